@@ -1,0 +1,21 @@
+package api
+
+// A JobSpec is a job as a user asks for it. The keys are those of a job file.
+type JobSpec struct {
+	Name     string            `json:"name,omitempty" doc:"A label for people. It need not be unique."`
+	Command  []string          `json:"command" nullable:"false" doc:"The program and its arguments. No shell is involved."`
+	Env      map[string]string `json:"env,omitempty" doc:"Variables for each run. Only the owner and admins see them."`
+	Workdir  string            `json:"workdir,omitempty" doc:"An absolute path on the node. By default, the run's scratch folder."`
+	CPU      string            `json:"cpu,omitempty" example:"500m" doc:"Cores to set aside for each run."`
+	Memory   string            `json:"memory,omitempty" example:"64Mi" doc:"Memory to set aside for each run, and its limit."`
+	Timeout  string            `json:"timeout,omitempty" example:"5m" doc:"How long each run may take."`
+	Priority int               `json:"priority,omitempty" doc:"Higher goes first."`
+	Array    *int              `json:"array,omitempty" doc:"The number of tasks. By default, one."`
+	Queue    string            `json:"queue,omitempty" example:"default"`
+	Retry    *bool             `json:"retry,omitempty" doc:"False forbids ostler to run a task a second time."`
+}
+
+// A Resource is one document of an applied file. Exactly one field is set.
+type Resource struct {
+	Job *JobSpec `json:"job,omitempty"`
+}

@@ -1,0 +1,37 @@
+package fleet
+
+import "time"
+
+// An Event is one durable line of history: what happened, to what, and why.
+// Any viewer may read it, so it never holds a run's environment or output.
+type Event struct {
+	Seq   int64 // its place in the log
+	Stamp Stamp // the commit that wrote it
+	At    time.Time
+	Kind  string // as "job.submitted"
+	Actor string // the person who caused it, if one did
+
+	Work string
+	Run  string
+	Node string
+
+	Message     string
+	Category    string
+	Subcategory string
+}
+
+// A Stamp names one commit of one site.
+type Stamp struct {
+	Site string `json:"site"`
+	// Epoch changes when a backup is restored. It is random, since one backup
+	// can be restored twice.
+	Epoch  string `json:"epoch"`
+	Term   int64  `json:"term"` // rises at every start of a server
+	Commit int64  `json:"commit"`
+}
+
+// Before reports whether s is known to be older than o. Stamps of different
+// sites or epochs do not compare.
+func (s Stamp) Before(o Stamp) bool {
+	return s.Site == o.Site && s.Epoch == o.Epoch && (s.Term < o.Term || s.Commit < o.Commit)
+}

@@ -1,0 +1,66 @@
+package fleet
+
+import "time"
+
+// A Node is a machine.
+type Node struct {
+	Name          string
+	Agent         string // the id of the agent that acts for it
+	ResourceClass string
+	Facts         Facts
+	Holds         []Hold
+	Joined        time.Time
+}
+
+// Facts are what an agent reports of its node.
+type Facts struct {
+	Hostname string    `json:"hostname,omitempty"`
+	Platform string    `json:"platform,omitempty"` // as "linux/amd64"
+	Slots    int       `json:"slots"`              // how many runs it takes at once
+	Capacity Resources `json:"capacity"`
+	// Cgroups is "v1" or "v2" where memory limits are enforced. Otherwise it is
+	// empty, and NoCgroups says why.
+	Cgroups   string `json:"cgroups,omitempty"`
+	NoCgroups string `json:"no_cgroups,omitempty"`
+	RunAs     string `json:"run_as,omitempty"` // the account that runs have
+	// Confined is set when that account is not the agent's own.
+	Confined bool `json:"confined,omitempty"`
+}
+
+// A Hold is one reason that a node takes no work.
+type Hold struct {
+	ID     string
+	Owner  HoldOwner
+	By     string // the person's name, or what placed it
+	Reason string
+	At     time.Time
+}
+
+// A HoldOwner is the kind of party that placed a hold, and so may lift it.
+type HoldOwner string
+
+// HeldByPerson marks the holds that automation never lifts or overwrites.
+const HeldByPerson HoldOwner = "person"
+
+// A NodeState sums up whether a node takes work.
+type NodeState string
+
+// The states of a node.
+const (
+	NodeUp          NodeState = "up"
+	NodeDown        NodeState = "down"
+	NodeUnreachable NodeState = "unreachable"
+)
+
+// State returns the node's state. A hold counts before silence, since it
+// still stands when the node answers again.
+func (n Node) State(reachable bool) NodeState {
+	switch {
+	case len(n.Holds) > 0:
+		return NodeDown
+	case !reachable:
+		return NodeUnreachable
+	default:
+		return NodeUp
+	}
+}

@@ -1,0 +1,83 @@
+package fleet
+
+import "time"
+
+// A State is how far a run or a job has come. It only moves forward.
+type State string
+
+// The states of runs and jobs.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s != Queued && s != Running }
+
+// A Run is one attempt at a task. It starts at most once; a retry is a new run.
+type Run struct {
+	ID      string
+	Kind    string // the kind of work, as "job"
+	Work    string // the id of that work
+	Task    int
+	Attempt int
+	Request Resources
+
+	Agent  string
+	Node   string
+	Keeper string // the only keeper that may start it
+
+	State    State
+	Stopping bool // it has been ordered to stop
+
+	Assigned time.Time
+	Started  time.Time // by the node's clock; zero until its outcome is known
+	Ended    time.Time
+
+	ExitCode   *int // nil unless it is known to have exited
+	Signal     string
+	Message    string
+	Label      Label
+	OutputSize int64
+}
+
+// A Launch is all that a node needs to start a run.
+type Launch struct {
+	Command []string `json:"command"`
+	// Env holds NAME=value pairs. Of two with one name, the later wins.
+	Env     []string      `json:"env,omitempty"`
+	Workdir string        `json:"workdir,omitempty"` // empty for the run's scratch folder
+	Request Resources     `json:"request,omitzero"`  // its memory is also its limit
+	Timeout time.Duration `json:"timeout,omitempty"`
+}
+
+// An Outcome is how a run ended, as the one who saw it end tells it.
+type Outcome struct {
+	Run     string    `json:"run"`
+	Started time.Time `json:"started,omitzero"` // zero if it never started
+	Ended   time.Time `json:"ended"`
+	// Stopped is set when an order to stop reached the run before it ended by itself.
+	Stopped bool `json:"stopped,omitempty"`
+	// Internal is set when the failure bypasses the rules. Evidence.Message explains it.
+	Internal   Internal `json:"internal,omitempty"`
+	Evidence   Evidence `json:"evidence"`
+	OutputSize int64    `json:"output_size,omitempty"` // bytes printed, kept or not
+}
+
+// State returns the final state that the outcome gives its run.
+func (o Outcome) State() State {
+	decisive, _ := o.Evidence.Decisive()
+	switch {
+	case o.Internal != "":
+		return Failed
+	case o.Stopped:
+		return Cancelled
+	case o.Evidence.Reason != "" || decisive.Failed():
+		return Failed
+	default:
+		return Succeeded
+	}
+}

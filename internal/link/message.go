@@ -1,0 +1,170 @@
+// Package link is the protocol between the server and an agent.
+//
+// The agent dials out over mutual TLS and sends a Hello; the server answers
+// with a Welcome. The agent then sends a Report of what it has, and the server
+// answers with Orders that hold its whole assignment. After that only changes
+// travel. Every message is safe to repeat, so the same exchange repairs a lost
+// message, a restart of the agent and a restart of the server.
+//
+// Messages are JSON, and a reader ignores fields that it does not know. A
+// change that an older peer cannot ignore needs a feature name or a new version.
+package link
+
+import (
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// The versions of the protocol that this release speaks.
+const (
+	Version       = 1
+	OldestVersion = 1
+)
+
+// FeatureProcess is offered by an agent that runs processes.
+const FeatureProcess = "process"
+
+// FromAgent is one message to the server. An empty one is a heartbeat.
+type FromAgent struct {
+	Hello    *Hello          `json:"hello,omitempty"`
+	Report   *Report         `json:"report,omitempty"`
+	Outcomes []fleet.Outcome `json:"outcomes,omitempty"`
+	Output   *Output         `json:"output,omitempty"`
+}
+
+// FromServer is one message to an agent. An empty one answers a heartbeat.
+type FromServer struct {
+	Welcome *Welcome `json:"welcome,omitempty"`
+	Orders  *Orders  `json:"orders,omitempty"`
+	Read    *Read    `json:"read,omitempty"`
+}
+
+// A Hello opens the link.
+type Hello struct {
+	Version  int      `json:"version"`
+	Features []string `json:"features"`
+	// Instance is new at each start of the agent. It tells a reconnection from
+	// a second agent that runs on a copy of the first one's folder.
+	Instance string `json:"instance"`
+	// Seen is the newest stamp on any orders that the agent has had.
+	Seen fleet.Stamp `json:"seen,omitzero"`
+}
+
+// A Welcome answers a Hello.
+type Welcome struct {
+	Version   int           `json:"version"` // the one that both will speak
+	Features  []string      `json:"features"`
+	Heartbeat time.Duration `json:"heartbeat"`
+	// Refused says why the server is about to close the link, if it is.
+	Refused string `json:"refused,omitempty"`
+}
+
+// A Report is all that an agent has. It is sent when the link opens, and again
+// whenever the agent's keepers change.
+//
+// A keeper that is not listed is dead and its processes have been killed, so
+// whether it started a run can no longer be known.
+type Report struct {
+	Facts fleet.Facts `json:"facts"`
+	// Boot is new at each start of the machine.
+	Boot    string   `json:"boot"`
+	Keepers []Keeper `json:"keepers"`
+}
+
+// A Keeper is one keeper's part of a Report. It lists every run that it was
+// given and whose outcome has not been acknowledged.
+type Keeper struct {
+	ID string `json:"id"`
+	// Current marks the one keeper that takes new runs. Any other will never
+	// start a run that it does not list, so such a run may be given to the current one.
+	Current  bool            `json:"current,omitempty"`
+	Live     []LiveRun       `json:"live,omitempty"`
+	Outcomes []fleet.Outcome `json:"outcomes,omitempty"`
+}
+
+// A LiveRun is a run that has not ended.
+type LiveRun struct {
+	Run     string          `json:"run"`
+	Request fleet.Resources `json:"request,omitzero"`
+}
+
+// Orders are what one commit asks of an agent. They are carried out in the
+// order of the fields.
+type Orders struct {
+	Stamp    fleet.Stamp  `json:"stamp"`
+	Settings *Settings    `json:"settings,omitempty"` // with every answer to a Report, and on a change
+	Ack      []Ack        `json:"ack,omitempty"`
+	Start    []Assignment `json:"start,omitempty"`
+	Stop     []Stop       `json:"stop,omitempty"`
+}
+
+// An Ack says that a run's outcome is committed, so its keeper may forget it.
+type Ack struct {
+	Run    string       `json:"run"`
+	Action fleet.Action `json:"action"` // for its scratch folder
+}
+
+// An Assignment gives a run to one keeper. No other may start it, and that
+// keeper ignores it if it knows the run already.
+type Assignment struct {
+	Run    string       `json:"run"`
+	Keeper string       `json:"keeper"`
+	Launch fleet.Launch `json:"launch"`
+}
+
+// A Stop ends a run. If its keeper does not know the run, the run never
+// starts, and its outcome is Stopped all the same.
+type Stop struct {
+	Run    string `json:"run"`
+	Keeper string `json:"keeper"`
+}
+
+// Settings are the site's settings that bear on a node.
+type Settings struct {
+	// KillAfter is the time between SIGTERM and SIGKILL.
+	KillAfter time.Duration `json:"kill_after"`
+	// StuckAfter is how long a run may outlast SIGKILL before it is given up.
+	StuckAfter time.Duration `json:"stuck_after"`
+	// MaxOutput caps the output that is kept of one run: its head and its tail.
+	MaxOutput fleet.Bytes `json:"max_output"`
+	// Tail is how much of a failed run's output goes into its evidence.
+	Tail fleet.Bytes `json:"tail"`
+	// KeepScratch and MaxScratch bound the age and number of retained scratch folders.
+	KeepScratch time.Duration `json:"keep_scratch"`
+	MaxScratch  int           `json:"max_scratch"`
+	// KeepOutput bounds the age of an ended run's output.
+	KeepOutput time.Duration `json:"keep_output"`
+}
+
+// A Read asks for a run's output from an offset on. Each gets one Output, so
+// a slow reader holds up nobody else.
+type Read struct {
+	ID     uint64 `json:"id"`
+	Run    string `json:"run"`
+	Offset int64  `json:"offset"` // counts bytes printed, on both streams together
+	// Wait is how long to wait when a live run has printed nothing new.
+	Wait time.Duration `json:"wait,omitempty"`
+}
+
+// MaxOutputBytes bounds the data in one Output.
+const MaxOutputBytes = 256 << 10
+
+// An Output answers a Read.
+type Output struct {
+	ID uint64 `json:"id"`
+	// Skipped counts the bytes between the offset and the first piece that the cap dropped.
+	Skipped int64   `json:"skipped,omitempty"`
+	Pieces  []Piece `json:"pieces,omitempty"`
+	Next    int64   `json:"next"`           // the offset to read from next
+	Done    bool    `json:"done,omitempty"` // the run has ended, and this is the last of its output
+	// Gone is set when the node has neither the run nor any output of it.
+	Gone  bool   `json:"gone,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+// A Piece is a stretch of output from one stream.
+type Piece struct {
+	Stderr bool   `json:"stderr,omitempty"`
+	Data   []byte `json:"data"`
+}
