@@ -1,0 +1,116 @@
+// Package cli is ostler's command line, with one file for each command.
+//
+// Results go to standard output, and progress and errors to standard error.
+// Commands that need a server use package client and nothing else.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// An app is what every command shares.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	format         format
+}
+
+// Main runs the command that the process's arguments name, and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal asks a command to finish; a second ends the process.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, format: formatTable}
+	err := a.root().ExecuteContext(ctx)
+	var status exitStatus
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &status):
+		return int(status)
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return int(exitInterrupted)
+	}
+	a.report(err)
+	return 1
+}
+
+// An exitStatus ends a command that has already said all that it has to say.
+type exitStatus int
+
+const exitInterrupted exitStatus = 130
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// report prints an error's cause and, below it, its remedy. Each part of a
+// joined error is printed so.
+func (a *app) report(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, part := range joined.Unwrap() {
+			a.report(part)
+		}
+		return
+	}
+	a.notef("error: %s", err)
+	var hinted interface{ Hint() string }
+	if errors.As(err, &hinted) && hinted.Hint() != "" {
+		a.notef("hint: %s", hinted.Hint())
+	}
+}
+
+// notef prints a line of progress or advice.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.stderr, block(fmt.Sprintf(format, args...)))
+}
+
+// usagef refuses a command line, and points to the command's help.
+func usagef(cmd *cobra.Command, format string, args ...any) error {
+	return fleet.Refuse(fleet.Invalid, format, args...).Try("see: %s --help", cmd.CommandPath())
+}
+
+// takes checks the number of arguments. A negative most allows any number.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return usagef(cmd, "an argument is missing; usage: %s", cmd.UseLine())
+		case most >= 0 && len(args) > most:
+			return usagef(cmd, "unexpected argument %q; usage: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:                        use,
+		Short:                      short,
+		Args:                       cobra.ArbitraryArgs,
+		SuggestionsMinimumDistance: 2,
+		// Left to itself, cobra answers a mistyped verb with help and status 0.
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fleet.Refuse(fleet.Invalid, "unknown command %q", args[0]).Try("did you mean: %s %s", cmd.CommandPath(), near[0])
+			}
+			return usagef(cmd, "unknown command %q", args[0])
+		},
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}

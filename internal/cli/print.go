@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// A format is a value of the --output flag.
+type format string
+
+const (
+	formatTable format = "table"
+	formatJSON  format = "json"
+	formatYAML  format = "yaml"
+)
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(s string) error {
+	switch format(s) {
+	case formatTable, formatJSON, formatYAML:
+		*f = format(s)
+		return nil
+	}
+	return errors.New("it must be table, json or yaml")
+}
+
+// print writes a command's result: value for programs, or what forPeople writes.
+func (a *app) print(value any, forPeople func(w io.Writer)) error {
+	var out bytes.Buffer
+	var err error
+	switch a.format {
+	case formatJSON:
+		err = writeJSON(&out, value, "  ")
+	case formatYAML:
+		err = writeYAML(&out, value)
+	default:
+		forPeople(&out)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = a.stdout.Write(out.Bytes())
+	return err
+}
+
+func writeJSON(w io.Writer, value any, indent string) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", indent)
+	return enc.Encode(value)
+}
+
+// writeYAML goes by way of JSON, so that both formats have the same fields in the same order.
+func writeYAML(w io.Writer, value any) error {
+	var text bytes.Buffer
+	if err := writeJSON(&text, value, ""); err != nil {
+		return err
+	}
+	dec := json.NewDecoder(&text)
+	dec.UseNumber()
+	node, err := yamlNode(dec)
+	if err != nil {
+		return err
+	}
+	enc := yaml.NewEncoder(w)
+	enc.SetIndent(2)
+	return errors.Join(enc.Encode(node), enc.Close())
+}
+
+// yamlNode converts the decoder's next JSON value.
+func yamlNode(dec *json.Decoder) (*yaml.Node, error) {
+	token, err := dec.Token()
+	if err != nil {
+		return nil, err
+	}
+	node := &yaml.Node{}
+	switch token := token.(type) {
+	case json.Delim:
+		node.Kind = yaml.SequenceNode
+		if token == '{' {
+			node.Kind = yaml.MappingNode
+		}
+		for dec.More() {
+			child, err := yamlNode(dec)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err = dec.Token()
+	case json.Number:
+		node.Kind, node.Value = yaml.ScalarNode, token.String()
+	default:
+		err = node.Encode(token)
+	}
+	return node, err
+}
+
+// A table lines up rows of text, whoever wrote the text.
+type table struct{ w *tabwriter.Writer }
+
+// newTable starts a table, with a header row if one is given.
+func newTable(w io.Writer, header ...string) table {
+	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	if len(header) > 0 {
+		t.row(header...)
+	}
+	return t
+}
+
+// row adds a row. An empty cell shows as "-", so that awk finds its columns.
+func (t table) row(cells ...string) {
+	safe := make([]string, len(cells))
+	for i, cell := range cells {
+		safe[i] = line(cell)
+		if cell == "" {
+			safe[i] = "-"
+		}
+	}
+	fmt.Fprintln(t.w, strings.Join(safe, "\t"))
+}
+
+// field adds a row of a name and its value, unless the value is empty.
+func (t table) field(name, value string) {
+	if value != "" {
+		t.row(name+":", value)
+	}
+}
+
+// end writes the table out. An error shows when print writes the buffer.
+func (t table) end() { _ = t.w.Flush() }
+
+// line makes text safe for one line of a terminal: control characters, invalid
+// bytes and marks that reorder text are shown as escapes.
+func line(s string) string { return escape(s, "") }
+
+// block is line for text that keeps its newlines and tabs.
+func block(s string) string { return escape(s, "\n\t") }
+
+func escape(s, keep string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		unsafe := unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == utf8.RuneError && size == 1
+		if unsafe && !strings.ContainsRune(keep, r) {
+			quoted := strconv.QuoteToASCII(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			b.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// indent writes text as a block, each line after the prefix.
+func indent(w io.Writer, prefix, text string) {
+	for l := range strings.Lines(block(strings.TrimRight(text, "\n"))) {
+		fmt.Fprintln(w, strings.TrimRight(prefix+l, " \n"))
+	}
+}
+
+// categoryName writes a category with its subcategory, as "node/eviction".
+func categoryName(category, subcategory string) string {
+	if subcategory == "" {
+		return category
+	}
+	return category + "/" + subcategory
+}
+
+// count writes a number with its noun, as "1 task" or "2 tasks".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
