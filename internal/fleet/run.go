@@ -32,6 +32,7 @@ type Run struct {
 
 	State    State
 	Stopping bool // it has been ordered to stop
+	Reported bool // its node has told how it ended
 
 	Assigned time.Time
 	Started  time.Time // by the node's clock; zero until its outcome is known
@@ -41,6 +42,7 @@ type Run struct {
 	Signal     string
 	Message    string
 	Label      Label
+	Scratch    string // the folder on its node that it left behind
 	OutputSize int64
 }
 
@@ -65,6 +67,8 @@ type Outcome struct {
 	Internal   Internal `json:"internal,omitempty"`
 	Evidence   Evidence `json:"evidence"`
 	OutputSize int64    `json:"output_size,omitempty"` // bytes printed, kept or not
+	// Scratch is where a failed run left its scratch folder, on its node.
+	Scratch string `json:"scratch,omitempty"`
 }
 
 // State returns the final state that the outcome gives its run.

@@ -1,0 +1,61 @@
+package place
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// Explain says why no node takes a run now. It returns "" if one would.
+func Explain(d Demand, nodes []Node) string {
+	if len(nodes) == 0 {
+		return "no nodes have joined"
+	}
+	var names [refusals][]string
+	for _, n := range nodes {
+		r := n.refuses(d)
+		if r == accepted {
+			return ""
+		}
+		names[r] = append(names[r], n.Name)
+	}
+	var reasons []string
+	// The reasons that will pass by themselves are what the run is waiting for, so they come first.
+	for _, r := range []struct {
+		refusal   refusal
+		one, many string
+	}{
+		{noSlot, "has no free slot", "have no free slot"},
+		{noRoom, "does not have " + d.Request.String() + " free", "do not have " + d.Request.String() + " free"},
+		{unreachable, "is unreachable", "are unreachable"},
+		{down, "is down", "are down"},
+		{tooSmall, "is too small for " + d.Request.String(), "are too small for " + d.Request.String()},
+	} {
+		switch group := names[r.refusal]; {
+		case len(group) == 1:
+			reasons = append(reasons, group[0]+" "+r.one)
+		case len(group) > 3:
+			reasons = append(reasons, fmt.Sprintf("%d nodes %s", len(group), r.many))
+		case len(group) > 1:
+			slices.SortFunc(group, fleet.CompareNames)
+			last := len(group) - 1
+			reasons = append(reasons, strings.Join(group[:last], ", ")+" and "+group[last]+" "+r.many)
+		}
+	}
+	return strings.Join(reasons, "; ")
+}
+
+// Impossible reports whether the fleet has nodes and every one is too small,
+// and if so the most that any node has of each resource. Nodes that are down or
+// unreachable count, since they may come back.
+func Impossible(d Demand, nodes []Node) (largest fleet.Resources, impossible bool) {
+	for _, n := range nodes {
+		if n.refuses(d) != tooSmall {
+			return fleet.Resources{}, false
+		}
+		largest = fleet.Resources{CPU: max(largest.CPU, n.Capacity.CPU), Memory: max(largest.Memory, n.Capacity.Memory)}
+	}
+	return largest, len(nodes) > 0
+}

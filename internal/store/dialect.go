@@ -1,0 +1,66 @@
+package store
+
+import (
+	"database/sql"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // the driver "sqlite"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// A dialect is all that differs between the two databases.
+type dialect struct {
+	name           string // for messages, so without a password
+	driver, source string
+	goose          goose.Dialect
+	begin          string
+	snapshot       sql.IsolationLevel
+}
+
+func dialectOf(location string) (dialect, error) {
+	scheme, rest, isURL := strings.Cut(location, "://")
+	switch {
+	case !isURL:
+		return sqlite(strings.TrimPrefix(location, "sqlite:"))
+	case scheme == "sqlite":
+		return sqlite(rest)
+	case scheme == "postgres" || scheme == "postgresql":
+		return dialect{
+			name:   "the PostgreSQL database",
+			driver: "pgx", source: location,
+			goose:    goose.DialectPostgres,
+			begin:    "BEGIN",
+			snapshot: sql.LevelRepeatableRead,
+		}, nil
+	}
+	return dialect{}, fleet.Refuse(fleet.Invalid, "unknown kind of database %q", scheme).Try("give a SQLite file's path, or a postgres:// URL")
+}
+
+func sqlite(path string) (dialect, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return dialect{}, err
+	}
+	// The file holds the CA's key, and SQLite would let everyone read it. An
+	// existing file is left unopened: closing it would drop this process's locks.
+	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		if err := f.Close(); err != nil {
+			return dialect{}, fmt.Errorf("create the database: %w", err)
+		}
+	}
+	pragmas := url.Values{"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"}}
+	source := url.URL{Scheme: "file", Path: path, RawQuery: pragmas.Encode()}
+	return dialect{
+		name:   path,
+		driver: "sqlite", source: source.String(),
+		goose: goose.DialectSQLite3,
+		begin: "BEGIN IMMEDIATE",
+	}, nil
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+const selectRuns = `SELECT id, kind, work, task, attempt, cpu, memory, agent, node, keeper, state, stopping, reported,
+	assigned_at, started_at, ended_at, exit_code, signal, message,
+	category, subcategory, hint, action, blame, rule, scratch, output_size FROM runs`
+
+func runFields(r *fleet.Run) []any {
+	return []any{
+		&r.ID, &r.Kind, &r.Work, &r.Task, &r.Attempt, &r.Request.CPU, &r.Request.Memory, &r.Agent, &r.Node, &r.Keeper, &r.State, &r.Stopping, &r.Reported,
+		Time(&r.Assigned), Time(&r.Started), Time(&r.Ended), &r.ExitCode, &r.Signal, &r.Message,
+		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.Label.Rule, &r.Scratch, &r.OutputSize,
+	}
+}
+
+// OpenRuns returns every run that has not ended.
+func OpenRuns(r Reader) ([]fleet.Run, error) {
+	return Select(r, runFields, selectRuns+` WHERE state = 'running'`)
+}
+
+// Run returns the run with the given id.
+func Run(r Reader, id string) (fleet.Run, bool, error) {
+	return First(r, runFields, selectRuns+` WHERE id = $1`, id)
+}
+
+// A RunFilter picks a page of one work's runs.
+type RunFilter struct {
+	Work  string
+	State fleet.State
+	Task  *int
+	// The page begins after this attempt at this task. Attempts count from 1.
+	AfterTask, AfterAttempt int
+	Limit                   int
+}
+
+// Runs returns a page of runs, by task and then attempt.
+func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
+	var where Where
+	where.And("work = ? AND (task, attempt) > (?, ?)", f.Work, f.AfterTask, f.AfterAttempt)
+	where.Equal("state", string(f.State))
+	if f.Task != nil {
+		where.And("task = ?", *f.Task)
+	}
+	return Select(r, runFields, fmt.Sprintf("%s%s ORDER BY task, attempt LIMIT %d", selectRuns, &where, f.Limit), where.Args...)
+}
+
+// AddRun records a run as it is assigned.
+func (tx *Tx) AddRun(r *fleet.Run, stamp fleet.Stamp) {
+	tx.Exec(`INSERT INTO runs (id, kind, work, task, attempt, cpu, memory, agent, node, keeper, epoch, term, state, assigned_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+		r.ID, r.Kind, r.Work, r.Task, r.Attempt, r.Request.CPU, r.Request.Memory, r.Agent, r.Node, r.Keeper, stamp.Epoch, stamp.Term, r.State, r.Assigned)
+}
+
+// UpdateRun records all that can change of a run.
+func (tx *Tx) UpdateRun(r *fleet.Run) {
+	tx.Exec(`UPDATE runs SET keeper = $2, state = $3, stopping = $4, reported = $5, started_at = $6, ended_at = $7,
+		exit_code = $8, signal = $9, message = $10, category = $11, subcategory = $12, hint = $13, action = $14, blame = $15, rule = $16,
+		scratch = $17, output_size = $18 WHERE id = $1`,
+		r.ID, r.Keeper, r.State, r.Stopping, r.Reported, r.Started, r.Ended,
+		r.ExitCode, r.Signal, r.Message, r.Label.Category, r.Label.Subcategory, r.Label.Hint, r.Label.Action, r.Label.Blame, r.Label.Rule,
+		r.Scratch, r.OutputSize)
+}
+
+// DeleteRuns removes up to limit of a work's runs, with their evidence, and returns how many.
+func (tx *Tx) DeleteRuns(work string, limit int) int {
+	return int(tx.Exec(`DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE work = $1 LIMIT $2)`, work, limit))
+}
+
+// AddEvidence stores a failed run's evidence.
+func (tx *Tx) AddEvidence(run string, e fleet.Evidence) {
+	output := e.Output
+	e.Output = nil
+	tx.Exec(`INSERT INTO evidence (run, status, output) VALUES ($1, $2, $3)`, run, JSON(&e), output)
+}
+
+// Evidence returns a failed run's evidence.
+func Evidence(r Reader, run string) (fleet.Evidence, bool, error) {
+	return First(r, func(e *fleet.Evidence) []any { return []any{JSON(e), &e.Output} }, `SELECT status, output FROM evidence WHERE run = $1`, run)
+}

@@ -1,0 +1,102 @@
+// Package store keeps a site's records in SQLite or PostgreSQL.
+//
+// SQL is written once, in the subset that both share; dialect.go holds all
+// that differs. One goroutine writes, through Begin. Any number read, each
+// from a snapshot of its own, through Read.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// maxConnections leaves room for the writer and for readers on every core of a small server.
+const maxConnections = 16
+
+// A DB is a site's database.
+type DB struct {
+	pool    *sql.DB
+	dialect dialect
+	writer  *writeConn // nil until the first Begin, and after a failure
+}
+
+// Open opens the database at a postgres:// URL or a SQLite file's path, and
+// brings its tables up to date.
+func Open(ctx context.Context, location string) (*DB, error) {
+	d, err := dialectOf(location)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := sql.Open(d.driver, d.source)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", d.name, err)
+	}
+	pool.SetMaxOpenConns(maxConnections)
+	pool.SetMaxIdleConns(maxConnections)
+	db := &DB{pool: pool, dialect: d}
+	if err := db.migrate(ctx); err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	return db, nil
+}
+
+func (db *DB) migrate(ctx context.Context) error {
+	if err := db.pool.PingContext(ctx); err != nil {
+		return fleet.Refuse(fleet.Unavailable, "cannot open %s: %s", db.dialect.name, err).Try("check that it is a database that this user may write, or name another with --db")
+	}
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(db.dialect.goose, db.pool, files, goose.WithTableName("migrations"))
+	if err != nil {
+		return err
+	}
+	have, know, err := provider.GetVersions(ctx)
+	if err != nil {
+		return fmt.Errorf("read the version of %s: %w", db.dialect.name, err)
+	}
+	if have > know {
+		return fleet.Refuse(fleet.Conflict, "%s has format %d, and this release knows only up to %d", db.dialect.name, have, know).Try("run the newer release of ostler that wrote it")
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate %s: %w", db.dialect.name, err)
+	}
+	return nil
+}
+
+// Close closes the database.
+func (db *DB) Close() error {
+	db.dropWriter()
+	return db.pool.Close()
+}
+
+// Read calls fn with one snapshot of the database. It never waits for the writer.
+func (db *DB) Read(ctx context.Context, fn func(Reader) error) error {
+	tx, err := db.pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: db.dialect.snapshot})
+	if err != nil {
+		return fmt.Errorf("begin to read: %w", err)
+	}
+	defer func() { _ = tx.Rollback() }() // it wrote nothing
+	return fn(snapshot{ctx, tx})
+}
+
+type snapshot struct {
+	ctx context.Context
+	tx  *sql.Tx
+}
+
+func (s snapshot) query(text string, args []any) (*sql.Rows, error) {
+	return s.tx.QueryContext(s.ctx, text, args...)
+}

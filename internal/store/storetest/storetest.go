@@ -1,0 +1,66 @@
+// Package storetest gives tests empty databases of both kinds.
+package storetest
+
+import (
+	"database/sql"
+	"net/url"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// Each runs test once for each kind of database, with the location of an empty one.
+func Each(t *testing.T, test func(t *testing.T, location string)) {
+	t.Run("sqlite", func(t *testing.T) { test(t, SQLite(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, postgres(t)) })
+}
+
+// SQLite returns the location of an empty SQLite database.
+func SQLite(t testing.TB) string { return filepath.Join(t.TempDir(), "ostler.db") }
+
+// postgres makes a schema that lasts as long as the test, on the server that OSTLER_TEST_POSTGRES names.
+func postgres(t *testing.T) string {
+	server := os.Getenv("OSTLER_TEST_POSTGRES")
+	if server == "" {
+		const why = "OSTLER_TEST_POSTGRES is not set to the URL of a PostgreSQL database"
+		if os.Getenv("OSTLER_REQUIRE_ALL") != "" {
+			t.Fatal(why)
+		}
+		t.Skip(why)
+	}
+	location, err := url.Parse(server)
+	if err != nil {
+		t.Fatal(err)
+	}
+	db, err := sql.Open("pgx", server)
+	if err != nil {
+		t.Fatal(err)
+	}
+	schema := "test_" + store.NewID()
+	if _, err := db.Exec("CREATE SCHEMA " + schema); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		defer db.Close()
+		if _, err := db.Exec("DROP SCHEMA " + schema + " CASCADE"); err != nil {
+			t.Error(err)
+		}
+	})
+	query := location.Query()
+	query.Set("search_path", schema)
+	location.RawQuery = query.Encode()
+	return location.String()
+}
+
+// Open opens a database until the test ends.
+func Open(t testing.TB, location string) *store.DB {
+	t.Helper()
+	db, err := store.Open(t.Context(), location)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
