@@ -1,0 +1,112 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/ostler-fleet/ostler/internal/textfile"
+)
+
+// wrappers are the keys that enclose Armada's categories, outermost first. An
+// Executor resource or its patch begins at the first, Helm values at the
+// second, and the executor's own file at the third.
+var wrappers = []string{"spec", "applicationConfig", "application"}
+
+// sections returns the top-level entries of all a site file's documents, with
+// Armada's wrappers taken off.
+func (w *walker) sections(documents []textfile.Value) []entry {
+	var sections, otherKinds []entry
+	for _, document := range documents {
+		node := document.Tree()
+		if node.Kind != yaml.MappingNode {
+			w.refuse(node, seeDefault, "a site file must be a mapping, not %s", describe(node))
+			continue
+		}
+		entries := w.entries(node)
+		kind, hasKind := w.find(entries, "kind")
+		_, manifest := w.find(entries, "apiVersion")
+		wrapped := slices.ContainsFunc(entries, func(e entry) bool {
+			_, ok := w.match(e.key, wrappers)
+			return ok
+		})
+		switch {
+		case hasKind && kind.value.Value != "Executor" && manifest:
+			otherKinds = append(otherKinds, kind)
+		case hasKind && kind.value.Value != "Executor":
+			w.notSite(kind)
+		case wrapped || manifest || w.misspellsWrapper(entries):
+			sections = append(sections, w.unwrap(entries, "", append(keysOf(reflect.TypeFor[siteFile]()), wrappers...))...)
+		default:
+			sections = append(sections, entries...)
+		}
+	}
+	// An Executor often shares its file with Armada's other resources.
+	if len(otherKinds) > 0 && len(otherKinds) == len(documents) {
+		w.notSite(otherKinds[0])
+	}
+	return sections
+}
+
+const seeDefault = "for the shape of a site file, see: ostler config default"
+
+func (w *walker) notSite(kind entry) {
+	w.refuse(kind.key, "check a job file with: ostler apply --dry-run -f FILE; "+seeDefault,
+		"a document of kind %s is not a site file", describe(kind.value))
+}
+
+func (w *walker) misspellsWrapper(entries []entry) bool {
+	return slices.ContainsFunc(entries, func(e entry) bool {
+		_, near := nearest(e.key.Value, wrappers)
+		return near
+	})
+}
+
+// unwrap returns our sections from among the entries at one level of an Armada
+// file. Other keys are Armada's or Helm's business, unless ignoring one would
+// quietly leave the built-in rules in force in place of the site's.
+func (w *walker) unwrap(entries []entry, in field, known []string) []entry {
+	var sections []entry
+	for _, e := range entries {
+		key, ok := w.match(e.key, known)
+		if _, near := nearest(e.key.Value, known); !ok && near {
+			key, ok = w.unknownKey(e.key, in, known)
+		}
+		depth := slices.Index(wrappers, key)
+		switch {
+		case !ok:
+			w.refuseStrays(e)
+		case depth < 0:
+			sections = append(sections, entry{&yaml.Node{Kind: yaml.ScalarNode, Value: key, Line: e.key.Line}, e.value})
+		case e.value.Kind == yaml.MappingNode:
+			inner := append(slices.Clone(wrappers), errorCategories)[depth+1]
+			sections = append(sections, w.unwrap(w.entries(e.value), in.key(key), []string{inner})...)
+		case !isNull(e.value):
+			w.wrongType(e.value, in.key(key), "a mapping", "indent its keys below it")
+		}
+	}
+	return sections
+}
+
+// refuseStrays looks in an entry that is being ignored for categories that are out of place.
+func (w *walker) refuseStrays(e entry) {
+	if _, ok := w.match(e.key, []string{"categories", "defaultCategory", "defaultSubcategory"}); ok {
+		w.refuse(e.key, "indent it below "+errorCategories, "%s is outside %s, where it would be ignored", e.key.Value, errorCategories)
+		return
+	}
+	w.refuseStraySection(e)
+}
+
+func (w *walker) refuseStraySection(e entry) {
+	if strings.EqualFold(e.key.Value, errorCategories) {
+		w.refuse(e.key, "put it at the top, or under application, applicationConfig.application or spec.applicationConfig.application",
+			"%s is in a place where it would be ignored", errorCategories)
+	} else if e.value.Kind == yaml.MappingNode {
+		// An alias is not followed: what it stands for is judged where it is written.
+		for pair := range slices.Chunk(e.value.Content, 2) {
+			w.refuseStraySection(entry{pair[0], pair[1]})
+		}
+	}
+}

@@ -1,0 +1,218 @@
+# ostler's defaults, as a site file. A file of your own needs only what it changes.
+# Check it with `ostler config check FILE`, and load it with `ostler config reload FILE`.
+
+nodes:
+  gracePeriod: 5m # how long a silent node keeps its runs before they end as internal/lease-expired
+  heartbeat: 5s # how often an agent tells the server that it is there
+
+runs:
+  killAfter: 5s # from SIGTERM to SIGKILL, on a cancel or a timeout
+  stuckAfter: 30s # how long a run may outlast SIGKILL before it is given up
+  maxOutput: 16Mi # how much of a run's output its node keeps: the head and the tail
+  outputTail: 8Ki # how much of a failed run's output is stored as evidence, and seen by onOutput
+
+retention:
+  scratch: 1h # how long a failed run's scratch folder is kept, under action: Retain
+  maxScratch: 1000 # how many such folders a node keeps
+  output: 7d # how long a node keeps an ended run's output
+  history: 90d # how long the server keeps ended jobs and events
+
+# The first rule that matches decides, so the specific come before the general.
+# A file that has errorCategories replaces this whole section.
+#
+# Blame is stated only where the evidence tells. A missing command, a full disk
+# or a crash looks the same from one broken node as from a broken job.
+errorCategories:
+  enabled: true
+  defaultCategory: unknown
+  defaultSubcategory: unknown
+  categories:
+    # First, what the kernel, the agent or Kubernetes reports.
+
+    - name: oom
+      blame: job
+      rules:
+        - onConditions: [OOMKilled]
+          hint: Ask for more memory, or make the job use less.
+        - onPodError: {pattern: 'container init was OOM-killed'}
+          subcategory: at-start
+          hint: Raise the memory limit; it is too low for a container to start.
+
+    - name: timeout
+      blame: job
+      rules:
+        - onConditions: [DeadlineExceeded]
+          hint: Allow more time, or find out from the output where the job stalled.
+
+    - name: storage_limit
+      blame: job
+      rules:
+        - onPodError: {pattern: '^(Usage of EmptyDir volume|Pod ephemeral local storage usage exceeds|Container \S+ exceeded its local ephemeral storage limit)'}
+          hint: Raise the pod's storage limit, or write less to local disk.
+
+    - name: node
+      rules:
+        - onConditions: [Evicted]
+          subcategory: eviction
+          hint: Run it again, with requests that cover what it really uses.
+        - onPodError: {pattern: '^Pod was (terminated in response to imminent node shutdown|rejected.* node is shutting down)'}
+          subcategory: shutdown
+          blame: platform
+          hint: Run it again on a node that is staying up.
+        - onPodError: {pattern: '^Container \S+ failed with exit code \d+ because (ContainerStatusUnknown|Unknown):'}
+          subcategory: container-lost
+          blame: platform
+          hint: Run it again, and check whether the node or its container runtime restarted.
+
+    - name: gpu_lost
+      rules:
+        - onPodError: {pattern: '^Pod (was rejected: )?Allocate failed .*GPU is lost'}
+          blame: node
+          hint: &gpu-hint Run it on another node, and check this one with nvidia-smi and dmesg.
+
+        # From here on, what the job printed or wrote as its termination message counts too.
+        - onOutput: &gpu-lost
+            pattern: 'GPU is lost|fallen off the bus|uncorrectable ECC error|Unable to determine the device handle for GPU|Xid( \(\S+\):)? (48|79|95)\b'
+          hint: *gpu-hint
+        - onTerminationMessage: *gpu-lost
+          hint: *gpu-hint
+
+    - name: disk_full
+      rules:
+        - onOutput: &disk-full
+            pattern: '(?i)no space left on device|disk quota exceeded|\bENOSPC\b'
+          hint: &disk-hint Free some space on the node, or make the job write less.
+        - onTerminationMessage: *disk-full
+          hint: *disk-hint
+
+    - name: io_error
+      rules:
+        - onOutput: &io-error
+            pattern: '(?i)input/output error|\bI/O error|stale (NFS )?file handle|structure needs cleaning'
+          hint: &io-hint Check the node's disks and mounts, starting with dmesg.
+        - onTerminationMessage: *io-error
+          hint: *io-hint
+
+    - name: allocation_failed
+      rules:
+        - onOutput: &gpu-memory
+            pattern: '(?i)(CUDA|HIP)( error:)? out of memory'
+          subcategory: gpu-memory
+          hint: &gpu-memory-hint Use a smaller batch or model, and check that nothing else holds the GPU.
+        - onTerminationMessage: *gpu-memory
+          subcategory: gpu-memory
+          hint: *gpu-memory-hint
+        - onOutput: &memory
+            pattern: '\bMemoryError\b|OutOfMemoryError|std::bad_alloc|[Cc]annot allocate memory|(heap|runtime:) out of memory'
+          subcategory: memory
+          hint: &memory-hint Raise the program's own memory limit, or make it use less.
+        - onTerminationMessage: *memory
+          subcategory: memory
+          hint: *memory-hint
+
+    - name: cannot_execute
+      rules:
+        - onOutput: &wrong-format
+            pattern: '[Ee]xec format error'
+          subcategory: format
+          hint: &format-hint "Build the program for the node's CPU architecture, or begin a script with a #! line."
+        - onTerminationMessage: *wrong-format
+          subcategory: format
+          hint: *format-hint
+        - onOutput: &library
+            pattern: 'error while loading shared libraries'
+          subcategory: library
+          hint: &library-hint Install the library on the node, or ship it with the program.
+        - onTerminationMessage: *library
+          subcategory: library
+          hint: *library-hint
+        - onExitCodes: {operator: In, values: [126]}
+          hint: &mode-hint Check that the command is a program and may be executed (chmod +x).
+        - onPodError: {pattern: 'because StartError: .*exec: .*(permission denied|is a directory)'}
+          hint: *mode-hint
+
+    - name: command_not_found
+      rules:
+        - onExitCodes: {operator: In, values: [127]}
+          hint: &command-hint Check the command's spelling, and that it is installed and on PATH where the job runs.
+        - onPodError: {pattern: 'because StartError: .*exec: .*(executable file not found|no such file or directory)'}
+          hint: *command-hint
+
+    - name: crash
+      rules:
+        - onSignals: [SIGSEGV]
+          subcategory: segfault
+          hint: Run the program under a debugger. If it crashes on one node only, test that node's memory.
+        - onSignals: [SIGABRT]
+          subcategory: abort
+          hint: Look for a failed assertion or an uncaught exception at the end of the output.
+        - onSignals: [SIGILL]
+          subcategory: illegal-instruction
+          hint: Build the program for the oldest CPU that it runs on.
+        - onSignals: [SIGBUS]
+          subcategory: bus-error
+          hint: Check for a full /dev/shm, or a mapped file that changed while the job ran.
+        - onSignals: [SIGFPE, SIGTRAP, SIGSYS]
+          hint: Run the program under a debugger.
+
+    # Pods that Kubernetes turned away, cannot start, or stopped.
+
+    - name: admission
+      blame: platform
+      rules:
+        - onPodError: {pattern: '^Pod (was rejected: )?Allocate failed'}
+          subcategory: device
+          hint: Run it again; the node had no such device free and healthy.
+        - onPodError: {pattern: '^Pod (was rejected: )?Predicate \w+ failed'}
+          subcategory: mismatch
+          blame: unknown
+          hint: Compare the pod's nodeName, selectors and tolerations with the node.
+        - onPodError: {pattern: '^Pod (was rejected|Node didn.t have enough resource)'}
+          hint: Run it again, and let the scheduler choose the node.
+
+    - name: image
+      rules:
+        - onPodError: {pattern: 'no match for platform in manifest|no matching manifest for'}
+          subcategory: platform
+          blame: job
+          hint: Build the image for the node's CPU architecture.
+        - onPodError: {pattern: '^Container \S+ is waiting because (ErrImage\w+|ImagePullBackOff|InvalidImageName)'}
+          subcategory: pull
+          hint: Check the image's name and tag, the pull secret, and that the node can reach the registry.
+
+    - name: pod_setup
+      rules:
+        - onPodError: {pattern: '^Pod cannot be scheduled'}
+          subcategory: unschedulable
+          hint: Lower the pod's requests, loosen its selectors, or add nodes.
+        - onPodError: {pattern: '^Container \S+ is waiting because CreateContainerConfigError'}
+          subcategory: config
+          blame: job
+          hint: Check the ConfigMaps, Secrets and security context that the pod names.
+        - onPodError: {pattern: '^Pod has not started because Failed(Mount|AttachVolume)'}
+          subcategory: volume
+          hint: Check that the pod's volumes exist and can be attached to its node.
+        - onPodError: {pattern: '^Pod has not started because|because (StartError|CreateContainerError|RunContainerError)'}
+          subcategory: runtime
+          hint: Check the pod's mounts and limits, then the kubelet's log on its node.
+
+    - name: unhealthy
+      rules:
+        - onPodEvents: {type: Warning, reason: Unhealthy, regexp: '^(Liveness|Startup) probe failed'}
+          hint: Find out why the program stopped answering, or give its probe more time.
+
+    # Last, the bare exit status. A program's own comes before a kill, since
+    # sidecars are killed whenever the main container ends.
+
+    - name: nonzero_exit
+      rules:
+        - onExitCodes: {operator: NotIn, values: [129, 130, 137, 143]}
+          hint: Read the end of the output for the program's own account.
+
+    - name: killed
+      rules:
+        - onSignals: [SIGKILL]
+          subcategory: sigkill
+          hint: Look in the node's kernel log for the OOM killer, then for whoever else sent the signal.
+        - onSignals: [SIGTERM, SIGINT, SIGHUP]
+          hint: "Find out what stopped it: a person, a script, a drain or a shutdown."

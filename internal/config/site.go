@@ -1,0 +1,175 @@
+package config
+
+import (
+	_ "embed"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/policy/classify"
+)
+
+// A Site is a site file that has been checked, with defaults for all that it leaves out.
+type Site struct {
+	Classifier *classify.Classifier
+	Builtin    bool // the built-in categories are in force
+
+	GracePeriod time.Duration // how long a silent node keeps its runs
+	Heartbeat   time.Duration
+	KeepHistory time.Duration
+	Agent       link.Settings
+}
+
+// siteFile is a site file as it is written.
+type siteFile struct {
+	Nodes struct {
+		GracePeriod time.Duration `json:"gracePeriod"`
+		Heartbeat   time.Duration `json:"heartbeat"`
+	} `json:"nodes"`
+	Runs struct {
+		KillAfter  time.Duration `json:"killAfter"`
+		StuckAfter time.Duration `json:"stuckAfter"`
+		MaxOutput  fleet.Bytes   `json:"maxOutput"`
+		OutputTail fleet.Bytes   `json:"outputTail"`
+	} `json:"runs"`
+	Retention struct {
+		Scratch    time.Duration `json:"scratch"`
+		MaxScratch int           `json:"maxScratch"`
+		Output     time.Duration `json:"output"`
+		History    time.Duration `json:"history"`
+	} `json:"retention"`
+	ErrorCategories *classify.Config `json:"errorCategories"`
+}
+
+const errorCategories = "errorCategories"
+
+//go:embed default.yaml
+var defaultText string
+
+// DefaultText returns a commented site file that states every default. It is
+// where the defaults and the built-in categories come from.
+func DefaultText() []byte { return []byte(defaultText) }
+
+var defaults = sync.OnceValue(func() (file siteFile) {
+	w, err := file.read("default.yaml", DefaultText())
+	if err == nil {
+		err = w.mistakes.Err()
+	}
+	if err != nil {
+		panic(err)
+	}
+	return file
+})
+
+// ParseSite reads a site file, in ostler's shape or in one of Armada's. An
+// empty one gives the defaults.
+func ParseSite(name string, data []byte) (*Site, error) {
+	file := defaults()
+	file.ErrorCategories = nil // a site's own replace the built-in ones as a whole
+	w, err := file.read(name, data)
+	if err != nil {
+		return nil, err
+	}
+	file.checkSettings(w)
+
+	if file.ErrorCategories == nil {
+		file.ErrorCategories = defaults().ErrorCategories
+	}
+	classifier, problems := classify.New(*file.ErrorCategories)
+	for _, p := range problems {
+		w.problem(field(errorCategories).key(p.Field), p.Cause, p.Remedy)
+	}
+	if err := w.mistakes.Err(); err != nil {
+		return nil, err
+	}
+
+	return &Site{
+		Classifier:  classifier,
+		Builtin:     reflect.DeepEqual(file.ErrorCategories, defaults().ErrorCategories),
+		GracePeriod: file.Nodes.GracePeriod,
+		Heartbeat:   file.Nodes.Heartbeat,
+		KeepHistory: file.Retention.History,
+		Agent: link.Settings{
+			KillAfter:   file.Runs.KillAfter,
+			StuckAfter:  file.Runs.StuckAfter,
+			MaxOutput:   file.Runs.MaxOutput,
+			Tail:        file.Runs.OutputTail,
+			KeepScratch: file.Retention.Scratch,
+			MaxScratch:  file.Retention.MaxScratch,
+			KeepOutput:  file.Retention.Output,
+		},
+	}, nil
+}
+
+// read sets what a file's documents state. The mistakes that did not stop it are the walker's.
+func (file *siteFile) read(name string, data []byte) (*walker, error) {
+	documents, err := parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	w := newWalker(name)
+	w.lenient = true
+	w.fields(w.sections(documents), "", reflect.ValueOf(file).Elem())
+	return w, nil
+}
+
+func (file *siteFile) checkSettings(w *walker) {
+	const day = 24 * time.Hour
+	nodes, runs, retention := &file.Nodes, &file.Runs, &file.Retention
+
+	if within(w, "nodes.gracePeriod", nodes.GracePeriod, 100*time.Millisecond, 30*day) {
+		withinHalf(w, "nodes.heartbeat", &nodes.Heartbeat, "nodes.gracePeriod", nodes.GracePeriod)
+	}
+	within(w, "nodes.heartbeat", nodes.Heartbeat, 50*time.Millisecond, time.Hour)
+
+	within(w, "runs.killAfter", runs.KillAfter, 0, day)
+	within(w, "runs.stuckAfter", runs.StuckAfter, 100*time.Millisecond, day)
+	if within(w, "runs.maxOutput", runs.MaxOutput, fleet.KiB, fleet.TiB) {
+		withinHalf(w, "runs.outputTail", &runs.OutputTail, "runs.maxOutput", runs.MaxOutput)
+	}
+	within(w, "runs.outputTail", runs.OutputTail, 0, 64*fleet.KiB)
+
+	within(w, "retention.maxScratch", retention.MaxScratch, 0, 1_000_000)
+	within(w, "retention.history", retention.History, time.Second, 36500*day)
+}
+
+type amount interface {
+	int | time.Duration | fleet.Bytes
+}
+
+// within reports whether a setting is in its range, and refuses it if not.
+func within[T amount](w *walker, f field, value, least, most T) bool {
+	if least <= value && value <= most {
+		return true
+	}
+	w.problem(f, fmt.Sprintf("%s must be from %s to %s", f, format(least), format(most)), "choose a value in that range, or leave it out")
+	return false
+}
+
+// withinHalf keeps a setting to half of another. A default gives way, so that
+// nobody is refused over a value that they did not write.
+func withinHalf[T amount](w *walker, f field, value *T, other field, whole T) {
+	if _, written := w.places[f]; !written {
+		*value = min(*value, whole/2)
+	} else if *value > whole/2 {
+		w.problem(f, fmt.Sprintf("%s must be at most half of %s, which is %s", f, other, format(whole)), fmt.Sprintf("lower it, or raise %s", other))
+	}
+}
+
+func format(value any) string {
+	if d, ok := value.(time.Duration); ok {
+		return fleet.FormatDuration(d)
+	}
+	return fmt.Sprint(value)
+}
+
+// problem records a mistake in a field's value, unless the field has one already.
+func (w *walker) problem(f field, cause, remedy string) {
+	if m, ok := w.locate(fleet.Problem{Field: string(f), Cause: cause, Remedy: remedy}); ok {
+		w.mistakes = append(w.mistakes, m)
+		w.places[f] = place{line: m.Line, faulty: true}
+	}
+}

@@ -1,0 +1,109 @@
+package textfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// The limits on a YAML file. They keep a few lines of aliases from standing
+// for more than any reader could walk.
+const (
+	maxDepth       = 100
+	maxAliasValues = 100_000 // that aliases add to the whole file
+	maxAliasText   = 4 << 20 // bytes, likewise
+)
+
+func parseYAML(name string, text []byte) ([]Value, error) {
+	var documents []Value
+	dec := yaml.NewDecoder(bytes.NewReader(text))
+	size := expansion{file: name}
+	for {
+		var document yaml.Node
+		if err := dec.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, syntaxMistake(name, text, err)
+		}
+		for _, root := range document.Content {
+			if err := size.walk(root, 1, nil); err != nil {
+				return nil, err
+			}
+			if root.ShortTag() != "!!null" {
+				documents = append(documents, Value{node: root})
+			}
+		}
+	}
+}
+
+// An expansion measures what a file's aliases stand for.
+type expansion struct {
+	file         string
+	values, text int
+}
+
+// walk visits a tree as a reader would, and gives up at a limit. via is the
+// outermost alias that led to the node.
+func (x *expansion) walk(node *yaml.Node, depth int, via *yaml.Node) error {
+	if node.Kind == yaml.AliasNode {
+		return x.walk(node.Alias, depth, cmp.Or(via, node))
+	}
+	if via != nil {
+		x.values++
+		x.text += len(node.Value)
+	}
+	switch {
+	case depth > maxDepth:
+		return Mistake{x.file, cmp.Or(via, node).Line, fmt.Sprintf("values are nested more than %d deep", maxDepth),
+			"flatten them, and check that no alias is inside its own anchor"}
+	case x.values > maxAliasValues || x.text > maxAliasText:
+		return Mistake{x.file, via.Line,
+			fmt.Sprintf("aliases expand to more than the limit of %d values or %d MiB", maxAliasValues, maxAliasText>>20),
+			"use fewer aliases, or split the file"}
+	}
+	for _, child := range node.Content {
+		if err := x.walk(child, depth+1, via); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func syntaxMistake(name string, text []byte, err error) Mistake {
+	m := Mistake{File: name, Remedy: "check the indentation, and put quotes around text that holds any of : # [ ] { } * &"}
+	bad, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		m.Cause = "this is not valid YAML: " + err.Error()
+		return m
+	}
+	// The parser may notice only at the end of the file that something was left open.
+	last := lineAt(text, max(len(text)-1, 0))
+	m.Line, m.Cause = min(bad.Mark.Line, last), "this is not valid YAML: "+bad.Message
+	if bad.Stage == yaml.ReaderStage {
+		m.Line, m.Remedy = lineAt(text, min(bad.Mark.Index, len(text))), "remove the character, or write it as an escape in double quotes"
+	}
+	if begun := bad.ContextMark.Line; begun > 0 && begun < m.Line {
+		m.Cause += fmt.Sprintf(", %s that begins on line %d", bad.ContextMsg, begun)
+	}
+	switch {
+	case indentedWithTab(text, m.Line):
+		m.Remedy = "indent with spaces, not tabs"
+	case strings.Contains(bad.Message, "escape"):
+		m.Remedy = "put text that holds backslashes in single quotes"
+	}
+	return m
+}
+
+func indentedWithTab(text []byte, number int) bool {
+	for line := range bytes.Lines(text) {
+		if number--; number == 0 {
+			return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
+		}
+	}
+	return false
+}
