@@ -46,3 +46,8 @@ func (r *Refusal) Error() string { return r.Cause }
 
 // Hint is printed under the error, so wrapping never buries the remedy.
 func (r *Refusal) Hint() string { return r.Remedy }
+
+// RefuseProblems refuses a request for the faults in its fields. The first stands for them all.
+func RefuseProblems(problems []Problem) *Refusal {
+	return &Refusal{Code: Invalid, Cause: problems[0].Cause, Remedy: problems[0].Remedy, Problems: problems}
+}

@@ -25,12 +25,14 @@ const (
 // FeatureProcess is offered by an agent that runs processes.
 const FeatureProcess = "process"
 
-// FromAgent is one message to the server. An empty one is a heartbeat.
+// FromAgent is one message to the server.
 type FromAgent struct {
 	Hello    *Hello          `json:"hello,omitempty"`
 	Report   *Report         `json:"report,omitempty"`
 	Outcomes []fleet.Outcome `json:"outcomes,omitempty"`
 	Output   *Output         `json:"output,omitempty"`
+	// Heartbeat asks for a sign of life, and is one.
+	Heartbeat bool `json:"heartbeat,omitempty"`
 }
 
 // FromServer is one message to an agent. An empty one answers a heartbeat.
@@ -38,6 +40,8 @@ type FromServer struct {
 	Welcome *Welcome `json:"welcome,omitempty"`
 	Orders  *Orders  `json:"orders,omitempty"`
 	Read    *Read    `json:"read,omitempty"`
+	// Certificate renews the agent's, as PEM, once half of its life has passed.
+	Certificate string `json:"certificate,omitempty"`
 }
 
 // A Hello opens the link.

@@ -1,0 +1,72 @@
+package api
+
+import "time"
+
+// A Node is a machine.
+type Node struct {
+	Name          string    `json:"name"`
+	State         string    `json:"state" doc:"up, down or unreachable. A node with a hold is down, whether it answers or not."`
+	ResourceClass *string   `json:"resource_class"`
+	Holds         []Hold    `json:"holds" nullable:"false"`
+	Reachable     bool      `json:"reachable"`
+	SilentSince   time.Time `json:"silent_since,omitzero" doc:"When its link was lost, or the server started if that was later."`
+
+	Hostname string `json:"hostname"`
+	Platform string `json:"platform"`
+	RunAs    string `json:"run_as" doc:"The account that its runs have."`
+	Capacity Amount `json:"capacity"`
+	Used     Amount `json:"used"`
+
+	MemoryLimits MemoryLimits `json:"memory_limits"`
+	JoinedAt     time.Time    `json:"joined_at"`
+}
+
+// A NodeDetail is a node with what runs on it.
+type NodeDetail struct {
+	Node
+	Runs        []Run    `json:"runs" nullable:"false"`
+	UnknownRuns []string `json:"unknown_runs" nullable:"false" doc:"Runs that the node has and the server does not. They keep their resources."`
+}
+
+// An Amount is what a node has, or what its runs have asked for.
+type Amount struct {
+	Slots       int     `json:"slots"`
+	CPU         float64 `json:"cpu"`
+	MemoryBytes int64   `json:"memory_bytes"`
+}
+
+// MemoryLimits says whether a node holds runs to the memory that they ask for.
+type MemoryLimits struct {
+	Enforced bool   `json:"enforced"`
+	Cgroups  string `json:"cgroups,omitempty" doc:"v1 or v2."`
+	Reason   string `json:"reason,omitempty" doc:"Why they are not enforced."`
+}
+
+// A Hold is one reason that a node takes no work.
+type Hold struct {
+	Reason string    `json:"reason"`
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+}
+
+// A HoldRequest asks for a node to be marked down.
+type HoldRequest struct {
+	Reason string `json:"reason"`
+}
+
+// Removed names what a request removed.
+type Removed struct {
+	Name string `json:"name"`
+}
+
+// An Enrolment asks for a new node to be admitted.
+type Enrolment struct {
+	Name      string `json:"name"`
+	PublicKey []byte `json:"public_key" doc:"The agent's key, as PKIX DER."`
+}
+
+// Enrolled is what an agent needs to open its link.
+type Enrolled struct {
+	Certificate string `json:"certificate" doc:"PEM."`
+	CA          string `json:"ca" doc:"PEM."`
+}

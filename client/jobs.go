@@ -1,0 +1,138 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/ostler-fleet/ostler/api"
+)
+
+// pageSize is the most that the server gives at once.
+const pageSize = 1000
+
+// Submit queues a job.
+func (c *Client) Submit(ctx context.Context, spec api.JobSpec) (api.Job, error) {
+	return write[api.Job](ctx, c, http.MethodPost, "/jobs", spec)
+}
+
+// Apply creates resources, all or none, and says what became of each.
+func (c *Client) Apply(ctx context.Context, request api.Apply) ([]api.Applied, error) {
+	return write[[]api.Applied](ctx, c, http.MethodPost, "/apply", request)
+}
+
+// Job returns a job. Here and elsewhere, ref is an id, a unique prefix of one, or a name.
+func (c *Client) Job(ctx context.Context, ref string) (api.Job, error) {
+	return get[api.Job](ctx, c, "/jobs"+segment(ref), nil)
+}
+
+// WatchJob returns a job once it has left the state that it was in, or else as it is after the wait.
+func (c *Client) WatchJob(ctx context.Context, job api.Job, wait time.Duration) (api.Job, error) {
+	return get[api.Job](ctx, c, "/jobs"+segment(job.ID), url.Values{"while": {string(job.State)}, "wait": {min(wait, longPoll).String()}})
+}
+
+// WaitJob returns a job once it has ended. It waits out outages of the server.
+func (c *Client) WaitJob(ctx context.Context, job api.Job) (api.Job, error) {
+	var err error
+	for err == nil && !job.State.Ended() {
+		job, err = c.WatchJob(Patient(ctx), job, longPoll)
+	}
+	return job, err
+}
+
+// Cancel cancels a job. It ends when its runs have stopped.
+func (c *Client) Cancel(ctx context.Context, ref string) (api.Job, error) {
+	return write[api.Job](ctx, c, http.MethodPost, "/jobs"+segment(ref)+"/cancel", nil)
+}
+
+// Retry submits a new job of the tasks that a finished job did not finish well.
+func (c *Client) Retry(ctx context.Context, ref string) (api.Job, error) {
+	return write[api.Job](ctx, c, http.MethodPost, "/jobs"+segment(ref)+"/retry", nil)
+}
+
+// Failures sums up a job's failed runs, the most frequent label first.
+func (c *Client) Failures(ctx context.Context, ref string) ([]api.Failure, error) {
+	return get[[]api.Failure](ctx, c, "/jobs"+segment(ref)+"/failures", nil)
+}
+
+// A JobFilter picks jobs. Fields that are not set pick all.
+type JobFilter struct {
+	State          api.State
+	User, Category string
+	Limit          int
+}
+
+// Jobs lists jobs, newest first.
+func (c *Client) Jobs(ctx context.Context, f JobFilter) iter.Seq2[api.Job, error] {
+	return pages(ctx, c, "/jobs", url.Values{"state": {string(f.State)}, "user": {f.User}, "category": {f.Category}}, f.Limit,
+		func(p api.JobPage) ([]api.Job, string) { return p.Jobs, p.Next })
+}
+
+// A RunFilter picks runs. Fields that are not set pick all.
+type RunFilter struct {
+	State api.State
+	Task  *int
+	Limit int
+}
+
+// Runs lists a job's runs, by task and then attempt.
+func (c *Client) Runs(ctx context.Context, ref string, f RunFilter) iter.Seq2[api.Run, error] {
+	query := url.Values{"state": {string(f.State)}}
+	if f.Task != nil {
+		query.Set("task", strconv.Itoa(*f.Task))
+	}
+	return pages(ctx, c, "/jobs"+segment(ref)+"/runs", query, f.Limit, func(p api.RunPage) ([]api.Run, string) { return p.Runs, p.Next })
+}
+
+// Output reads a run's output from an offset on. With follow, it waits a while for a live run to print more.
+func (c *Client) Output(ctx context.Context, run string, offset int64, follow bool) (api.Output, error) {
+	query := url.Values{"offset": {strconv.FormatInt(offset, 10)}}
+	if follow {
+		query.Set("wait", longPoll.String())
+	}
+	return get[api.Output](ctx, c, "/runs"+segment(run)+"/output", query)
+}
+
+// pages yields up to limit items of a paged list, or all for 0. An error is the last thing that it yields.
+func pages[Page, T any](ctx context.Context, c *Client, path string, query url.Values, limit int, open func(Page) ([]T, string)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for seen, cursor := 0, ""; ; {
+			size := pageSize
+			if limit > 0 {
+				size = min(size, limit-seen)
+			}
+			query.Set("limit", strconv.Itoa(size))
+			query.Set("after", cursor)
+			page, err := get[Page](ctx, c, path, query)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			var items []T
+			items, cursor = open(page)
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if seen += len(items); cursor == "" || seen == limit {
+				return
+			}
+		}
+	}
+}
+
+// Collect gathers a list into a slice, which is never nil.
+func Collect[T any](list iter.Seq2[T, error]) ([]T, error) {
+	all := []T{}
+	for item, err := range list {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
+}

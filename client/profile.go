@@ -1,0 +1,115 @@
+package client
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/ostler-fleet/ostler/api"
+)
+
+// ProfileFile is where in its home a server leaves a profile for clients on its own machine.
+const ProfileFile = "client.json"
+
+// A Profile says where a site is, and who is asking.
+type Profile struct {
+	URL   string `json:"url"`
+	Token string `json:"token"`
+	// CA is the site's CA certificate, as a file's path or as PEM. Without it the system's are trusted.
+	CA string `json:"ca,omitempty"`
+}
+
+// Home returns OSTLER_HOME, which is by default in the XDG state folder.
+func Home() (string, error) {
+	if home := os.Getenv("OSTLER_HOME"); home != "" {
+		return filepath.Abs(home)
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "ostler"), nil
+	}
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return "", misconfigured("there is no home folder to keep ostler's data in", "set OSTLER_HOME to a folder")
+	}
+	return filepath.Join(user, ".local", "state", "ostler"), nil
+}
+
+// FindProfile reads OSTLER_URL, OSTLER_TOKEN and OSTLER_CA. Only when there is
+// no OSTLER_URL does it look in the home, whose token is for no other server.
+func FindProfile() (Profile, error) {
+	env := Profile{URL: os.Getenv("OSTLER_URL"), Token: os.Getenv("OSTLER_TOKEN"), CA: os.Getenv("OSTLER_CA")}
+	if env.URL != "" {
+		return env, nil
+	}
+	home, err := Home()
+	if err != nil {
+		return Profile{}, err
+	}
+	p, err := ReadProfile(home)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Profile{}, misconfigured("no server is known: none has run with its home in "+home,
+			"start one with `ostler up`, or set OSTLER_URL and OSTLER_TOKEN")
+	} else if err != nil {
+		return Profile{}, misconfigured(err.Error(), "set OSTLER_URL and OSTLER_TOKEN, or restart the server, which writes the file anew")
+	}
+	return Profile{URL: p.URL, Token: cmp.Or(env.Token, p.Token), CA: cmp.Or(env.CA, p.CA)}, nil
+}
+
+// ReadProfile reads the profile that a server left in its home.
+func ReadProfile(home string) (Profile, error) {
+	var p Profile
+	path := filepath.Join(home, ProfileFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return p, err
+	}
+	if err := json.Unmarshal(data, &p); err != nil {
+		return p, fmt.Errorf("read %s: %w", path, err)
+	}
+	return p, nil
+}
+
+// check refuses a profile that cannot work or would expose its token, and returns whom it trusts.
+func (p Profile) check() (*tls.Config, error) {
+	u, err := url.Parse(p.URL)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, misconfigured(fmt.Sprintf("%q is not a server's URL", p.URL), "set OSTLER_URL to one such as https://fleet.example:7411")
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	if u.Scheme == "http" && u.Hostname() != "localhost" && !ip.IsLoopback() {
+		return nil, misconfigured(p.URL+" would send the token over the network in the clear", "use https:// in OSTLER_URL, with OSTLER_CA")
+	}
+	if strings.ContainsFunc(strings.TrimSpace(p.Token), unicode.IsControl) {
+		return nil, misconfigured("the token has a control character in it", "set OSTLER_TOKEN to the one line that `ostler token create` printed")
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if p.CA == "" || u.Scheme == "http" {
+		return config, nil
+	}
+	const remedy = "set OSTLER_CA to a copy of ca.crt from the server's home"
+	pem := []byte(p.CA)
+	if !strings.Contains(p.CA, "-----BEGIN") {
+		if pem, err = os.ReadFile(p.CA); err != nil {
+			return nil, misconfigured("cannot read the CA: "+err.Error(), remedy)
+		}
+	}
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(pem) {
+		return nil, misconfigured("the CA holds no certificate", remedy)
+	}
+	return config, nil
+}
+
+func misconfigured(cause, remedy string) error {
+	return &api.Error{Code: "invalid", Message: cause, Remedy: remedy}
+}

@@ -1,0 +1,88 @@
+package control
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// A Session is an agent's open link. Neither method may block.
+type Session interface {
+	Send(link.FromServer)
+	// Close ends the link, once what has been sent is on its way.
+	Close()
+}
+
+// An Agent is an enrolled agent with its link.
+type Agent struct {
+	store.Agent
+	node        *Node
+	session     Session // nil until it reports, and once it is lost
+	keeper      string  // the one that takes new runs
+	silentSince time.Time
+}
+
+func newAgent(record store.Agent, now time.Time) *Agent {
+	return &Agent{Agent: record, silentSince: now}
+}
+
+// Agent returns the agent with the given id, or a refusal.
+func (s *State) Agent(id string) (*Agent, error) {
+	if a := s.agents[id]; a != nil {
+		return a, nil
+	}
+	return nil, fleet.Refuse(fleet.Forbidden, "this agent's node has been removed from the site").Try("enrol it again with --join and a join token")
+}
+
+// Enrol admits a new agent, with a node of the same name, and returns its id.
+// To ask again with the same key is to ask for the same answer.
+func (tx *Tx) Enrol(name, keyHash, token string) (string, error) {
+	if err := fleet.CheckName("node", name); err != nil {
+		return "", err
+	}
+	if n := tx.nodes[name]; n != nil {
+		if n.agent.KeyHash == keyHash {
+			return n.agent.ID, nil
+		}
+		return "", fleet.Refuse(fleet.Conflict, "a node named %s is already enrolled", name).
+			Try("choose another --name, or if this machine replaces it, have an admin run: ostler node remove %s", name)
+	}
+	a := newAgent(store.Agent{ID: store.NewID(), Name: name, KeyHash: keyHash}, tx.Now)
+	tx.agents[a.ID] = a
+	n := tx.addNode(fleet.Node{Name: name, Agent: a.ID, Joined: tx.Now})
+	tx.SQL.PutAgent(a.Agent)
+	tx.SQL.PutNode(n.Node)
+	tx.nodeChanged(n, fleet.Event{Kind: "node.joined", Message: "enrolled with join token " + fleet.ShortID(token)})
+	return a.ID, nil
+}
+
+// Disconnect notes that a link has ended. Silence is not absence: the agent's
+// runs stay open for the grace period.
+func (tx *Tx) Disconnect(agent string, session Session, why string) {
+	a := tx.agents[agent]
+	if a == nil || a.session != session {
+		return
+	}
+	a.session, a.silentSince = nil, tx.Now
+	tx.silent[a] = struct{}{}
+	tx.nodeChanged(a.node, fleet.Event{Kind: "node.unreachable", Message: why})
+}
+
+// expireSilent ends the runs of agents that have been silent for the whole grace period.
+func (tx *Tx) expireSilent() {
+	grace := tx.site.GracePeriod
+	for a := range tx.silent {
+		if end := a.silentSince.Add(grace); len(a.node.runs) > 0 && tx.Now.Before(end) {
+			tx.WakeAt(end)
+			continue
+		}
+		for _, run := range a.node.Runs() {
+			tx.giveUp(run, fleet.LeaseExpired, fmt.Sprintf("Node %s did not answer for %s. The run may still be going there, and is stopped if the node returns.",
+				run.Node, fleet.FormatDuration(grace)))
+		}
+		delete(tx.silent, a)
+	}
+}

@@ -1,0 +1,135 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// commit applies a batch and answers each of its requests. It returns an error
+// only if its last attempt to write failed.
+func (w *Writer) commit(batch []request) error {
+	refusals, err := w.attempt(batch)
+	if err != nil {
+		w.log.Error("a commit failed", "commands", len(batch), "error", err)
+	}
+	if err != nil && len(batch) > 1 {
+		for i := range batch {
+			err = w.commit(batch[i : i+1])
+		}
+		return err
+	}
+	for i, r := range batch {
+		if err != nil {
+			r.done(errUnavailable(err))
+		} else {
+			r.done(refusals[i])
+		}
+	}
+	return err
+}
+
+// attempt makes one transaction of a batch, and returns each command's refusal or nil.
+func (w *Writer) attempt(batch []request) (refusals []error, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.state == nil {
+		if err := w.load(); err != nil {
+			return nil, err
+		}
+	}
+	tx := w.begin()
+	refusals, err = tx.apply(batch)
+	if err == nil {
+		err = tx.commit()
+	}
+	if err == nil {
+		tx.deliver()
+		w.topics.publish(tx.topics)
+		return refusals, nil
+	}
+
+	tx.SQL.Rollback()
+	w.discard()
+	if loadErr := w.load(); loadErr != nil {
+		return nil, errors.Join(err, loadErr)
+	}
+	// A commit can reach the disk although its answer was an error. To retry it would do it twice.
+	if tx.committing && w.state.head.Stamp == tx.head.Stamp {
+		w.topics.publish(tx.topics)
+		return refusals, nil
+	}
+	return nil, err
+}
+
+// discard throws the memory away. Agents' links go with it, and the exchange
+// that opens a new link repairs whatever was lost on the old one.
+func (w *Writer) discard() {
+	for _, a := range w.state.agents {
+		if a.session != nil {
+			a.session.Close()
+		}
+	}
+	w.state = nil
+}
+
+func (w *Writer) begin() *Tx {
+	return &Tx{State: w.state, SQL: w.db.Begin(), Now: time.Now()}
+}
+
+// apply runs the commands, and then all that follows from them.
+func (tx *Tx) apply(batch []request) (refusals []error, err error) {
+	defer func() {
+		// A bug that one request reaches should cost that request, not the fleet its server.
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	refusals = make([]error, len(batch))
+	for i, r := range batch {
+		writes := tx.SQL.Writes()
+		refusals[i] = r.command(tx)
+		var refusal *fleet.Refusal
+		if refusals[i] != nil && (!errors.As(refusals[i], &refusal) || tx.SQL.Writes() > writes) {
+			return nil, refusals[i]
+		}
+	}
+	tx.deadline = time.Time{}
+	tx.expireSilent()
+	tx.place()
+	for _, kind := range tx.kinds {
+		kind.Flush(tx)
+	}
+	return refusals, tx.SQL.Err()
+}
+
+func (tx *Tx) commit() error {
+	if tx.SQL.Writes() == 0 {
+		return tx.SQL.Commit()
+	}
+	tx.head.Stamp = tx.stamp()
+	tx.committing = true
+	return tx.SQL.CommitAs(tx.head)
+}
+
+// load reads the state from the database, at start-up and after a failed commit alike.
+func (w *Writer) load() error {
+	sql := w.db.Begin()
+	defer sql.Rollback()
+	state, err := loadState(sql, w.loaders, time.Now())
+	if err != nil {
+		return fmt.Errorf("load the site: %w", err)
+	}
+	if got := state.head.Stamp; got.Epoch != w.term.Epoch || got.Term != w.term.Term {
+		return store.ErrDeposed
+	}
+	if err := sql.Commit(); err != nil {
+		return err
+	}
+	w.state = state
+	return nil
+}

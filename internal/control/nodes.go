@@ -1,0 +1,155 @@
+package control
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/place"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// maxReason keeps a hold's reason to what a table can show.
+const maxReason = 1000
+
+// A Node is a node with what is live on it.
+type Node struct {
+	fleet.Node
+	agent *Agent
+	runs  map[string]*fleet.Run
+	// strays are runs that the node has and the server does not. They keep their resources.
+	strays map[string]fleet.Resources
+	used   fleet.Resources
+	turn   int64
+}
+
+// Reachable reports whether the node's agent has a link.
+func (n *Node) Reachable() bool { return n.agent.session != nil }
+
+// SilentSince returns when an unreachable node's link was lost, or the server started if that was later.
+func (n *Node) SilentSince() time.Time { return n.agent.silentSince }
+
+// Runs returns the node's open runs, oldest first.
+func (n *Node) Runs() []*fleet.Run { return oldestFirst(n.runs) }
+
+// Strays returns the ids of the runs that the node has and the server does not.
+func (n *Node) Strays() []string { return slices.Sorted(maps.Keys(n.strays)) }
+
+// Load returns the node as the placer sees it.
+func (n *Node) Load() place.Node {
+	return place.Node{
+		Name: n.Name, State: n.State(n.Reachable()),
+		Slots: n.Facts.Slots, Running: len(n.runs) + len(n.strays),
+		Capacity: n.Facts.Capacity, Used: n.used,
+		Turn: n.turn,
+	}
+}
+
+// Nodes returns every node, in no order.
+func (s *State) Nodes() iter.Seq[*Node] { return maps.Values(s.nodes) }
+
+// Node returns the named node, or a refusal.
+func (s *State) Node(name string) (*Node, error) {
+	if n := s.nodes[name]; n != nil {
+		return n, nil
+	}
+	return nil, fleet.Refuse(fleet.NotFound, "there is no node named %q", name).Try("see the nodes with: ostler node list")
+}
+
+func (s *State) addNode(record fleet.Node) *Node {
+	n := &Node{Node: record, agent: s.agents[record.Agent], runs: make(map[string]*fleet.Run)}
+	n.agent.node = n
+	s.nodes[n.Name] = n
+	return n
+}
+
+// refresh must follow any change to whether a node can take work.
+func (s *State) refresh(n *Node) {
+	if n.Load().Free() {
+		s.free[n] = struct{}{}
+		s.replan = true
+	} else {
+		delete(s.free, n)
+	}
+}
+
+// nodeChanged is refresh for a change that goes into the node's history.
+func (tx *Tx) nodeChanged(n *Node, e fleet.Event) {
+	tx.refresh(n)
+	e.Node = n.Name
+	tx.Emit(e)
+	tx.Publish(TopicNodes)
+}
+
+// MarkDown places a person's hold on a node. Its running work is left to finish.
+func (tx *Tx) MarkDown(name, by, reason string) (*Node, error) {
+	n, err := tx.Node(name)
+	if err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(reason) == "" || len(reason) > maxReason {
+		return nil, fleet.Refuse(fleet.Invalid, "a hold needs a reason, of at most %d bytes", maxReason).Try("say in a line what is wrong, for whoever finds the node down")
+	}
+	if !slices.ContainsFunc(n.Holds, func(h fleet.Hold) bool { return h.By == by && h.Reason == reason }) {
+		tx.hold(n, fleet.Hold{Owner: fleet.HeldByPerson, By: by, Reason: reason}, by)
+	}
+	return n, nil
+}
+
+func (tx *Tx) hold(n *Node, h fleet.Hold, actor string) {
+	h.ID, h.At = store.NewID(), tx.Now
+	n.Holds = append(n.Holds, h)
+	tx.SQL.AddHold(n.Name, h)
+	tx.nodeChanged(n, fleet.Event{Kind: "node.down", Actor: actor, Message: h.Reason})
+}
+
+// BringUp lifts all of a node's holds, at a person's word.
+func (tx *Tx) BringUp(name, by string) (*Node, error) {
+	n, err := tx.Node(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, h := range slices.Clone(n.Holds) {
+		tx.lift(n, h, by)
+	}
+	return n, nil
+}
+
+func (tx *Tx) lift(n *Node, h fleet.Hold, actor string) {
+	n.Holds = slices.DeleteFunc(n.Holds, func(o fleet.Hold) bool { return o.ID == h.ID })
+	tx.SQL.DeleteHold(h.ID)
+	tx.nodeChanged(n, fleet.Event{Kind: "node.up", Actor: actor, Message: fmt.Sprintf("lifted the hold by %s: %s", h.By, h.Reason)})
+}
+
+// RemoveNode forgets a node and revokes its agent. With force, it ends the
+// node's open runs, and orders them to stop if the agent can still be told.
+func (tx *Tx) RemoveNode(name, by string, force bool) error {
+	n, err := tx.Node(name)
+	if err != nil {
+		return err
+	}
+	if len(n.runs) > 0 && !force {
+		return fleet.Refuse(fleet.Conflict, "node %s still has runs open: %d", name, len(n.runs)).
+			Try("mark it down and let them finish, or end them with: ostler node remove %s --force", name)
+	}
+	a := n.agent
+	for _, run := range n.Runs() {
+		tx.orderStop(run)
+		tx.giveUp(run, fleet.ExternallyDeleted, fmt.Sprintf("%s removed node %s while the run was open.", by, name))
+	}
+	if a.session != nil {
+		tx.dismissed = append(tx.dismissed, a.session)
+	}
+	tx.SQL.DeleteNode(name)
+	tx.SQL.DeleteAgent(a.ID)
+	tx.nodeChanged(n, fleet.Event{Kind: "node.removed", Actor: by, Message: "removed, and its certificate revoked"})
+	delete(tx.nodes, name)
+	delete(tx.agents, a.ID)
+	delete(tx.free, n)
+	delete(tx.silent, a)
+	return nil
+}

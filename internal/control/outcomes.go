@@ -1,0 +1,125 @@
+package control
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/policy/classify"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// Record takes an agent's word on how its runs ended, and acknowledges each.
+// An agent speaks only for the runs that it was given.
+func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
+	a, err := tx.Agent(agent)
+	if err != nil {
+		return err
+	}
+	for _, o := range outcomes {
+		run := a.node.runs[o.Run]
+		if run != nil {
+			run.Reported = true
+			tx.end(run, o)
+		} else if run, err = tx.recordStray(a, o); err != nil {
+			return err
+		}
+		ack := link.Ack{Run: o.Run, Action: fleet.Retain}
+		if run != nil && (run.State != fleet.Failed || run.Label.Action == fleet.Delete) {
+			ack.Action = fleet.Delete
+		}
+		tx.withdraw(a, o.Run)
+		orders := tx.ordersFor(a)
+		orders.Ack = append(orders.Ack, ack)
+	}
+	return nil
+}
+
+// recordStray deals with the outcome of a run that the agent does not have
+// open. It returns the run if it was the agent's.
+func (tx *Tx) recordStray(a *Agent, o fleet.Outcome) (*fleet.Run, error) {
+	n := a.node
+	if request, ok := n.strays[o.Run]; ok {
+		delete(n.strays, o.Run)
+		n.used = n.used.Sub(request)
+		tx.refresh(n)
+	}
+	run, known, err := store.Run(tx.SQL, o.Run)
+	if err != nil {
+		return nil, err
+	}
+	event := fleet.Event{Run: o.Run, Node: n.Name}
+	switch {
+	case !known:
+		event.Kind, event.Message = "run.unknown", "a run that the server does not know "+describe(o)
+	case run.Agent != a.ID:
+		event.Kind, event.Message = "run.misreported", fmt.Sprintf("ignored a result for a run that belongs to node %s", run.Node)
+	case run.Reported:
+		return &run, nil // the acknowledgement was lost
+	default:
+		run.Reported, run.OutputSize = true, o.OutputSize
+		tx.SQL.UpdateRun(&run)
+		event.Kind, event.Work, event.Message = "run.late", run.Work, fmt.Sprintf("task %d %s, after it had been given up", run.Task, describe(o))
+		tx.Emit(event)
+		return &run, nil
+	}
+	tx.Emit(event)
+	return nil, nil
+}
+
+func describe(o fleet.Outcome) string {
+	switch c, exited := o.Evidence.Decisive(); {
+	case o.State() == fleet.Cancelled:
+		return "was stopped"
+	case o.State() == fleet.Failed && exited:
+		return fmt.Sprintf("failed with exit code %d", c.ExitCode)
+	}
+	return string(o.State())
+}
+
+// giveUp ends a run whose node will not say how it ended.
+func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
+	o := fleet.Outcome{Ended: tx.Now, Internal: why, Evidence: fleet.Evidence{Message: message}}
+	if run.Stopping {
+		// Nobody wanted its result, so it is no failure.
+		o = fleet.Outcome{Ended: tx.Now, Stopped: true}
+	}
+	tx.end(run, o)
+}
+
+// end is the one path by which a run of any kind ends.
+func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
+	tx.untrack(run)
+	conclude(run, o, tx.site.Classifier)
+	tx.SQL.UpdateRun(run)
+	if run.State == fleet.Failed {
+		tx.SQL.AddEvidence(run.ID, o.Evidence)
+		tx.Emit(fleet.Event{
+			Kind: "run.failed", Work: run.Work, Run: run.ID, Node: run.Node,
+			Message:  fmt.Sprintf("task %d, attempt %d: %s", run.Task, run.Attempt, strings.TrimRight(run.Message, ": \n")),
+			Category: run.Label.Category, Subcategory: run.Label.Subcategory,
+		})
+	}
+	tx.kinds[run.Kind].Ended(tx, run)
+}
+
+// conclude fills in what an outcome says of its run.
+func conclude(run *fleet.Run, o fleet.Outcome, rules *classify.Classifier) {
+	run.State, run.Started, run.Ended, run.OutputSize = o.State(), o.Started, o.Ended, o.OutputSize
+	if c, exited := o.Evidence.Decisive(); exited {
+		run.ExitCode, run.Signal = &c.ExitCode, c.Signal
+	}
+	if run.State != fleet.Failed {
+		return
+	}
+	run.Message = o.Evidence.ErrorMessage()
+	if o.Internal != "" {
+		run.Label = o.Internal.Label()
+	} else {
+		run.Label = rules.Classify(o.Evidence)
+	}
+	if run.Label.Action == fleet.Retain {
+		run.Scratch = o.Scratch
+	}
+}

@@ -1,0 +1,132 @@
+package control
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// Report sets what an agent has against what the server has, and sends the
+// agent its whole assignment. It is how every kind of interruption is repaired.
+func (tx *Tx) Report(agent string, session Session, report link.Report) error {
+	a, err := tx.Agent(agent)
+	if err != nil {
+		return err
+	}
+	current := slices.IndexFunc(report.Keepers, func(k link.Keeper) bool { return k.Current })
+	if current < 0 {
+		return fleet.Refuse(fleet.Invalid, "the agent reported no keeper that takes runs")
+	}
+	a.keeper = report.Keepers[current].ID
+	// Orders from earlier in this commit were meant for what the agent had before.
+	delete(tx.orders, a)
+	tx.ordersFor(a).Settings = &tx.site.Agent
+
+	rebooted := a.Boot != "" && a.Boot != report.Boot
+	tx.attach(a, session, report, rebooted)
+	for _, k := range report.Keepers {
+		if err := tx.Record(agent, k.Outcomes); err != nil {
+			return err
+		}
+	}
+	for _, run := range a.node.Runs() {
+		switch fateOf(run, report) {
+		case lost:
+			tx.giveUp(run, fleet.PodMissing, lossMessage(run, rebooted))
+			continue
+		case neverStarted:
+			run.Keeper = a.keeper
+			tx.SQL.UpdateRun(run)
+		}
+		tx.order(run)
+	}
+	return tx.noteStrays(a.node, report)
+}
+
+func (tx *Tx) attach(a *Agent, session Session, report link.Report, rebooted bool) {
+	n := a.node
+	if a.Boot != report.Boot {
+		a.Boot = report.Boot
+		tx.SQL.PutAgent(a.Agent)
+	}
+	if n.Facts != report.Facts {
+		n.Facts = report.Facts
+		tx.SQL.PutNode(n.Node)
+	}
+	wasSilent := a.session == nil
+	a.session = session
+	delete(tx.silent, a)
+	switch {
+	case rebooted:
+		tx.nodeChanged(n, fleet.Event{Kind: "node.connected", Message: "its agent connected, after a reboot"})
+	case wasSilent:
+		tx.nodeChanged(n, fleet.Event{Kind: "node.connected", Message: "its agent connected"})
+	}
+}
+
+// A fate is what a report tells of an open run that has no outcome in it.
+type fate int
+
+const (
+	// kept: its keeper has it, or is still there to be given it.
+	kept fate = iota
+	// neverStarted: its keeper retired in good order without it, so another may have it.
+	neverStarted
+	// lost: its keeper died. It may have started, so nobody may start it again.
+	lost
+)
+
+func fateOf(run *fleet.Run, report link.Report) fate {
+	i := slices.IndexFunc(report.Keepers, func(k link.Keeper) bool { return k.ID == run.Keeper })
+	if i < 0 {
+		return lost
+	}
+	keeper := report.Keepers[i]
+	if keeper.Current || slices.ContainsFunc(keeper.Live, func(l link.LiveRun) bool { return l.Run == run.ID }) {
+		return kept
+	}
+	return neverStarted
+}
+
+func lossMessage(run *fleet.Run, rebooted bool) string {
+	if rebooted {
+		return fmt.Sprintf("Node %s rebooted while the run was open.", run.Node)
+	}
+	return fmt.Sprintf("The run's keeper on node %s died, and its processes were killed.", run.Node)
+}
+
+// noteStrays accounts for the live runs that the server has not. One that the
+// server ended is ordered to stop; one that it never knew is left alone.
+func (tx *Tx) noteStrays(n *Node, report link.Report) error {
+	before := n.strays
+	for _, request := range before {
+		n.used = n.used.Sub(request)
+	}
+	n.strays = make(map[string]fleet.Resources)
+	for _, k := range report.Keepers {
+		for _, live := range k.Live {
+			if n.runs[live.Run] != nil {
+				continue
+			}
+			n.strays[live.Run], n.used = live.Request, n.used.Add(live.Request)
+			run, known, err := store.Run(tx.SQL, live.Run)
+			if err != nil {
+				return err
+			}
+			event := fleet.Event{Kind: "run.unknown", Run: live.Run, Node: n.Name, Message: "the node has a run that the server does not know; it keeps its resources"}
+			if known && run.Agent == n.agent.ID {
+				run.Keeper = k.ID
+				tx.orderStop(&run)
+				event.Kind, event.Work, event.Message = "run.late", run.Work, "the run had been given up and is still going, so it is stopped"
+			}
+			if _, told := before[live.Run]; !told {
+				tx.Emit(event)
+			}
+		}
+	}
+	tx.refresh(n)
+	return nil
+}

@@ -1,0 +1,82 @@
+package control
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// OpenRuns returns every run that has not ended, in no order.
+func (s *State) OpenRuns() iter.Seq[*fleet.Run] { return maps.Values(s.runs) }
+
+func oldestFirst(runs map[string]*fleet.Run) []*fleet.Run {
+	return slices.SortedFunc(maps.Values(runs), func(a, b *fleet.Run) int {
+		return cmp.Or(a.Assigned.Compare(b.Assigned), cmp.Compare(a.Task, b.Task), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+func (s *State) track(run *fleet.Run) {
+	n := s.nodes[run.Node]
+	s.runs[run.ID], n.runs[run.ID] = run, run
+	n.used = n.used.Add(run.Request)
+	s.refresh(n)
+}
+
+func (s *State) untrack(run *fleet.Run) {
+	n := s.nodes[run.Node]
+	delete(s.runs, run.ID)
+	delete(n.runs, run.ID)
+	n.used = n.used.Sub(run.Request)
+	s.refresh(n)
+}
+
+// start assigns a run to a node's keeper. The assignment is on disk before the
+// keeper hears of it, and no other keeper is given it, so it starts at most once.
+func (tx *Tx) start(run *fleet.Run, n *Node) {
+	run.ID, run.State, run.Assigned = store.NewID(), fleet.Running, tx.Now
+	run.Agent, run.Node, run.Keeper = n.agent.ID, n.Name, n.agent.keeper
+	tx.turn++
+	n.turn = tx.turn
+	tx.track(run)
+	tx.SQL.AddRun(run, tx.stamp())
+	tx.order(run)
+}
+
+// Stop orders an open run to stop. It stays open until its node says that it has.
+func (tx *Tx) Stop(run *fleet.Run) {
+	if !run.Stopping {
+		run.Stopping = true
+		tx.SQL.UpdateRun(run)
+		tx.orderStop(run)
+	}
+}
+
+// order tells a run's agent what the server wants of it.
+func (tx *Tx) order(run *fleet.Run) {
+	if run.Stopping {
+		tx.orderStop(run)
+		return
+	}
+	launch := tx.kinds[run.Kind].Launch(run)
+	launch.Env = append(launch.Env, "OSTLER_NODE="+run.Node)
+	orders := tx.ordersFor(tx.agents[run.Agent])
+	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Launch: launch})
+}
+
+func (tx *Tx) orderStop(run *fleet.Run) {
+	orders := tx.ordersFor(tx.agents[run.Agent])
+	orders.Stop = append(orders.Stop, link.Stop{Run: run.ID, Keeper: run.Keeper})
+}
+
+// withdraw takes back this commit's orders for a run that has since ended. Its
+// keeper is about to forget it, and would take them for a new run's.
+func (tx *Tx) withdraw(a *Agent, run string) {
+	orders := tx.ordersFor(a)
+	orders.Start = slices.DeleteFunc(orders.Start, func(s link.Assignment) bool { return s.Run == run })
+	orders.Stop = slices.DeleteFunc(orders.Stop, func(s link.Stop) bool { return s.Run == run })
+}

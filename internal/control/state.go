@@ -1,0 +1,115 @@
+package control
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/config"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// A Kind is the live state of one kind of work.
+type Kind interface {
+	// Launch says how one of its open runs is started.
+	Launch(run *fleet.Run) fleet.Launch
+	// Ended tells it that one of its runs has ended, and has been recorded.
+	Ended(tx *Tx, run *fleet.Run)
+	// Flush is called last in every commit, so that work that has changed many times is written once.
+	Flush(tx *Tx)
+}
+
+// A Loader reads one kind's unfinished work, and queues what of it waits. The
+// state already has its nodes and open runs.
+type Loader func(r store.Reader, s *State) (Kind, error)
+
+// State is all that is live. Finished work is only in the database.
+type State struct {
+	head   store.Head
+	site   *config.Site
+	queues []string
+	kinds  map[string]Kind
+
+	agents map[string]*Agent // by id
+	nodes  map[string]*Node
+	runs   map[string]*fleet.Run // the open ones
+
+	queue queue
+	free  map[*Node]struct{} // those that could take a run
+	turn  int64              // counts placements
+	// replan is set when a node has come free or work has been queued since the last placement.
+	replan bool
+
+	silent   map[*Agent]struct{} // those with open runs and no link
+	deadline time.Time
+}
+
+// Stamp returns the stamp of the last commit.
+func (s *State) Stamp() fleet.Stamp { return s.head.Stamp }
+
+// Site returns the settings in force. They are replaced, never changed, so they may be kept.
+func (s *State) Site() *config.Site { return s.site }
+
+// Queues returns the names of the site's queues.
+func (s *State) Queues() []string { return s.queues }
+
+// Kind returns the live state of one kind of work.
+func (s *State) Kind(name string) Kind { return s.kinds[name] }
+
+// loadState starts every grace period afresh: agents could not report to a server that was away.
+func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State, error) {
+	s := &State{
+		kinds:  make(map[string]Kind),
+		agents: make(map[string]*Agent),
+		nodes:  make(map[string]*Node),
+		runs:   make(map[string]*fleet.Run),
+		queue:  make(queue),
+		free:   make(map[*Node]struct{}),
+		silent: make(map[*Agent]struct{}),
+	}
+	var err error
+	if s.head, err = store.ReadHead(r); err != nil {
+		return nil, err
+	}
+	if s.site, err = loadSite(r); err != nil {
+		return nil, err
+	}
+	if s.queues, err = store.Queues(r); err != nil {
+		return nil, err
+	}
+	if err := s.loadFleet(r, now); err != nil {
+		return nil, err
+	}
+	for name, load := range loaders {
+		if s.kinds[name], err = load(r, s); err != nil {
+			return nil, fmt.Errorf("%ss: %w", name, err)
+		}
+	}
+	return s, nil
+}
+
+func (s *State) loadFleet(r store.Reader, now time.Time) error {
+	agents, err := store.Agents(r)
+	if err != nil {
+		return err
+	}
+	for _, a := range agents {
+		s.agents[a.ID] = newAgent(a, now)
+	}
+	nodes, err := store.Nodes(r)
+	if err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		s.addNode(n)
+	}
+	runs, err := store.OpenRuns(r)
+	if err != nil {
+		return err
+	}
+	for i := range runs {
+		s.track(&runs[i])
+		s.silent[s.agents[runs[i].Agent]] = struct{}{}
+	}
+	return nil
+}

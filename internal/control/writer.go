@@ -1,0 +1,149 @@
+// Package control is the one writer.
+//
+// The writer keeps live state in memory: nodes, open runs and unfinished work.
+// It applies the commands that are waiting, places what it then can, writes all
+// of that in one transaction, and only then replies and tells the agents. So
+// nobody ever acts on a change that a crash could undo.
+//
+// When a commit fails, the memory may be ahead of the disk. The writer throws
+// it away and loads it again as it does at start-up, then retries the commands
+// one by one, so that a bad one is refused alone.
+//
+// It knows no kind of work. Each kind plugs in as a Kind.
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+const (
+	// maxBatch bounds how long the first command of a commit waits for the rest.
+	maxBatch = 512
+	// reloadPause is the wait before a database that failed is tried again.
+	reloadPause = time.Second
+)
+
+// A Command changes the state. One that returns a *fleet.Refusal must have
+// changed nothing. It may be called again after a failed commit, so it must
+// keep no pointer into the state from one call to the next.
+type Command func(tx *Tx) error
+
+type request struct {
+	command Command
+	done    func(error)
+}
+
+// A Writer owns a site's live state and its database's writes.
+type Writer struct {
+	db       *store.DB
+	log      *slog.Logger
+	loaders  map[string]Loader
+	term     fleet.Stamp
+	requests chan request
+	stopped  chan struct{}
+	topics   topics
+
+	// mu is held from the first command of a commit until its orders are sent.
+	mu    sync.RWMutex
+	state *State // nil while it cannot be loaded
+}
+
+// Open takes a new term and loads the state. Nothing is written until Run is called.
+func Open(db *store.DB, loaders map[string]Loader, log *slog.Logger) (*Writer, error) {
+	term, err := db.TakeTerm()
+	if err != nil {
+		return nil, fmt.Errorf("take a new term: %w", err)
+	}
+	w := &Writer{
+		db: db, log: log, loaders: loaders, term: term,
+		requests: make(chan request, maxBatch),
+		stopped:  make(chan struct{}),
+	}
+	return w, w.load()
+}
+
+// Run applies commands until ctx ends, or another server takes over. It wakes
+// for a command or a deadline, and for nothing else.
+func (w *Writer) Run(ctx context.Context) error {
+	defer close(w.stopped)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		var batch []request
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-alarm.C:
+		case r := <-w.requests:
+			batch = append(batch, r)
+		}
+		for len(batch) < maxBatch && len(w.requests) > 0 {
+			batch = append(batch, <-w.requests)
+		}
+		err := w.commit(batch)
+		switch {
+		case errors.Is(err, store.ErrDeposed):
+			return fleet.Refuse(fleet.Conflict, "%s", store.ErrDeposed).Try("run one server for each database")
+		case err != nil:
+			alarm.Reset(reloadPause)
+		case w.state.deadline.IsZero():
+			alarm.Stop()
+		default:
+			alarm.Reset(time.Until(w.state.deadline))
+		}
+	}
+}
+
+// Do applies a command, and returns once it is on disk or refused.
+func (w *Writer) Do(ctx context.Context, command Command) error {
+	result := make(chan error, 1)
+	if err := w.Post(ctx, command, func(err error) { result <- err }); err != nil {
+		return err
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-w.stopped:
+		return errStopped()
+	}
+}
+
+// Post queues a command without waiting for it. Commands are applied in the
+// order in which they were posted. The writer calls done, which must not block.
+func (w *Writer) Post(ctx context.Context, command Command, done func(error)) error {
+	select {
+	case w.requests <- request{command, done}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-w.stopped:
+		return errStopped()
+	}
+}
+
+// View calls fn with the state as it was last committed. fn must change
+// nothing, keep nothing and be quick, since the writer waits for it.
+func (w *Writer) View(fn func(*State) error) error {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if w.state == nil {
+		return errUnavailable(errors.New("it cannot be read"))
+	}
+	return fn(w.state)
+}
+
+func errStopped() error {
+	return fleet.Refuse(fleet.Unavailable, "the server is stopping").Try("try again when it is back")
+}
+
+func errUnavailable(cause error) error {
+	return fleet.Refuse(fleet.Unavailable, "the server's database failed: %s", cause).Try("try again; if it goes on, check the server's disk and its log")
+}

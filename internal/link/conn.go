@@ -1,0 +1,159 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+)
+
+// Path is the route on which agents open their links.
+const Path = "/link"
+
+const (
+	// OpeningTimeout bounds each step before the heartbeat's period is agreed.
+	OpeningTimeout = 10 * time.Second
+	// MissedHeartbeats is how many periods of silence end a link.
+	MissedHeartbeats = 3
+	// maxMessage leaves room for a report of a thousand failed runs with their tails.
+	maxMessage = 128 << 20
+	// flushTimeout bounds how long a closing link tries to send what is queued.
+	flushTimeout = time.Second
+)
+
+// ErrRevoked reports that the server no longer accepts the agent's certificate.
+var ErrRevoked = errors.New("the server no longer accepts this agent")
+
+// A Conn is one end of a link, which receives In and sends Out.
+type Conn[In, Out any] struct {
+	ws     *websocket.Conn
+	ctx    context.Context
+	cancel context.CancelFunc
+	wake   chan struct{}
+	done   chan struct{}
+
+	mu      sync.Mutex
+	queue   []Out
+	closing bool
+}
+
+// The two ends of a link.
+type (
+	AgentConn  = Conn[FromServer, FromAgent]
+	ServerConn = Conn[FromAgent, FromServer]
+)
+
+// Dial opens a link to the server at a host and port.
+func Dial(ctx context.Context, address string, config *tls.Config) (*AgentConn, error) {
+	dialling, cancel := context.WithTimeout(ctx, OpeningTimeout)
+	defer cancel()
+	transport := &http.Transport{TLSClientConfig: config}
+	defer transport.CloseIdleConnections()
+	ws, resp, err := websocket.Dial(dialling, "wss://"+address+Path, &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}}) //nolint:bodyclose // Dial closes it
+	switch {
+	case resp != nil && resp.StatusCode == http.StatusForbidden:
+		return nil, ErrRevoked
+	case err != nil:
+		return nil, err
+	}
+	return newConn[FromServer, FromAgent](ctx, ws), nil
+}
+
+// Accept opens the link that a request asks for.
+func Accept(ctx context.Context, w http.ResponseWriter, r *http.Request) (*ServerConn, error) {
+	ws, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return nil, err
+	}
+	return newConn[FromAgent, FromServer](ctx, ws), nil
+}
+
+func newConn[In, Out any](ctx context.Context, ws *websocket.Conn) *Conn[In, Out] {
+	ws.SetReadLimit(maxMessage)
+	c := &Conn[In, Out]{ws: ws, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	go c.sendQueued()
+	return c
+}
+
+// Receive returns the next message. Silence for the whole timeout ends the link.
+func (c *Conn[In, Out]) Receive(timeout time.Duration) (In, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, timeout)
+	defer cancel()
+	var message In
+	_, data, err := c.ws.Read(ctx)
+	switch {
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return message, fmt.Errorf("nothing was heard for %s", timeout)
+	case err != nil:
+		return message, errors.New("the link was closed")
+	}
+	return message, json.Unmarshal(data, &message)
+}
+
+// Send queues a message, which must not be changed afterwards. It never
+// blocks, so a peer that is slow to read holds up nobody else.
+func (c *Conn[In, Out]) Send(message Out) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closing {
+		c.queue = append(c.queue, message)
+		c.signal()
+	}
+}
+
+// Close ends the link once what is queued has been sent. It never blocks.
+func (c *Conn[In, Out]) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closing {
+		c.closing = true
+		c.signal()
+		time.AfterFunc(flushTimeout, c.cancel)
+	}
+}
+
+// Done is closed when the link has ended.
+func (c *Conn[In, Out]) Done() <-chan struct{} { return c.done }
+
+// Shutdown closes the link and waits until it has ended.
+func (c *Conn[In, Out]) Shutdown() {
+	c.Close()
+	<-c.done
+}
+
+func (c *Conn[In, Out]) signal() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Conn[In, Out]) sendQueued() {
+	defer close(c.done)
+	defer func() { _ = c.ws.CloseNow() }()
+	defer c.cancel()
+	for closing := false; !closing; {
+		select {
+		case <-c.wake:
+		case <-c.ctx.Done():
+			return
+		}
+		var queue []Out
+		c.mu.Lock()
+		queue, c.queue, closing = c.queue, nil, c.closing
+		c.mu.Unlock()
+		for _, message := range queue {
+			data, err := json.Marshal(message)
+			if err != nil || c.ws.Write(c.ctx, websocket.MessageText, data) != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,150 @@
+// Package hub is the server's end of its agents' links.
+//
+// It turns what agents say into commands for the writer. Heartbeats and output
+// it deals with itself, so they never wait for a commit.
+package hub
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/server/auth"
+)
+
+// A Hub holds the open links.
+type Hub struct {
+	ctx       context.Context
+	writer    *control.Writer
+	authority *auth.Authority
+	log       *slog.Logger
+
+	mu       sync.Mutex
+	sessions map[string]*session // by agent
+}
+
+// New returns a hub whose links last until ctx ends.
+func New(ctx context.Context, writer *control.Writer, authority *auth.Authority, log *slog.Logger) *Hub {
+	return &Hub{ctx: ctx, writer: writer, authority: authority, log: log, sessions: make(map[string]*session)}
+}
+
+// Serve runs the link that a request opens, for the agent whose certificate it
+// came with. It returns a refusal only while the request can still be answered.
+func (h *Hub) Serve(w http.ResponseWriter, r *http.Request) error {
+	if r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
+		return fleet.Refuse(fleet.Unauthenticated, "a link needs an agent's certificate").Try("enrol the node with: ostler agent --join TOKEN")
+	}
+	cert := r.TLS.VerifiedChains[0][0]
+	s := &session{hub: h, agent: cert.Subject.CommonName, reads: make(map[uint64]chan link.Output), ended: make(chan struct{})}
+	err := h.writer.View(func(state *control.State) error {
+		agent, err := state.Agent(s.agent)
+		if err != nil {
+			return err
+		}
+		if agent.KeyHash != link.Fingerprint(cert.RawSubjectPublicKeyInfo) {
+			return fleet.Refuse(fleet.Forbidden, "the certificate's key is not the one that node %s enrolled", agent.Name)
+		}
+		s.log, s.heartbeat = h.log.With("node", agent.Name), state.Site().Heartbeat
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if s.ServerConn, err = link.Accept(h.ctx, w, r); err != nil {
+		s.log.Warn("an agent's link could not be opened", "error", err)
+		return nil
+	}
+	defer s.Shutdown()
+	if err := h.run(s, cert); err != nil {
+		s.log.Warn("refused an agent's link", "error", err)
+		s.Send(link.FromServer{Welcome: &link.Welcome{Refused: err.Error()}})
+	}
+	return nil
+}
+
+func (h *Hub) run(s *session, cert *x509.Certificate) error {
+	first, err := s.Receive(link.OpeningTimeout)
+	if err != nil || first.Hello == nil {
+		return errors.New("the agent did not say hello")
+	}
+	var now fleet.Stamp
+	if err := h.writer.View(func(state *control.State) error { now = state.Stamp(); return nil }); err != nil {
+		return err
+	}
+	version, err := negotiate(*first.Hello, now)
+	if err != nil {
+		return err
+	}
+	s.instance = first.Hello.Instance
+	if err := h.admit(s); err != nil {
+		return err
+	}
+	defer h.release(s)
+	s.Send(link.FromServer{Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess}, Heartbeat: s.heartbeat}})
+
+	renewal := time.AfterFunc(time.Until(auth.RenewAt(cert)), func() { s.renew(cert) })
+	defer renewal.Stop()
+	s.serve()
+	return nil
+}
+
+// negotiate returns the version that a link will speak, or why there can be no link.
+func negotiate(hello link.Hello, now fleet.Stamp) (int, error) {
+	if hello.Version < link.OldestVersion {
+		return 0, fmt.Errorf("the agent speaks version %d, and the server no less than %d; upgrade the agent", hello.Version, link.OldestVersion)
+	}
+	// Such a server would take finished runs for unstarted ones, and start them again.
+	if now.Before(hello.Seen) {
+		return 0, fmt.Errorf("the server's database is at commit %d of term %d, and the agent has seen commit %d of term %d; "+
+			"put the newer database back, or restart the agent to accept this one", now.Commit, now.Term, hello.Seen.Commit, hello.Seen.Term)
+	}
+	return min(hello.Version, link.Version), nil
+}
+
+// admit makes s its agent's only session. An earlier one has ended by then, so
+// the writer gets the two sessions' commands in order.
+func (h *Hub) admit(s *session) error {
+	for {
+		h.mu.Lock()
+		old := h.sessions[s.agent]
+		if old == nil {
+			h.sessions[s.agent] = s
+		}
+		h.mu.Unlock()
+		switch {
+		case old == nil:
+			return nil
+		case old.instance != s.instance:
+			// Two agents with one identity would each report the other's keeper dead.
+			return errors.New("another agent is connected with this node's certificate; if its folder was copied, enrol each machine under its own name")
+		}
+		old.Close()
+		<-old.ended
+	}
+}
+
+func (h *Hub) release(s *session) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.sessions, s.agent)
+	close(s.ended)
+}
+
+// Read asks an agent for a run's output. It reports false if the agent does not answer.
+func (h *Hub) Read(ctx context.Context, agent string, read link.Read) (link.Output, bool) {
+	h.mu.Lock()
+	s := h.sessions[agent]
+	h.mu.Unlock()
+	if s == nil {
+		return link.Output{}, false
+	}
+	return s.read(ctx, read)
+}

@@ -1,0 +1,111 @@
+package hub
+
+import (
+	"context"
+	"crypto/x509"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/link"
+)
+
+// A session is one open link. It is the control.Session of its agent.
+type session struct {
+	*link.ServerConn
+	hub       *Hub
+	log       *slog.Logger
+	agent     string // from its certificate, and never from what it says
+	instance  string
+	heartbeat time.Duration
+	ended     chan struct{}
+
+	mu       sync.Mutex
+	reads    map[uint64]chan link.Output
+	lastRead uint64
+}
+
+// serve handles the agent's messages until the link ends.
+func (s *session) serve() {
+	for {
+		message, err := s.Receive(link.MissedHeartbeats * s.heartbeat)
+		if err != nil {
+			s.post(func(tx *control.Tx) error { tx.Disconnect(s.agent, s, err.Error()); return nil })
+			return
+		}
+		if message.Report != nil {
+			s.post(func(tx *control.Tx) error { return tx.Report(s.agent, s, *message.Report) })
+		}
+		if len(message.Outcomes) > 0 {
+			s.post(func(tx *control.Tx) error { return tx.Record(s.agent, message.Outcomes) })
+		}
+		if message.Output != nil {
+			s.answer(*message.Output)
+		}
+		if message.Heartbeat {
+			s.Send(link.FromServer{})
+		}
+	}
+}
+
+// post does not wait for the commit, so that one commit can take many of an
+// agent's outcomes. If a command fails the link is closed, and the next one's
+// report makes up for it.
+func (s *session) post(command control.Command) {
+	if s.hub.ctx.Err() != nil {
+		return // a server that is stopping has no news of its nodes
+	}
+	done := func(err error) {
+		if err != nil {
+			s.log.Warn("closing an agent's link", "error", err)
+			s.Close()
+		}
+	}
+	if err := s.hub.writer.Post(s.hub.ctx, command, done); err != nil {
+		s.Close()
+	}
+}
+
+func (s *session) renew(cert *x509.Certificate) {
+	renewed, err := s.hub.authority.AgentCertificate(s.agent, cert.PublicKey, time.Now())
+	if err != nil {
+		s.log.Error("an agent's certificate could not be renewed", "error", err)
+		return
+	}
+	s.Send(link.FromServer{Certificate: renewed})
+}
+
+func (s *session) read(ctx context.Context, read link.Read) (link.Output, bool) {
+	answer := make(chan link.Output, 1)
+	s.mu.Lock()
+	s.lastRead++
+	read.ID = s.lastRead
+	s.reads[read.ID] = answer
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.reads, read.ID)
+	}()
+
+	s.Send(link.FromServer{Read: &read})
+	ctx, cancel := context.WithTimeout(ctx, read.Wait+link.OpeningTimeout)
+	defer cancel()
+	select {
+	case output := <-answer:
+		return output, true
+	case <-s.Done():
+	case <-ctx.Done():
+	}
+	return link.Output{}, false
+}
+
+func (s *session) answer(output link.Output) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if answer := s.reads[output.ID]; answer != nil {
+		delete(s.reads, output.ID)
+		answer <- output
+	}
+}

@@ -1,0 +1,138 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/place"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// Admit lists what stands between a checked job and this site: a queue that it
+// lacks, or a request that none of its nodes could ever meet.
+func Admit(s *control.State, spec Spec) []fleet.Problem {
+	return slices.Concat(queueProblems(s, spec), sizeProblems(s, spec))
+}
+
+func queueProblems(s *control.State, spec Spec) []fleet.Problem {
+	if slices.Contains(s.Queues(), spec.Queue) {
+		return nil
+	}
+	return []fleet.Problem{{Field: "queue", Cause: fmt.Sprintf("there is no queue named %.80q", spec.Queue), Remedy: "use one of: " + strings.Join(s.Queues(), ", ")}}
+}
+
+func sizeProblems(s *control.State, spec Spec) []fleet.Problem {
+	if spec.Request == (fleet.Resources{}) {
+		return nil
+	}
+	largest, impossible := place.Impossible(spec.demand(), s.Loads())
+	if !impossible {
+		return nil
+	}
+	field := "memory"
+	if spec.Request.CPU > largest.CPU {
+		field = "cpu"
+	}
+	return []fleet.Problem{{
+		Field:  field,
+		Cause:  fmt.Sprintf("no node can ever fit %s: the most that a node has is %s", spec.Request, largest),
+		Remedy: "ask for less, or add a larger node",
+	}}
+}
+
+// Submit queues a job. One that no node can ever fit is recorded, so that
+// operators see what was asked for, and fails at once as internal/job-rejected.
+func Submit(tx *control.Tx, user string, spec Spec) (Job, error) {
+	if problems := queueProblems(tx.State, spec); problems != nil {
+		return Job{}, fleet.RefuseProblems(problems)
+	}
+	record := Job{ID: store.NewID(), User: user, Spec: spec, State: fleet.Queued, Tasks: Counts{Total: spec.tasks().Len()}, Submitted: tx.Now}
+	record.Seq = tx.Emit(fleet.Event{Kind: "job.submitted", Actor: user, Work: record.ID, Message: summary(&record)})
+	insert(tx.SQL, &record)
+	j := bookOf(tx.State).open(tx.State, record)
+	if problems := sizeProblems(tx.State, spec); problems != nil {
+		label := fleet.JobRejected.Label()
+		j.Category, j.Subcategory, j.Message = label.Category, label.Subcategory, problems[0].Cause+"; "+problems[0].Remedy
+		j.Tasks.Begun, j.Tasks.Failed = j.Tasks.Total, j.Tasks.Total
+		j.settle(tx)
+	}
+	return j.Job, nil
+}
+
+func summary(j *Job) string {
+	s := fmt.Sprintf("%d tasks", j.Tasks.Total)
+	if j.Tasks.Total == 1 {
+		s = "1 task"
+	}
+	if j.Spec.Name != "" {
+		s = j.Spec.Name + ": " + s
+	}
+	if j.Spec.Again != nil {
+		s += ", a retry of job " + fleet.ShortID(j.Spec.Again.Job)
+	}
+	return s
+}
+
+// Authorise refuses anyone but a job's owner and admins. verb says what was tried.
+func (j *Job) Authorise(user fleet.User, verb string) error {
+	if user.Manages(j.User) {
+		return nil
+	}
+	return fleet.Refuse(fleet.Forbidden, "job %s belongs to %s, so %s may not %s it", fleet.ShortID(j.ID), j.User, user.Name, verb).Try("ask its owner or an admin")
+}
+
+// Cancel drops a job's waiting tasks and orders its runs to stop. The job ends
+// when they have. To cancel a job that has ended changes nothing.
+func Cancel(tx *control.Tx, user fleet.User, ref string) (Job, error) {
+	record, err := Find(tx.SQL, ref)
+	if err != nil {
+		return Job{}, err
+	}
+	if err := record.Authorise(user, "cancel"); err != nil {
+		return Job{}, err
+	}
+	j := bookOf(tx.State).jobs[record.ID]
+	switch {
+	case j == nil:
+		return record, nil
+	case j.Cancelling:
+		return j.Job, nil
+	}
+	tx.Emit(fleet.Event{Kind: "job.cancelling", Actor: user.Name, Work: j.ID, Message: "asked to cancel it"})
+	j.Cancelling = true
+	j.Tasks.Cancelled += j.Tasks.Queued()
+	j.Tasks.Begun = j.Tasks.Total
+	for run := range j.runs {
+		tx.Stop(run)
+	}
+	j.settle(tx)
+	return j.Job, nil
+}
+
+// Retry returns the spec of a new job that runs the tasks that a finished job
+// did not finish well, under their old numbers. The old job stays as it ended.
+func Retry(r store.Reader, user fleet.User, ref string) (owner string, spec Spec, err error) {
+	old, err := Find(r, ref)
+	if err != nil {
+		return "", Spec{}, err
+	}
+	if err := old.Authorise(user, "retry"); err != nil {
+		return "", Spec{}, err
+	}
+	switch short := fleet.ShortID(old.ID); {
+	case !old.State.Ended():
+		return "", Spec{}, fleet.Refuse(fleet.Conflict, "job %s is still %s", short, old.State).Try("wait for it, or cancel it, and then retry")
+	case old.State == fleet.Succeeded:
+		return "", Spec{}, fleet.Refuse(fleet.Conflict, "job %s succeeded, so it has nothing to retry", short).Try("to run it again, submit it again")
+	}
+	succeeded, attempts, err := attemptsOf(r, old.ID)
+	if err != nil {
+		return "", Spec{}, err
+	}
+	spec = old.Spec
+	spec.Again = &Again{Job: old.ID, Tasks: old.Spec.tasks().Without(succeeded), Attempt: max(attempts+1, old.Spec.firstAttempt())}
+	return old.User, spec, nil
+}

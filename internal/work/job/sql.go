@@ -1,0 +1,125 @@
+package job
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled,
+	category, subcategory, message, submitted_at, started_at, ended_at FROM jobs JOIN job_specs ON job = id`
+
+func fields(j *Job) []any {
+	return []any{
+		&j.ID, &j.Seq, &j.User, store.JSON(&j.Spec), &j.State, &j.Cancelling,
+		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled,
+		&j.Category, &j.Subcategory, &j.Message, store.Time(&j.Submitted), store.Time(&j.Started), store.Time(&j.Ended),
+	}
+}
+
+func insert(tx *store.Tx, j *Job) {
+	tx.Exec(`INSERT INTO jobs (id, seq, name, user_name, queue, state, total, submitted_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		j.ID, j.Seq, j.Spec.Name, j.User, j.Spec.Queue, j.State, j.Tasks.Total, j.Submitted)
+	tx.Exec(`INSERT INTO job_specs (job, spec) VALUES ($1, $2)`, j.ID, store.JSON(&j.Spec))
+}
+
+func update(tx *store.Tx, j *Job) {
+	tx.Exec(`UPDATE jobs SET state = $2, cancelling = $3, begun = $4, succeeded = $5, failed = $6, cancelled = $7,
+		category = $8, subcategory = $9, message = $10, started_at = $11 WHERE id = $1`,
+		j.ID, j.State, j.Cancelling, j.Tasks.Begun, j.Tasks.Succeeded, j.Tasks.Failed, j.Tasks.Cancelled,
+		j.Category, j.Subcategory, j.Message, j.Started)
+	// To name an indexed column is to rewrite its index, so it is set only once.
+	if j.State.Ended() {
+		tx.Exec(`UPDATE jobs SET ended_at = $2 WHERE id = $1`, j.ID, j.Ended)
+	}
+}
+
+func unfinished(r store.Reader) ([]Job, error) {
+	return store.Select(r, fields, selectJobs+` WHERE ended_at = 0`)
+}
+
+// Find returns the job that ref names: by its id, as the newest job of that
+// name, or by a prefix that starts only one id.
+func Find(r store.Reader, ref string) (Job, error) {
+	for _, condition := range []string{`id = $1`, `name = $1 AND name <> '' ORDER BY seq DESC LIMIT 1`} {
+		if j, found, err := store.First(r, fields, selectJobs+" WHERE "+condition, ref); found || err != nil {
+			return j, err
+		}
+	}
+	var where store.Where
+	where.Prefix("id", ref)
+	jobs, err := store.Select(r, fields, selectJobs+where.String()+" LIMIT 2", where.Args...)
+	switch {
+	case err != nil:
+		return Job{}, err
+	case len(jobs) == 0 || ref == "":
+		return Job{}, fleet.Refuse(fleet.NotFound, "no job has the id or name %.80q", ref).Try("see the jobs with: ostler job list")
+	case len(jobs) > 1:
+		return Job{}, fleet.Refuse(fleet.Conflict, "%q starts the ids of several jobs, such as %s and %s", ref, jobs[0].ID, jobs[1].ID).Try("give more of the id")
+	}
+	return jobs[0], nil
+}
+
+// A Filter picks a page of jobs.
+type Filter struct {
+	State          fleet.State
+	User, Category string
+	Before         int64 // a Seq, or 0 to start from the newest
+	Limit          int
+}
+
+// List returns a page of jobs, newest first.
+func List(r store.Reader, f Filter) ([]Job, error) {
+	var where store.Where
+	where.Equal("state", string(f.State))
+	where.Equal("user_name", f.User)
+	where.Equal("category", f.Category)
+	if f.Before > 0 {
+		where.And("seq < ?", f.Before)
+	}
+	return store.Select(r, fields, fmt.Sprintf("%s%s ORDER BY seq DESC LIMIT %d", selectJobs, &where, f.Limit), where.Args...)
+}
+
+// A Failure counts a job's failed runs that have one label.
+type Failure struct {
+	Category, Subcategory, Hint string
+	Blame                       fleet.Blame
+	Runs                        int
+	Task                        int    // the lowest of their tasks
+	Message                     string // that task's
+}
+
+// Failures sums up a job's failed runs, the most frequent label first.
+func Failures(r store.Reader, id string) ([]Failure, error) {
+	return store.Select(r, func(f *Failure) []any {
+		return []any{&f.Category, &f.Subcategory, &f.Hint, &f.Blame, &f.Runs, &f.Task, &f.Message}
+	}, `SELECT category, subcategory, hint, blame, n, example,
+			(SELECT message FROM runs e WHERE work = $1 AND task = example AND state = 'failed'
+				AND e.category = g.category AND e.subcategory = g.subcategory ORDER BY attempt DESC LIMIT 1)
+		FROM (SELECT category, subcategory, hint, blame, COUNT(*) AS n, MIN(task) AS example FROM runs
+			WHERE work = $1 AND state = 'failed' GROUP BY category, subcategory, hint, blame) AS g
+		ORDER BY n DESC, example`, id)
+}
+
+// attemptsOf returns a job's tasks that succeeded, in order, and its highest attempt.
+func attemptsOf(r store.Reader, id string) (succeeded []int, attempts int, err error) {
+	succeeded, err = store.Select(r, store.Column[int], `SELECT task FROM runs WHERE work = $1 AND state = 'succeeded' ORDER BY task`, id)
+	if err == nil {
+		attempts, _, err = store.First(r, store.Column[int], `SELECT COALESCE(MAX(attempt), 0) FROM runs WHERE work = $1`, id)
+	}
+	return succeeded, attempts, err
+}
+
+// Prune removes about limit rows of the jobs that ended before the cutoff, and reports whether there may be more.
+func Prune(tx *store.Tx, cutoff time.Time, limit int) (more bool, err error) {
+	ids, err := store.Select(tx, store.Column[string], `SELECT id FROM jobs WHERE ended_at > 0 AND ended_at < $1 ORDER BY ended_at LIMIT $2`, cutoff, limit)
+	for _, id := range ids {
+		if limit -= tx.DeleteRuns(id, limit); limit == 0 {
+			return true, nil
+		}
+		tx.Exec(`DELETE FROM jobs WHERE id = $1`, id)
+	}
+	return len(ids) > 0, err
+}
