@@ -110,29 +110,38 @@ func (w *walker) value(node *yaml.Node, f field, v reflect.Value) {
 
 var plainTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}
 
-// fields fills a struct. A null leaves its field as it was.
+// fields fills a struct.
 func (w *walker) fields(entries []entry, f field, v reflect.Value) {
 	keys := keysOf(v.Type())
+	var unknown []entry
 	for _, e := range entries {
-		key, ok := w.match(e.key, keys)
-		if !ok {
-			// What was plainly meant is read as such, or its absence would be a second mistake.
-			key, ok = w.unknownKey(e.key, f, keys)
-			if _, taken := w.find(entries, key); !ok || taken {
-				continue
-			}
+		if key, ok := w.match(e.key, keys); ok {
+			w.set(e, f.key(key), v.Field(slices.Index(keys, key)))
+		} else {
+			unknown = append(unknown, e)
 		}
-		if isNull(e.value) {
-			continue
-		}
-		target := v.Field(slices.Index(keys, key))
-		if earlier, set := w.places[f.key(key)]; set && reflect.Indirect(target).Kind() != reflect.Struct {
-			w.refuse(e.key, "keep one of the two", "%s is already set on line %d", f.key(key), earlier.line)
-			continue
-		}
-		w.places[f.key(key)] = place{line: e.key.Line}
-		w.value(e.value, f.key(key), target)
 	}
+	// What was plainly meant is read as such, or its absence would be a second mistake.
+	for _, e := range unknown {
+		key, ok := w.unknownKey(e.key, f, keys)
+		if _, taken := w.places[f.key(key)]; ok && !taken {
+			w.set(e, f.key(key), v.Field(slices.Index(keys, key)))
+		}
+	}
+}
+
+// set fills one field of a struct. A null leaves it as it was. Several
+// documents may add to one section, but not give one setting twice.
+func (w *walker) set(e entry, f field, v reflect.Value) {
+	if isNull(e.value) {
+		return
+	}
+	if earlier, written := w.places[f]; written && reflect.Indirect(v).Kind() != reflect.Struct {
+		w.refuse(e.key, "keep one of the two", "%s is already set on line %d", f, earlier.line)
+		return
+	}
+	w.places[f] = place{line: e.key.Line}
+	w.value(e.value, f, v)
 }
 
 // unknownKey refuses a key, and returns the known one that it misspells, if any.
@@ -167,6 +176,7 @@ func (w *walker) list(node *yaml.Node, f field, v reflect.Value) {
 	items := node.Content
 	switch {
 	case node.Kind == yaml.SequenceNode:
+	case w.lenient && node.Kind == yaml.MappingNode && len(items) == 0: // {} is how Helm values often say "none"
 	case w.lenient:
 		items = []*yaml.Node{node}
 	default:

@@ -60,7 +60,7 @@ func jsonTree(text []byte, line int) *yaml.Node {
 		case string:
 			node.Value, node.Style = token, yaml.DoubleQuotedStyle
 		case nil:
-			node.Value = "null"
+			node.Value, node.Tag = "null", "!!null"
 		default:
 			node.Value = fmt.Sprint(token)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -90,20 +91,35 @@ func syntaxMistake(name string, text []byte, err error) Mistake {
 	if begun := bad.ContextMark.Line; begun > 0 && begun < m.Line {
 		m.Cause += fmt.Sprintf(", %s that begins on line %d", bad.ContextMsg, begun)
 	}
-	switch {
-	case indentedWithTab(text, m.Line):
-		m.Remedy = "indent with spaces, not tabs"
-	case strings.Contains(bad.Message, "escape"):
+	if strings.Contains(bad.Message, "escape") {
 		m.Remedy = "put text that holds backslashes in single quotes"
 	}
+	m.Remedy = cmp.Or(slipNear(text, m.Line), m.Remedy)
 	return m
 }
 
-func indentedWithTab(text []byte, number int) bool {
+// slips are common causes of a syntax error that a parser's message does not name.
+var slips = []struct {
+	line   *regexp.Regexp
+	remedy string
+}{
+	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile("^```"), "remove the ``` lines, which belong to Markdown"},
+	{regexp.MustCompile(`^\s*/[/*]`), "remove the comment, or begin it with #"},
+	{regexp.MustCompile(`(^ *|[:-])\x{a0}`), "replace the no-break spaces, as in text copied from a web page, with plain ones"},
+}
+
+// slipNear returns the remedy for a slip on a line or just before it, if there is one.
+func slipNear(text []byte, number int) (remedy string) {
 	for line := range bytes.Lines(text) {
-		if number--; number == 0 {
-			return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
+		if number--; number < 0 {
+			break
+		}
+		for _, slip := range slips {
+			if number <= 2 && slip.line.Match(line) {
+				remedy = slip.remedy
+			}
 		}
 	}
-	return false
+	return remedy
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -88,16 +89,18 @@ func (l *Listing) add(v textfile.Value, implied string, depth int) error {
 	}
 
 	l.objects++
-	switch kind {
+	switch strings.ToLower(kind) {
 	case "":
 		return errors.New("an object has no kind: this is not kubectl's output, or it was cut short")
-	case "Pod":
+	case "pod":
 		return l.addPod(v)
-	case "Event":
+	case "event":
 		return l.addEvent(v)
 	}
 	return nil
 }
+
+var phases = []string{"Pending", "Running", "Succeeded", "Failed", "Unknown"}
 
 func (l *Listing) addPod(v textfile.Value) error {
 	var o podObject
@@ -106,6 +109,9 @@ func (l *Listing) addPod(v textfile.Value) error {
 	}
 	if o.Metadata.Name == "" {
 		return errors.New("a pod has no name")
+	}
+	if phase := o.Status.Phase; phase != "" && !slices.Contains(phases, phase) {
+		return fmt.Errorf("pod %s has the phase %q, which is none of %s", o.Metadata.fullName(), phase, strings.Join(phases, ", "))
 	}
 	if i, seen := l.index[o.Metadata]; seen {
 		l.pods[i] = o

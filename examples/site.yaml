@@ -1,0 +1,54 @@
+# A site file for a small GPU cluster. `ostler config default` shows every setting.
+#
+#   ostler config check examples/site.yaml
+#   ostler up --config examples/site.yaml --wait examples/failures.yaml
+
+nodes:
+  gracePeriod: 2m
+
+retention:
+  scratch: 12h # long enough to look at last night's failures
+
+# These replace the built-in categories. The first rule that matches decides.
+errorCategories:
+  defaultCategory: uncategorised
+  defaultSubcategory: ''
+  categories:
+    - name: oom
+      blame: job
+      action: Delete # its scratch folder has nothing to tell
+      rules:
+        - onConditions: [OOMKilled]
+          hint: Ask for more memory.
+        - onOutput: {pattern: 'CUDA out of memory'}
+          subcategory: gpu
+          hint: Use a smaller batch.
+
+    - name: timeout
+      blame: job
+      rules:
+        - onConditions: [DeadlineExceeded]
+          hint: Save checkpoints, or allow more time.
+
+    - name: hardware
+      blame: node
+      rules:
+        - onOutput: {pattern: 'fallen off the bus|uncorrectable ECC error'}
+          subcategory: gpu
+          hint: Run it again, and tell the cluster team.
+
+    - name: data
+      blame: job
+      rules:
+        # What the job wrote to the file that $OSTLER_TERMINATION_LOG names.
+        - onTerminationMessage: {pattern: '(?i)input file not found'}
+          subcategory: missing-input
+          hint: Check the job's input path.
+
+    - name: program
+      rules:
+        - onSignals: [SIGSEGV, SIGABRT, SIGBUS]
+          subcategory: crash
+        - containerName: main
+          onExitCodes: {operator: NotIn, values: [137, 143]}
+          subcategory: exit

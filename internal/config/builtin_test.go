@@ -1,0 +1,116 @@
+package config
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+func container(code int, reason, message string) fleet.Evidence {
+	return fleet.Evidence{Containers: []fleet.Container{{Name: "main", ExitCode: code, Reason: reason, Message: message}}}
+}
+
+func exited(code int) fleet.Evidence { return container(code, fleet.ReasonError, "") }
+
+func printed(code int, output string) fleet.Evidence {
+	e := exited(code)
+	e.Output = []byte(output)
+	return e
+}
+
+func TestBuiltinRules(t *testing.T) {
+	type test struct {
+		evidence fleet.Evidence
+		want     string // category/subcategory, and blame
+	}
+	says := func(message string) fleet.Evidence { return fleet.Evidence{Message: message} }
+	killedFor := func(reason, message string) fleet.Evidence {
+		e := exited(137)
+		e.Reason, e.Message = reason, message
+		return e
+	}
+	tests := []test{
+		{container(137, "OOMKilled", "No space left on device"), "oom/ job"},
+		{says("Pod has not started because FailedCreatePodSandBox: container init was OOM-killed (memory limit too low?)"), "oom/at-start job"},
+		{killedFor("DeadlineExceeded", ""), "timeout/ job"},
+		{killedFor("Evicted", `Usage of EmptyDir volume "d" exceeds the limit "1Mi". `), "storage_limit/ job"},
+		{killedFor("Evicted", "The node was low on resource: memory."), "node/eviction unknown"},
+		{killedFor("Terminated", "Pod was terminated in response to imminent node shutdown."), "node/shutdown platform"},
+		{container(137, "ContainerStatusUnknown", ""), "node/container-lost platform"},
+		{says("Pod was rejected: Allocate failed due to nvml: GPU is lost, which is unexpected"), "gpu_lost/ node"},
+		{container(126, "StartError", "fork/exec ./a: permission denied"), "cannot_execute/ unknown"},
+		{container(126, "StartError", "fork/exec ./a: exec format error"), "cannot_execute/format unknown"},
+		{container(126, "StartError", "fork/exec /nfs/a: input/output error"), "io_error/ unknown"},
+		{container(128, "StartError", `runc create failed: exec: "/a": permission denied: unknown`), "cannot_execute/ unknown"},
+		{container(127, "StartError", `exec: "pyhton": executable file not found in $PATH`), "command_not_found/ unknown"},
+		{container(128, "StartError", `runc create failed: exec: "/a": stat /a: no such file or directory`), "command_not_found/ unknown"},
+		{container(128, "StartError", `error mounting "/data": no such file or directory`), "pod_setup/runtime unknown"},
+		{printed(127, "sh: 1: pyhton: not found\n"), "command_not_found/ unknown"},
+		{printed(127, "a: error while loading shared libraries: libz.so.1"), "cannot_execute/library unknown"},
+		{exited(139), "crash/segfault unknown"},
+		{exited(134), "crash/abort unknown"},
+		{exited(132), "crash/illegal-instruction unknown"},
+		{exited(135), "crash/bus-error unknown"},
+		{exited(136), "crash/ unknown"},
+		{says("Pod was rejected: Allocate failed due to no healthy devices present"), "admission/device platform"},
+		{says("Pod was rejected: Predicate NodeAffinity failed"), "admission/mismatch unknown"},
+		{says("Pod was rejected: Node didn't have enough resource: cpu"), "admission/ platform"},
+		{says("Container c is waiting because ErrImagePull: no match for platform in manifest"), "image/platform job"},
+		{says("Container c is waiting because ImagePullBackOff"), "image/pull unknown"},
+		{says("Pod cannot be scheduled: 0/3 nodes are available"), "pod_setup/unschedulable unknown"},
+		{says(`Container c is waiting because CreateContainerConfigError: secret "s" not found`), "pod_setup/config job"},
+		{says("Pod has not started because FailedMount"), "pod_setup/volume unknown"},
+		{fleet.Evidence{Containers: exited(143).Containers, Events: []fleet.PodEvent{{Type: "Warning", Reason: "Unhealthy", Message: "Liveness probe failed: 500"}}}, "unhealthy/ unknown"},
+		{fleet.Evidence{Containers: append(exited(137).Containers, exited(2).Containers...)}, "nonzero_exit/ unknown"},
+		{exited(137), "killed/sigkill unknown"},
+		{exited(143), "killed/ unknown"},
+		{fleet.Evidence{}, "unknown/unknown unknown"},
+	}
+	// A job's text counts alike in its output and in its termination message.
+	for text, want := range map[string]string{
+		"NVRM: Xid (PCI:0000:3b:00): 79, pid=1":                   "gpu_lost/",
+		"CUDA error: uncorrectable ECC error encountered":         "gpu_lost/",
+		"Pod was rejected: Allocate failed due to GPU is lost":    "gpu_lost/", // but only the kubelet's word blames the node
+		"OSError: [Errno 28] No space left on device":             "disk_full/",
+		"write /out: disk quota exceeded":                         "disk_full/",
+		"cat: \xff\xfe: Input/output error":                       "io_error/",
+		"ls: cannot access '/nfs': Stale file handle":             "io_error/",
+		"torch.OutOfMemoryError: CUDA out of memory.":             "allocation_failed/gpu-memory",
+		"java.lang.OutOfMemoryError: Java heap space":             "allocation_failed/memory",
+		"bash: ./a: cannot execute binary: Exec format error":     "cannot_execute/format",
+		"a: error while loading shared libraries: libcuda.so.1":   "cannot_execute/library",
+		"key not found; sh: x: command not found":                 "nonzero_exit/",
+		"Xid 791; dial tcp: i/o timeout; the child was OOMKilled": "nonzero_exit/",
+	} {
+		tests = append(tests, test{printed(1, text), want + " unknown"}, test{container(1, fleet.ReasonError, text), want + " unknown"})
+	}
+
+	builtin := mustSite(t, "").Classifier
+	matched := make(map[string]bool)
+	for _, tt := range tests {
+		l := builtin.Classify(tt.evidence)
+		if got := l.Category + "/" + l.Subcategory + " " + string(l.Blame); got != tt.want {
+			t.Errorf("%q with output %q: got %s, want %s", tt.evidence.ErrorMessage(), tt.evidence.Output, got, tt.want)
+		}
+		if l.Rule != "" {
+			matched[l.Rule] = true
+			if l.Hint == "" {
+				t.Errorf("%s has no hint", l.Rule)
+			}
+		}
+	}
+	if _, rules := builtin.Size(); len(matched) != rules {
+		t.Errorf("the cases reach %d of %d rules", len(matched), rules)
+	}
+}
+
+// The worst case: a full tail of output in which no pattern matches.
+func BenchmarkBuiltin(b *testing.B) {
+	site := mustSite(b, "")
+	const line = "step 00420 loss=0.6175 lr=3e-4 saving checkpoint to /data/run-7\n"
+	e := printed(1, strings.Repeat(line, int(site.Agent.Tail)/len(line)))
+	for b.Loop() {
+		site.Classifier.Classify(e)
+	}
+}

@@ -1,0 +1,144 @@
+package config
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+)
+
+func mustSite(t testing.TB, text string) *Site {
+	t.Helper()
+	site, err := ParseSite("f", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return site
+}
+
+func TestSettings(t *testing.T) {
+	const day = 24 * time.Hour
+	tests := []struct {
+		name, text string
+		change     func(*Site)
+	}{
+		{"an empty file", "", func(*Site) {}},
+		{"the default text", defaultText, func(*Site) {}},
+		{"empty sections", "nodes:\nerrorCategories:\n", func(*Site) {}},
+		{"an Armada file with no categories", "application: {clusterId: a}\nkubernetes: {}", func(*Site) {}},
+		{"documents add up", "runs: {killAfter: 0}\n---\nRuns: {STUCKAFTER: 1m}\nretention: {history: 1d, maxScratch: 3}", func(s *Site) {
+			s.Agent.KillAfter, s.Agent.StuckAfter, s.KeepHistory, s.Agent.MaxScratch = 0, time.Minute, day, 3
+		}},
+		{"defaults give way", "nodes: {gracePeriod: 2s}\nruns: {maxOutput: 4Ki}", func(s *Site) {
+			s.GracePeriod, s.Heartbeat, s.Agent.MaxOutput, s.Agent.Tail = 2*time.Second, time.Second, 4*fleet.KiB, 2*fleet.KiB
+		}},
+		{"beside Armada's keys", "application: {errorCategories: {}}\nretention: {scratch: 2h, output: 1h}", func(s *Site) {
+			s.Builtin, s.Agent.KeepScratch, s.Agent.KeepOutput = false, 2*time.Hour, time.Hour
+		}},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			want := &Site{Builtin: true, GracePeriod: 5 * time.Minute, Heartbeat: 5 * time.Second, KeepHistory: 90 * day, Agent: link.Settings{
+				KillAfter: 5 * time.Second, StuckAfter: 30 * time.Second, MaxOutput: 16 * fleet.MiB, Tail: 8 * fleet.KiB,
+				KeepScratch: time.Hour, MaxScratch: 1000, KeepOutput: 7 * day,
+			}}
+			tt.change(want)
+			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier")); diff != "" {
+				t.Errorf("site (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestShapes(t *testing.T) {
+	const section = "errorCategories: {categories: [{name: mine, rules: [{onExitCodes: {operator: In, values: [1]}}]}]}"
+	const executor = "apiVersion: install.armadaproject.io/v1alpha1\nkind: Executor\nmetadata: {name: e}\n" +
+		"spec: {image: {tag: x}, applicationConfig: {application: {pool: a, " + section + "}}}"
+	for name, text := range map[string]string{
+		"our own":               section,
+		"bare":                  "metric: {port: 9001}\napplication: {" + section + "}",
+		"Helm values":           "replicas: 1\nnodeSelector: {}\napplicationConfig: {httpPort: 1, application: {" + section + "}}",
+		"an Executor":           executor,
+		"among other resources": "{apiVersion: v1, kind: Lookout, spec: {replicas: 1}}\n---\n" + executor,
+		"as loosely as Armada":  `APPLICATION: {errorcategories: {enabled: "true", defaultCategory: ~, Categories: {name: mine, rules: {onexitcodes: {operator: In, values: "1"}}}}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			site := mustSite(t, text)
+			if got := site.Classifier.Classify(exited(1)).Category; got != "mine" || site.Builtin {
+				t.Errorf("category = %q and Builtin = %v, want the file's own category", got, site.Builtin)
+			}
+		})
+	}
+}
+
+func TestSiteMistakes(t *testing.T) {
+	const rule = "errorCategories:\n  categories:\n  - name: a\n    rules:\n    - "
+	tests := []struct {
+		name, text string
+		want       []string
+	}{
+		{"a misspelt section", "errorCategorys: {}\nretension: {}\ncolour: red", []string{
+			`f:1: unknown key "errorCategorys"; did you mean "errorCategories"?`, `did you mean "retention"?`, `f:3: unknown key "colour"`}},
+		{"a misspelt wrapper", "metric: {}\naplication: {errorCategories: {enabld: true}}", []string{`did you mean "application"?`, `did you mean "enabled"?`}},
+		{"misspelt further in", "spec:\n  applicationConfg:\n    application:\n      error_categories: {}", []string{"f:2: unknown key", "f:4: unknown key"}},
+		{"a misspelt section beside Armada's keys", "application: {}\nnode: {}", []string{`did you mean "nodes"?`}},
+		{"a wrapper is missing", "spec:\n  application:\n    errorCategories: {}", []string{"f:3: errorCategories is in a place where it would be ignored"}},
+		{"indented too little", "application:\n  errorCategories:\n  categories: []", []string{"f:3: categories is outside errorCategories"}},
+		{"a wrapper with no keys", "application: armada", []string{"f:1: application must be a mapping"}},
+		{"a job file", "kind: Job\ncommand: [a]", []string{`f:1: a document of kind "Job" is not a site file`}},
+		{"a pod", "apiVersion: v1\nkind: Pod\nspec: {}", []string{`f:2: a document of kind "Pod" is not a site file`}},
+		{"a list", "- name: oom", []string{"f:1: a site file must be a mapping, not a list"}},
+		{"a setting twice", "nodes: {heartbeat: 1s}\n---\nnodes: {heartbeat: 2s}", []string{"f:3: nodes.heartbeat is already set on line 1"}},
+		{"categories twice", "errorCategories: {categories: []}\napplication: {errorCategories: {categories: []}}", []string{"f:2: errorCategories.categories is already set"}},
+		{"twice but for case", "nodes: {}\nNodes: {}", []string{`f:2: duplicate key "Nodes"`}},
+		{"no unit", "nodes: {gracePeriod: 30}\nruns: {maxOutput: lots}", []string{`nodes.gracePeriod must be a duration, not "30"`, "runs.maxOutput must be a size"}},
+		{"out of range", "nodes: {heartbeat: 1ms}\nruns: {outputTail: 1Mi}\nretention: {maxScratch: -1}", []string{
+			"f:1: nodes.heartbeat must be from 50ms to 1h", "f:2: runs.outputTail must be from 0 to 64Ki", "f:3: retention.maxScratch must be from 0"}},
+		{"more than half", "runs:\n  maxOutput: 4Ki\n  outputTail: 1Mi", []string{"f:3: runs.outputTail must be at most half of runs.maxOutput, which is 4Ki"}},
+		{"the other matcher's key", rule + "onPodError: {regexp: x}", []string{`f:5: unknown key "regexp" in onPodError; the keys here are pattern`}},
+		{"a misspelt matcher is one mistake", rule + "onCondition: [Evicted]", []string{`did you mean "onConditions"?`}},
+		{"a wrong type is one mistake", rule + "onExitCodes: 1\n    - oom\n    - onConditions: [[a]]", []string{
+			"f:5: onExitCodes must be a mapping", "f:6: rules[1] must be a mapping", "f:7: onConditions[0] must be text"}},
+		{"each on its own line", rule + "onSignals:\n      - SEGV\n      - SEGFAULT\n      blame: me\n  - name: a", []string{
+			`f:7: category "a" rule 0: unknown signal "SEGFAULT"`, "f:8: category \"a\" rule 0: blame must", "f:9: duplicate category", "f:9: category \"a\": it has no rules"}},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			_, err := ParseSite("f", []byte(tt.text))
+			checkMistakes(t, err, tt.want...)
+		})
+	}
+}
+
+func TestExampleSite(t *testing.T) {
+	text, err := os.ReadFile("../../examples/site.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if mustSite(t, string(text)).Builtin {
+		t.Error("the example's own categories are not in force")
+	}
+}
+
+func FuzzParseSite(f *testing.F) {
+	f.Add("nodes: {gracePeriod: 1s}\n---\nruns: {maxOutput: 2Ki}")
+	f.Add("spec: {applicationConfig: {application: {errorCategories: {categories: [&a {name: a, rules: [{onOutput: {pattern: x}}]}, {<<: *a, name: b}]}}}}")
+	f.Fuzz(func(t *testing.T, text string) {
+		site, err := ParseSite("f", []byte(text))
+		checkUsable(t, err)
+		if err != nil {
+			return
+		}
+		if l := site.Classifier.Classify(exited(1)); l.Action != fleet.Retain && l.Action != fleet.Delete {
+			t.Errorf("action = %q", l.Action)
+		}
+		if site.Heartbeat <= 0 || site.Heartbeat > site.GracePeriod/2 || site.Agent.Tail > site.Agent.MaxOutput/2 {
+			t.Errorf("settings out of bounds: %+v", site)
+		}
+	})
+}
