@@ -49,13 +49,17 @@ func New(p Profile) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewWithTLS(p.URL, p.Token, tlsConfig), nil
+	return newClient(p.URL, p.Token, tlsConfig, http.ProxyFromEnvironment), nil
 }
 
-// NewWithTLS returns a client that trusts whom config does.
-func NewWithTLS(url, token string, config *tls.Config) *Client {
-	return &Client{url: strings.TrimRight(url, "/"), token: strings.TrimSpace(token), http: &http.Client{Transport: &http.Transport{
-		Proxy:                 http.ProxyFromEnvironment,
+// NewDirect returns a client that trusts whom config does, and uses no proxy.
+func NewDirect(url, token string, config *tls.Config) *Client {
+	return newClient(url, token, config, nil)
+}
+
+func newClient(base, token string, config *tls.Config, proxy func(*http.Request) (*url.URL, error)) *Client {
+	return &Client{url: strings.TrimRight(base, "/"), token: strings.TrimSpace(token), http: &http.Client{Transport: &http.Transport{
+		Proxy:                 proxy,
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSClientConfig:       config,
 		TLSHandshakeTimeout:   10 * time.Second,

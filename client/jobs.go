@@ -11,8 +11,8 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 )
 
-// pageSize is the most that the server gives at once.
-const pageSize = 1000
+// PageSize is the most items of a list that the server gives at once.
+const PageSize = 1000
 
 // Submit queues a job.
 func (c *Client) Submit(ctx context.Context, spec api.JobSpec) (api.Job, error) {
@@ -100,7 +100,7 @@ func (c *Client) Output(ctx context.Context, run string, offset int64, follow bo
 func pages[Page, T any](ctx context.Context, c *Client, path string, query url.Values, limit int, open func(Page) ([]T, string)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for seen, cursor := 0, ""; ; {
-			size := pageSize
+			size := PageSize
 			if limit > 0 {
 				size = min(size, limit-seen)
 			}

@@ -54,8 +54,8 @@ const Beginning = "0"
 
 // Events returns a page of the event log.
 func (c *Client) Events(ctx context.Context, f EventFilter) (api.EventPage, error) {
-	if f.Limit <= 0 || f.Limit > pageSize {
-		f.Limit = pageSize
+	if f.Limit <= 0 || f.Limit > PageSize {
+		f.Limit = PageSize
 	}
 	query := url.Values{"job": {f.Job}, "node": {f.Node}, "kind": {f.Kind}, "after": {f.After}, "limit": {strconv.Itoa(f.Limit)}}
 	if f.Wait {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
@@ -60,6 +61,12 @@ func (a *app) report(err error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, part := range joined.Unwrap() {
 			a.report(part)
+		}
+		return
+	}
+	if refusal := (*api.Error)(nil); errors.As(err, &refusal) && len(refusal.Problems) > 1 {
+		for _, p := range refusal.Problems {
+			a.report(&api.Error{Message: p.Message, Remedy: p.Remedy})
 		}
 		return
 	}

@@ -187,3 +187,12 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// printRecord writes one of a stream of results: a line of JSON, or a document of YAML.
+func (a *app) printRecord(value any) error {
+	if a.format == formatJSON {
+		return writeJSON(a.stdout, value, "")
+	}
+	fmt.Fprintln(a.stdout, "---")
+	return writeYAML(a.stdout, value)
+}

@@ -4,6 +4,23 @@ import "github.com/spf13/cobra"
 
 func (a *app) root() *cobra.Command {
 	root := group("ostler", "Run work on a fleet, and say why each failure happened")
+	root.Example = `  ostler up --nodes 4                                   # a fleet on this machine
+  ostler run --array 100 -- sh -c 'echo $OSTLER_TASK'   # in another terminal
+  kubectl get pods,events -o json | ostler explain -    # needs no server`
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Work:", []*cobra.Command{a.runCommand(), a.applyCommand(), a.jobCommand(), a.explainCommand()}},
+		{"The fleet:", []*cobra.Command{a.nodeCommand(), a.eventsCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}},
+		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), keeperCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, cmd := range section.commands {
+			cmd.GroupID = section.title
+			root.AddCommand(cmd)
+		}
+	}
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)

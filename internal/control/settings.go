@@ -28,6 +28,7 @@ func (tx *Tx) Configure(site *config.Site, text []byte, source, actor string) {
 	for _, a := range tx.agents {
 		tx.ordersFor(a).Settings = &site.Agent
 	}
+	tx.Publish(TopicSettings)
 	categories, rules := site.Classifier.Size()
 	tx.Emit(fleet.Event{Kind: "config.loaded", Actor: actor,
 		Message: fmt.Sprintf("loaded %s (categories: %d, rules: %d)", source, categories, rules)})

@@ -4,8 +4,9 @@ import "sync"
 
 // The topics that the writer publishes itself. Kinds of work add their own.
 const (
-	TopicEvents = "events"
-	TopicNodes  = "nodes"
+	TopicEvents   = "events"
+	TopicNodes    = "nodes"
+	TopicSettings = "settings"
 )
 
 // Watch returns a channel that holds a value after any commit that publishes

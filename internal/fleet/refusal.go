@@ -26,9 +26,10 @@ type Refusal struct {
 
 // A Problem is a fault in one field of a request.
 type Problem struct {
-	Field  string // as "memory" or "env.PATH"
-	Cause  string
-	Remedy string
+	Resource int    // which of the request's resources, if it has several
+	Field    string // as "memory" or "env.PATH"
+	Cause    string
+	Remedy   string
 }
 
 // Refuse returns a refusal whose cause is formatted as by fmt.Sprintf.

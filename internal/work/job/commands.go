@@ -45,12 +45,14 @@ func sizeProblems(s *control.State, spec Spec) []fleet.Problem {
 
 // Submit queues a job. One that no node can ever fit is recorded, so that
 // operators see what was asked for, and fails at once as internal/job-rejected.
-func Submit(tx *control.Tx, user string, spec Spec) (Job, error) {
+func Submit(tx *control.Tx, user string, spec Spec) (Job, error) { return submit(tx, user, user, spec) }
+
+func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 	if problems := queueProblems(tx.State, spec); problems != nil {
 		return Job{}, fleet.RefuseProblems(problems)
 	}
-	record := Job{ID: store.NewID(), User: user, Spec: spec, State: fleet.Queued, Tasks: Counts{Total: spec.tasks().Len()}, Submitted: tx.Now}
-	record.Seq = tx.Emit(fleet.Event{Kind: "job.submitted", Actor: user, Work: record.ID, Message: summary(&record)})
+	record := Job{ID: store.NewID(), User: owner, Spec: spec, State: fleet.Queued, Tasks: Counts{Total: spec.tasks().Len()}, Submitted: tx.Now}
+	record.Seq = tx.Emit(fleet.Event{Kind: "job.submitted", Actor: actor, Work: record.ID, Message: summary(&record)})
 	insert(tx.SQL, &record)
 	j := bookOf(tx.State).open(tx.State, record)
 	if problems := sizeProblems(tx.State, spec); problems != nil {
@@ -112,27 +114,27 @@ func Cancel(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 	return j.Job, nil
 }
 
-// Retry returns the spec of a new job that runs the tasks that a finished job
-// did not finish well, under their old numbers. The old job stays as it ended.
-func Retry(r store.Reader, user fleet.User, ref string) (owner string, spec Spec, err error) {
-	old, err := Find(r, ref)
+// Retry submits a new job, for the same owner, of the tasks that a finished job
+// did not finish well. They keep their numbers, and the old job stays as it ended.
+func Retry(tx *control.Tx, user fleet.User, ref string) (Job, error) {
+	old, err := Find(tx.SQL, ref)
 	if err != nil {
-		return "", Spec{}, err
+		return Job{}, err
 	}
 	if err := old.Authorise(user, "retry"); err != nil {
-		return "", Spec{}, err
+		return Job{}, err
 	}
 	switch short := fleet.ShortID(old.ID); {
 	case !old.State.Ended():
-		return "", Spec{}, fleet.Refuse(fleet.Conflict, "job %s is still %s", short, old.State).Try("wait for it, or cancel it, and then retry")
+		return Job{}, fleet.Refuse(fleet.Conflict, "job %s has not ended", short).Try("wait for it, or cancel it, and then retry")
 	case old.State == fleet.Succeeded:
-		return "", Spec{}, fleet.Refuse(fleet.Conflict, "job %s succeeded, so it has nothing to retry", short).Try("to run it again, submit it again")
+		return Job{}, fleet.Refuse(fleet.Conflict, "job %s succeeded, so it has nothing to retry", short).Try("to run it again, submit it again")
 	}
-	succeeded, attempts, err := attemptsOf(r, old.ID)
+	succeeded, attempts, err := attemptsOf(tx.SQL, old.ID)
 	if err != nil {
-		return "", Spec{}, err
+		return Job{}, err
 	}
-	spec = old.Spec
+	spec := old.Spec
 	spec.Again = &Again{Job: old.ID, Tasks: old.Spec.tasks().Without(succeeded), Attempt: max(attempts+1, old.Spec.firstAttempt())}
-	return old.User, spec, nil
+	return submit(tx, old.User, user.Name, spec)
 }

@@ -1,0 +1,140 @@
+// Package agent acts for a node: it keeps a link to the server, and passes
+// orders and outcomes between that link and a back end.
+//
+// It keeps no state of its own about runs. The back end has them, so an agent
+// can be killed at any moment, and the next one reports what is there.
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/agent/process"
+	"github.com/ostler-fleet/ostler/internal/disk"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+)
+
+// Options say how to run an agent. All but Dir, Keeper and Log are remembered
+// in Dir, and need be given again only to change them.
+type Options struct {
+	Dir    string
+	Name   string
+	Join   string // a join token
+	Server string // a host and port, in place of those in the join token
+	Slots  int
+	RunAs  string
+
+	Keeper []string // the command that starts a keeper
+	Log    *slog.Logger
+	// Ready, if set, is called when the server first counts the node in.
+	Ready func(node, address string)
+}
+
+// A Backend runs a node's work.
+type Backend interface {
+	// Watch sends a report of all that the back end has and then its changes, until ctx ends.
+	Watch(ctx context.Context, send func(link.FromAgent)) error
+	// Apply carries out orders, without waiting for them to take effect.
+	Apply(link.Orders)
+	// Read returns a stretch of a run's output.
+	Read(ctx context.Context, read link.Read) link.Output
+}
+
+// The pause before the server is tried again starts short, since most outages are a restart.
+const firstPause, longestPause = 50 * time.Millisecond, 3 * time.Second
+
+type agent struct {
+	opts     Options
+	identity *identity
+	backend  Backend
+	hello    link.Hello
+	ready    bool
+}
+
+// Run runs an agent until ctx ends. Its runs go on after it.
+func Run(ctx context.Context, opts Options) (err error) {
+	if opts.Dir, err = filepath.Abs(opts.Dir); err != nil {
+		return err
+	}
+	id, err := loadIdentity(opts)
+	if err != nil {
+		return err
+	}
+	// Others may pass through the folder to a run's scratch folder, and may not list it.
+	if err := os.MkdirAll(opts.Dir, 0o711); err != nil {
+		return fleet.Refuse(fleet.Invalid, "cannot make the agent's folder: %s", err).Try("choose a --dir that this user may write")
+	}
+	lock, err := disk.Lock(filepath.Join(opts.Dir, "agent.lock"))
+	if errors.Is(err, disk.ErrLocked) {
+		return fleet.Refuse(fleet.Conflict, "an agent is already running in %s", opts.Dir).Try("stop it first, or give this one a --dir of its own")
+	} else if err != nil {
+		return fleet.Refuse(fleet.Invalid, "cannot use the agent's folder: %s", err).Try("choose a --dir that this user may write")
+	}
+	defer lock.Close()
+
+	backend, err := process.Open(process.Config{
+		Dir: filepath.Join(opts.Dir, "work"), Node: id.Name, Slots: id.slots(), RunAs: id.RunAs, Keeper: opts.Keeper, Log: opts.Log,
+	})
+	if err != nil {
+		return err
+	}
+	a := &agent{opts: opts, identity: id, backend: backend, hello: newHello()}
+	err = a.run(ctx)
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, backend.Close())
+}
+
+// run keeps a link open, and gives up only on what waiting cannot mend.
+func (a *agent) run(ctx context.Context) error {
+	var lastFailure string
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		worked, err := a.connect(ctx)
+		if refusal := (*fleet.Refusal)(nil); ctx.Err() != nil || errors.As(err, &refusal) {
+			return err
+		}
+		if worked {
+			pause, lastFailure = firstPause, ""
+		}
+		if err.Error() != lastFailure {
+			lastFailure = err.Error()
+			a.opts.Log.Warn("no link to the server; runs go on, and the agent keeps trying", "error", err)
+		}
+		// The jitter keeps a fleet from returning all at once.
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// connect enrols if need be, and then runs one link to its end. worked reports
+// whether the server answered on it with orders. The error is never nil.
+func (a *agent) connect(ctx context.Context) (worked bool, err error) {
+	id := a.identity
+	if err := id.enrol(ctx); err != nil {
+		return false, err
+	}
+	var failures []error
+	for _, address := range id.Addresses {
+		conn, err := link.Dial(ctx, address, id.tlsConfig())
+		if err == nil {
+			id.prefer(address)
+			id.join = "" // or a node that an admin removes would join again by itself
+			return a.serve(ctx, conn, address)
+		}
+		if errors.Is(err, link.ErrRevoked) {
+			return false, id.revoked(err)
+		}
+		failures = append(failures, err)
+	}
+	return false, errors.Join(failures...)
+}

@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/ostler-fleet/ostler/internal/disk"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+)
+
+// MaxSlots bounds the runs of one node, so that its report fits in one message.
+const MaxSlots = 1024
+
+const identityFile = "agent.json"
+
+// An identity is what an agent remembers between starts. It is one file, so
+// that a crash never leaves half of it.
+type identity struct {
+	Name        string   `json:"name"`
+	Slots       int      `json:"slots,omitempty"` // by default, one for each core
+	RunAs       string   `json:"run_as,omitempty"`
+	Addresses   []string `json:"addresses"`
+	CA          string   `json:"ca"` // its fingerprint
+	Key         string   `json:"key"`
+	Certificate string   `json:"certificate,omitempty"` // empty until it has joined
+
+	path  string
+	join  string // the join token, if one was given
+	pair  tls.Certificate
+	saved bool
+}
+
+// loadIdentity reads what the folder remembers, and lays the options over it. It writes nothing.
+func loadIdentity(opts Options) (*identity, error) {
+	id := &identity{path: filepath.Join(opts.Dir, identityFile), join: opts.Join}
+	text, err := os.ReadFile(id.path)
+	if err == nil {
+		err = json.Unmarshal(text, id)
+	}
+	if err == nil && id.Certificate != "" {
+		id.pair, err = tls.X509KeyPair([]byte(id.Certificate), []byte(id.Key))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fleet.Refuse(fleet.Invalid, "cannot read %s: %s", id.path, err).Try("run the agent as the user who owns it, or remove the node and join again in an empty folder")
+	}
+	hostname, _ := os.Hostname() // without one, --name is asked for
+	return id, id.overlay(opts, hostname, os.Geteuid() == 0)
+}
+
+func (id *identity) overlay(opts Options, hostname string, root bool) error {
+	joined, dir := id.Certificate != "", filepath.Dir(id.path)
+	if joined && opts.Name != "" && opts.Name != id.Name {
+		return fleet.Refuse(fleet.Conflict, "%s belongs to node %s, not %s", dir, id.Name, opts.Name).Try("leave --name out, or give the new node a --dir of its own")
+	}
+	id.Name, id.Slots, id.RunAs = cmp.Or(opts.Name, id.Name, hostname), cmp.Or(opts.Slots, id.Slots), cmp.Or(opts.RunAs, id.RunAs)
+	if opts.Join != "" {
+		token, err := link.ParseJoinToken(opts.Join)
+		if err != nil {
+			return err
+		}
+		if joined && token.CA != id.CA {
+			return fleet.Refuse(fleet.Conflict, "%s belongs to a node of another site", dir).Try("remove that folder, or choose another --dir")
+		}
+		id.Addresses, id.CA = token.Addresses, token.CA
+	} else if !joined {
+		return fleet.Refuse(fleet.Invalid, "no agent has joined a site from %s", dir).Try("give --join with the token from: ostler token create --role agent")
+	}
+	if opts.Server != "" {
+		address := strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(opts.Server, "https://"), "http://"), "/")
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return fleet.Refuse(fleet.Invalid, "%q is not a server's address", opts.Server).Try("write a host and a port, as fleet.example:7411")
+		}
+		id.Addresses = []string{address}
+	}
+	if root && id.RunAs == "" {
+		return fleet.Refuse(fleet.Invalid, "the agent is running as root, and so would every job").Try("name the account for jobs with --run-as USER, as in --run-as nobody")
+	}
+	return fleet.CheckName("node", id.Name)
+}
+
+func (id *identity) slots() int { return cmp.Or(id.Slots, min(runtime.NumCPU(), MaxSlots)) }
+
+func (id *identity) save() error {
+	text, err := json.MarshalIndent(id, "", "  ")
+	if err == nil {
+		err = disk.WriteFile(id.path, append(text, '\n'), 0o600)
+	}
+	id.saved = err == nil
+	return err
+}
+
+func (id *identity) setCertificate(pem string) error {
+	pair, err := tls.X509KeyPair([]byte(pem), []byte(id.Key))
+	if err != nil {
+		return err
+	}
+	id.Certificate, id.pair = pem, pair
+	return id.save()
+}
+
+func (id *identity) tlsConfig() *tls.Config {
+	config := link.Pinned(id.CA)
+	config.Certificates = []tls.Certificate{id.pair}
+	return config
+}
+
+// prefer puts the address that answered first, for next time.
+func (id *identity) prefer(address string) {
+	i := slices.Index(id.Addresses, address)
+	id.Addresses[0], id.Addresses[i] = id.Addresses[i], id.Addresses[0]
+}

@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+)
+
+func newHello() link.Hello {
+	return link.Hello{Version: link.Version, Features: []string{link.FeatureProcess}, Instance: rand.Text()}
+}
+
+// serve runs one link to its end. worked reports whether the server sent orders on it.
+func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string) (worked bool, err error) {
+	defer conn.Shutdown()
+	heartbeat, err := a.greet(conn)
+	if err != nil {
+		return false, err
+	}
+	tasks, ctx := errgroup.WithContext(ctx)
+	defer context.AfterFunc(ctx, conn.Close)()
+	tasks.Go(func() error {
+		if err := a.backend.Watch(ctx, conn.Send); err != nil && ctx.Err() == nil {
+			return fleet.Refuse(fleet.Unavailable, "the node cannot run work: %s", err).Try("mend that, and start the agent again")
+		}
+		return nil
+	})
+	tasks.Go(func() error {
+		for tick := time.Tick(heartbeat); ; {
+			select {
+			case <-tick:
+				conn.Send(link.FromAgent{Heartbeat: true})
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	})
+	tasks.Go(func() error {
+		for {
+			message, err := conn.Receive(link.MissedHeartbeats * heartbeat)
+			if err != nil {
+				return err
+			}
+			if message.Orders != nil {
+				a.hello.Seen = message.Orders.Stamp
+				a.backend.Apply(*message.Orders)
+				if !worked {
+					worked = true
+					a.connected(address)
+				}
+			}
+			if read := message.Read; read != nil {
+				tasks.Go(func() error {
+					output := a.backend.Read(ctx, *read)
+					output.ID = read.ID
+					conn.Send(link.FromAgent{Output: &output})
+					return nil
+				})
+			}
+			if message.Certificate != "" {
+				if err := a.identity.setCertificate(message.Certificate); err != nil {
+					a.opts.Log.Error("the renewed certificate could not be kept", "error", err)
+				}
+			}
+		}
+	})
+	err = tasks.Wait()
+	return worked, err
+}
+
+// greet opens the link, and returns the period of its heartbeat.
+func (a *agent) greet(conn *link.AgentConn) (time.Duration, error) {
+	conn.Send(link.FromAgent{Hello: new(a.hello)})
+	first, err := conn.Receive(link.OpeningTimeout)
+	switch welcome := first.Welcome; {
+	case err != nil:
+		return 0, err
+	case welcome == nil:
+		return 0, errors.New("the server did not answer the agent's hello")
+	case welcome.Refused != "":
+		return 0, fmt.Errorf("the server refused the link: %s", welcome.Refused)
+	case welcome.Version < link.OldestVersion:
+		return 0, fmt.Errorf("the server speaks version %d, and the agent no less than %d; upgrade the server", welcome.Version, link.OldestVersion)
+	default:
+		return welcome.Heartbeat, nil
+	}
+}
+
+func (a *agent) connected(address string) {
+	a.opts.Log.Info("connected", "server", address)
+	if !a.ready && a.opts.Ready != nil {
+		a.opts.Ready(a.identity.Name, address)
+	}
+	a.ready = true
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/internal/agent"
+	"github.com/ostler-fleet/ostler/internal/agent/keeper"
+)
+
+// joinVariable can hold the join token, which a process's arguments would show to everyone.
+const joinVariable = "OSTLER_JOIN"
+
+func (a *app) agentCommand() *cobra.Command {
+	var opts agent.Options
+	cmd := &cobra.Command{
+		Use:   "agent --dir FOLDER [--name NAME] [--join TOKEN]",
+		Short: "Make this machine a node",
+		Long: `Make this machine a node. The agent remembers its flags in its folder, so after
+its first join --dir is all that it needs. Runs go on when it stops, and their
+results are reported when it is back.`,
+		Example: "  ostler agent --dir /var/lib/ostler-agent --run-as builder --join ostj_...",
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if opts.Dir == "" {
+				return usagef(cmd, "the agent needs --dir, a folder for its key and its runs")
+			}
+			if cmd.Flags().Changed("slots") {
+				if err := checkRange(cmd, "slots", opts.Slots, agent.MaxSlots); err != nil {
+					return err
+				}
+			}
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			opts.Join = cmp.Or(opts.Join, os.Getenv(joinVariable))
+			opts.Keeper, opts.Log = []string{self, "keeper"}, a.logger()
+			opts.Ready = func(node, address string) { a.printReady("node %s is connected to %s", node, address) }
+			return agent.Run(cmd.Context(), opts)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Dir, "dir", "", "the agent's own folder")
+	flags.StringVar(&opts.Name, "name", "", "the node's name (default: the host's)")
+	flags.StringVar(&opts.Join, "join", "", "a join token, for the first start; "+joinVariable+" serves too")
+	flags.StringVar(&opts.Server, "server", "", "the server's host:port, if it is not where the join token says")
+	flags.IntVar(&opts.Slots, "slots", 0, "how many runs to take at once (default: one for each core)")
+	flags.StringVar(&opts.RunAs, "run-as", "", "the account that runs have; an agent that runs as root must name one")
+	return cmd
+}
+
+func checkRange(cmd *cobra.Command, flag string, value, most int) error {
+	if value < 1 || value > most {
+		return usagef(cmd, "--%s must be from 1 to %d, not %d", flag, most, value)
+	}
+	return nil
+}
+
+func keeperCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                "keeper",
+		Short:              "Be the parent of an agent's runs; the agent starts it",
+		Hidden:             true,
+		DisableFlagParsing: true,
+		RunE:               func(_ *cobra.Command, args []string) error { return keeper.Main(args) },
+	}
+}

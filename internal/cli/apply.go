@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/config"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/work/job"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var files []string
+	var dryRun, wait bool
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE...",
+		Short: "Submit the jobs in YAML or JSON files",
+		Long: `Submit the jobs in YAML or JSON files. If any has a mistake, every mistake is
+listed and nothing is submitted. - is standard input.`,
+		Example: "  ostler apply -f examples/checksum.yaml --wait",
+	}
+	keyed := keyFlag(cmd)
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "a file to apply; may be given several times")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check the files against the site, and change nothing")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the jobs, and exit 0 only if they all succeed; interrupting cancels them")
+	cmd.RunE = func(cmd *cobra.Command, more []string) error {
+		// A shell turns -f *.yaml into one flag and several arguments.
+		if files = append(files, more...); len(files) == 0 {
+			return usagef(cmd, "there is no file to apply")
+		}
+		documents, err := a.readResources(files)
+		if err != nil {
+			return err
+		}
+		return a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			applied, err := apply(keyed(ctx), c, documents, dryRun)
+			if err != nil {
+				return err
+			} else if wait && !dryRun {
+				return a.awaitApplied(ctx, c, applied)
+			}
+			return a.print(applied, func(w io.Writer) { writeApplied(w, applied) })
+		})(cmd, nil)
+	}
+	return cmd
+}
+
+// readResources reads files, and refuses them with every mistake that can be found without a server.
+func (a *app) readResources(paths []string) ([]config.Document, error) {
+	var all []config.Document
+	var mistakes config.Mistakes
+	for _, path := range paths {
+		name, data, err := a.readFile(path, config.MaxFileSize)
+		if err != nil {
+			return nil, err
+		}
+		documents, err := config.ParseResources(name, data)
+		var inFile config.Mistakes
+		if err != nil && !errors.As(err, &inFile) {
+			return nil, err
+		}
+		mistakes = append(mistakes, inFile...)
+		for _, d := range documents {
+			spec := d.Resource.Job
+			if spec.Workdir, err = resolve(filepath.Dir(path), spec.Workdir); err != nil {
+				return nil, err
+			}
+			_, problems := job.Check(*spec)
+			mistakes = append(mistakes, locate(d, problems...)...)
+		}
+		all = append(all, documents...)
+	}
+	return all, mistakes.Err()
+}
+
+// resolve makes a working folder absolute, as seen from base. An empty one stays empty.
+func resolve(base, workdir string) (string, error) {
+	if workdir == "" || filepath.IsAbs(workdir) {
+		return workdir, nil
+	}
+	return filepath.Abs(filepath.Join(base, workdir))
+}
+
+func locate(d config.Document, problems ...fleet.Problem) (mistakes config.Mistakes) {
+	for _, p := range problems {
+		if m, ok := d.Mistake(p); ok {
+			mistakes = append(mistakes, m)
+		}
+	}
+	return mistakes
+}
+
+// apply applies documents, and places the problems that the server finds at their lines.
+func apply(ctx context.Context, c *client.Client, documents []config.Document, dryRun bool) ([]api.Applied, error) {
+	request := api.Apply{DryRun: dryRun}
+	for _, d := range documents {
+		request.Resources = append(request.Resources, d.Resource)
+	}
+	applied, err := c.Apply(ctx, request)
+	var refusal *api.Error
+	if !errors.As(err, &refusal) || len(refusal.Problems) == 0 {
+		return applied, err
+	}
+	var mistakes config.Mistakes
+	for _, p := range refusal.Problems {
+		mistakes = append(mistakes, locate(documents[p.Resource], fleet.Problem{Field: p.Field, Cause: p.Message, Remedy: p.Remedy})...)
+	}
+	return nil, mistakes.Err()
+}
+
+func writeApplied(w io.Writer, applied []api.Applied) {
+	t := newTable(w, "KIND", "NAME", "ID", "RESULT")
+	for _, r := range applied {
+		t.row(r.Kind, r.Name, r.ID, r.Result)
+	}
+	t.end()
+}
+
+// awaitApplied waits for the applied jobs, cancels them if it is interrupted, and sums them up.
+func (a *app) awaitApplied(ctx context.Context, c *client.Client, applied []api.Applied) error {
+	var jobs []api.Job
+	for _, r := range applied {
+		j, err := c.Job(client.Patient(context.WithoutCancel(ctx)), r.ID)
+		if err != nil {
+			return err
+		}
+		jobs = append(jobs, j)
+	}
+	if err := a.showProgress(ctx, c, jobs); ctx.Err() != nil {
+		return a.abandon(ctx, c, jobs...)
+	} else if err != nil {
+		return err
+	}
+	return a.summarise(ctx, c, jobs, asList)
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/client"
+)
+
+// connect returns a client for the site that the environment names.
+func (a *app) connect() (*client.Client, error) {
+	profile, err := client.FindProfile()
+	if err != nil {
+		return nil, err
+	}
+	c, err := client.New(profile)
+	if err != nil {
+		return nil, err
+	}
+	c.OnOutage = func(err error) { a.notef("%s; waiting", err) }
+	return c, nil
+}
+
+// online makes a command's body of one that needs the server.
+func (a *app) online(run func(ctx context.Context, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return run(cmd.Context(), c, args)
+	}
+}
+
+// keyFlag adds --idempotency-key, and returns what makes the context for the command's one write.
+func keyFlag(cmd *cobra.Command) func(context.Context) context.Context {
+	key := cmd.Flags().String("idempotency-key", "", "a key with which repeating this command, within a day, submits nothing more")
+	return func(ctx context.Context) context.Context { return client.WithIdempotencyKey(ctx, *key) }
+}

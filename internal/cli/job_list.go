@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+func (a *app) jobListCommand() *cobra.Command {
+	var filter client.JobFilter
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List jobs, newest first",
+		Example: "  ostler job list --state failed --category oom",
+		Args:    takes(0, 0),
+		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			jobs, err := client.Collect(c.Jobs(ctx, filter))
+			if err != nil {
+				return err
+			}
+			return a.print(jobs, func(w io.Writer) { writeJobs(w, jobs) })
+		}),
+	}
+	limitFlag(cmd, &filter.Limit, "jobs")
+	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs that are queued, running, succeeded, failed or cancelled")
+	cmd.Flags().StringVar(&filter.User, "user", "", "only this user's jobs")
+	cmd.Flags().StringVar(&filter.Category, "category", "", "only jobs whose last failure has this category")
+	return cmd
+}
+
+func limitFlag(cmd *cobra.Command, limit *int, things string) {
+	cmd.Flags().IntVar(limit, "limit", 100, "how many "+things+" to show; 0 for all")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if *limit < 0 {
+			return usagef(cmd, "--limit cannot be negative")
+		}
+		return nil
+	}
+}
+
+func writeJobs(w io.Writer, jobs []api.Job) {
+	t := newTable(w, "JOB", "NAME", "USER", "STATE", "SUCCEEDED", "CATEGORY", "SUBMITTED", "WAITING")
+	for _, j := range jobs {
+		name := j.Name
+		if name == "" {
+			name = shellWords(j.Spec.Command)
+		}
+		t.row(fleet.ShortID(j.ID), clip(name, 40), j.User, string(j.State), fmt.Sprintf("%d/%d", j.Tasks.Succeeded, j.Tasks.Total),
+			categoryName(j.Category, j.Subcategory), moment(j.SubmittedAt), j.Waiting)
+	}
+	t.end()
+}
+
+// clip shortens text to at most n characters.
+func clip(text string, n int) string {
+	if runes := []rune(text); len(runes) > n {
+		return string(runes[:n-3]) + "..."
+	}
+	return text
+}
+
+// shellWords writes a command as a shell would read it back.
+func shellWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = shellWord(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+func shellWord(word string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%="
+	if word != "" && strings.Trim(word, plain) == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+)
+
+// shownRuns is how many runs fit on a screen with the rest of a job.
+const shownRuns = 20
+
+func (a *app) jobShowCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "show JOB",
+		Short: "Show a job, its runs, and why it waits or failed",
+		Args:  takes(1, 1),
+		RunE: a.withJob(func(ctx context.Context, c *client.Client, j api.Job) error {
+			brief := a.format == formatTable && !all && j.Tasks.Total > shownRuns
+			limit := 0
+			if brief {
+				limit = 1
+			}
+			detail, err := jobDetailOf(ctx, c, j, limit)
+			if err == nil && brief {
+				detail.Runs, err = notableRuns(ctx, c, j)
+			}
+			if err != nil {
+				return err
+			}
+			return a.print(detail, func(w io.Writer) { writeJob(w, detail, brief) })
+		}),
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "show every run of a large array, as JSON and YAML always do")
+	return cmd
+}
+
+// notableRuns returns some of a large array's runs: the failed ones, and then those still going.
+func notableRuns(ctx context.Context, c *client.Client, j api.Job) (runs []api.Run, err error) {
+	for _, state := range []api.State{api.Failed, api.Running} {
+		if len(runs) == shownRuns {
+			break
+		}
+		more, err := client.Collect(c.Runs(ctx, j.ID, client.RunFilter{State: state, Limit: shownRuns - len(runs)}))
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, more...)
+	}
+	return runs, nil
+}
+
+func writeJob(w io.Writer, d jobDetail, brief bool) {
+	state := string(d.State)
+	if d.Cancelling {
+		state += " (being cancelled)"
+	}
+	t := newTable(w)
+	t.field("Job", d.ID)
+	t.field("Name", d.Name)
+	t.field("State", state)
+	t.field("Waiting", d.Waiting)
+	t.field("Tasks", tally(d.Tasks))
+	t.field("Command", shellWords(d.Spec.Command))
+	t.field("Variables", strings.Join(slices.Sorted(maps.Keys(d.Spec.Env)), " "))
+	t.field("Workdir", d.Spec.Workdir)
+	t.field("CPU", d.Spec.CPU)
+	t.field("Memory", d.Spec.Memory)
+	t.field("Timeout", d.Spec.Timeout)
+	if d.Spec.Priority != 0 {
+		t.field("Priority", strconv.Itoa(d.Spec.Priority))
+	}
+	t.field("Retry of", d.RetryOf)
+	t.field("Submitted", fmt.Sprintf("%s by %s, to queue %s", moment(d.SubmittedAt), d.User, d.Queue))
+	t.field("Ended", moment(d.EndedAt))
+	if d.Tasks.Total == 1 && len(d.Runs) > 0 {
+		t.field("Rule", d.Runs[len(d.Runs)-1].Rule)
+		t.field("Scratch", d.Runs[len(d.Runs)-1].Scratch)
+	}
+	t.end()
+
+	if len(d.Runs) > 0 {
+		fmt.Fprintln(w)
+		writeRuns(w, d.Runs)
+		if brief {
+			fmt.Fprintf(w, "(up to %d failed and running runs; --all shows every one)\n", shownRuns)
+		}
+	}
+	writeFailures(w, d)
+}
+
+func writeRuns(w io.Writer, runs []api.Run) {
+	t := newTable(w, "TASK", "ATTEMPT", "NODE", "STATE", "EXIT", "TOOK", "CATEGORY", "BLAME")
+	for _, r := range runs {
+		exit := r.Signal
+		if exit == "" && r.ExitCode != nil {
+			exit = strconv.Itoa(*r.ExitCode)
+		}
+		t.row(strconv.Itoa(r.Task), strconv.Itoa(r.Attempt), r.Node, string(r.State), exit, took(r.StartedAt, r.EndedAt),
+			categoryName(r.Category, r.Subcategory), r.Blame)
+	}
+	t.end()
+}

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+func (a *app) nodeCommand() *cobra.Command {
+	return group("node", "See nodes, and take them out of service",
+		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
+}
+
+func (a *app) nodeListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List nodes",
+		Args:    takes(0, 0),
+		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			nodes, err := c.Nodes(ctx)
+			if err != nil {
+				return err
+			}
+			return a.print(nodes, func(w io.Writer) {
+				t := newTable(w, "NODE", "STATE", "RUNS", "CPU", "MEMORY", "REASON")
+				for _, n := range nodes {
+					slots, cpu, memory := usage(n)
+					t.row(n.Name, n.State, slots, cpu, memory, trouble(n))
+				}
+				t.end()
+			})
+		}),
+	}
+}
+
+func usage(n api.Node) (slots, cpu, memory string) {
+	return fmt.Sprintf("%d/%d", n.Used.Slots, n.Capacity.Slots),
+		fmt.Sprintf("%g/%g", n.Used.CPU, n.Capacity.CPU),
+		fmt.Sprintf("%s/%s", fleet.Bytes(n.Used.MemoryBytes), fleet.Bytes(n.Capacity.MemoryBytes))
+}
+
+// trouble says why a node takes no work.
+func trouble(n api.Node) string {
+	var reasons []string
+	for _, h := range n.Holds {
+		reasons = append(reasons, fmt.Sprintf("%s (%s)", h.Reason, h.By))
+	}
+	if !n.Reachable {
+		reasons = append(reasons, "silent since "+moment(n.SilentSince))
+	}
+	return strings.Join(reasons, "; ")
+}
+
+func (a *app) nodeShowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "show NODE",
+		Short: "Show a node, its holds and its runs",
+		Args:  takes(1, 1),
+		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
+			n, err := c.Node(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.print(n, func(w io.Writer) { writeNode(w, n) })
+		}),
+	}
+}
+
+func writeNode(w io.Writer, n api.NodeDetail) {
+	slots, cpu, memory := usage(n.Node)
+	limits := "enforced through cgroups " + n.MemoryLimits.Cgroups
+	if !n.MemoryLimits.Enforced {
+		limits = "not enforced" + because(n.MemoryLimits.Reason)
+	}
+	t := newTable(w)
+	t.field("Node", n.Name)
+	t.field("State", n.State)
+	for _, h := range n.Holds {
+		t.field("Hold", fmt.Sprintf("%s (by %s, at %s)", h.Reason, h.By, moment(h.At)))
+	}
+	t.field("Silent since", moment(n.SilentSince))
+	t.field("Host", strings.TrimSpace(n.Hostname+" "+n.Platform))
+	t.field("Runs", slots)
+	t.field("CPU", cpu)
+	t.field("Memory", memory)
+	t.field("Memory limits", limits)
+	t.field("Jobs run as", n.RunAs)
+	t.field("Joined", moment(n.JoinedAt))
+	t.field("Unknown runs", strings.Join(n.UnknownRuns, " "))
+	t.end()
+	if len(n.Runs) > 0 {
+		fmt.Fprintln(w)
+		t = newTable(w, "JOB", "TASK", "ATTEMPT", "SINCE")
+		for _, r := range n.Runs {
+			t.row(fleet.ShortID(r.Job), strconv.Itoa(r.Task), strconv.Itoa(r.Attempt), moment(r.AssignedAt))
+		}
+		t.end()
+	}
+}
+
+func (a *app) nodeDownCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "down NODE --reason TEXT",
+		Short:   "Place a hold on a node, so that it takes no new work",
+		Long:    "Place a hold on a node, so that it takes no new work. Its runs are left to finish.",
+		Example: "  ostler node down node3 --reason 'fan is failing'",
+		Args:    takes(1, 1),
+	}
+	reason := cmd.Flags().String("reason", "", "what is wrong, for whoever finds the node down")
+	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
+		if *reason == "" {
+			return usagef(cmd, "a hold needs a --reason")
+		}
+		return a.printNodeState(c.MarkDown(ctx, args[0], *reason))
+	})
+	return cmd
+}
+
+func (a *app) nodeUpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "up NODE",
+		Short: "Lift all of a node's holds",
+		Args:  takes(1, 1),
+		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
+			return a.printNodeState(c.BringUp(ctx, args[0]))
+		}),
+	}
+}
+
+func (a *app) printNodeState(n api.Node, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.print(n, func(w io.Writer) { fmt.Fprintf(w, "node %s is %s%s\n", n.Name, n.State, line(because(trouble(n)))) })
+}
+
+func (a *app) nodeRemoveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "remove NODE",
+		Aliases: []string{"rm"},
+		Short:   "Forget a node, and revoke its certificate",
+		Long:    "Forget a node, and revoke its certificate. Its name is then free to join again.\nThe history of its runs is kept.",
+		Args:    takes(1, 1),
+	}
+	force := cmd.Flags().Bool("force", false, "end the node's open runs, rather than refuse")
+	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
+		removed, err := c.RemoveNode(ctx, args[0], *force)
+		if err != nil {
+			return err
+		}
+		return a.print(removed, func(w io.Writer) { fmt.Fprintf(w, "node %s was removed\n", removed.Name) })
+	})
+	return cmd
+}

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/work/job"
+)
+
+type runOptions struct {
+	spec            api.JobSpec
+	env             []string
+	noRetry, detach bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var opts runOptions
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Run a command on the fleet",
+		Long: `Run a command on the fleet. It streams the output, or shows an array's progress,
+and exits with the job's status. Interrupting it cancels the job.
+
+The command starts in an empty scratch folder on its node, unless given --workdir.`,
+		Example: `  ostler run -- uname -a
+  ostler run --array 200 --memory 64Mi --timeout 5m -- sh -c 'sha256sum /data/$OSTLER_TASK'`,
+		Args: takes(1, -1),
+	}
+	keyed := keyFlag(cmd)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // flags after the command are its own
+	flags.StringVar(&opts.spec.Name, "name", "", "a name for the job")
+	opts.spec.Array = flags.Int("array", 1, "how many tasks to run, each with its own OSTLER_TASK")
+	flags.StringVar(&opts.spec.CPU, "cpu", "", "cores for each run, as 2 or 500m")
+	flags.StringVar(&opts.spec.Memory, "memory", "", "memory for each run, as 64Mi; also its limit")
+	flags.StringVar(&opts.spec.Timeout, "timeout", "", "how long each run may take, as 5m")
+	flags.IntVar(&opts.spec.Priority, "priority", 0, "higher goes first")
+	flags.StringVar(&opts.spec.Queue, "queue", "", "the queue to submit to (default: default)")
+	flags.StringVar(&opts.spec.Workdir, "workdir", "", "the folder to start in, which must exist on the node")
+	flags.StringArrayVarP(&opts.env, "env", "e", nil, "a variable as NAME=VALUE, or NAME to pass on its value here; may be given several times")
+	flags.BoolVar(&opts.noRetry, "no-retry", false, "never run a task a second time")
+	flags.BoolVarP(&opts.detach, "detach", "d", false, "print the job's id, and do not wait")
+	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		spec, err := opts.jobSpec(command)
+		if err != nil {
+			return err
+		}
+		return a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			// An interrupt must not lose the id of a job that it is to cancel.
+			j, err := c.Submit(keyed(context.WithoutCancel(ctx)), spec)
+			if err != nil {
+				return err
+			} else if opts.detach {
+				return a.printSubmitted(j)
+			}
+			return a.attend(ctx, c, j)
+		})(cmd, nil)
+	}
+	return cmd
+}
+
+func (o runOptions) jobSpec(command []string) (spec api.JobSpec, err error) {
+	spec = o.spec
+	spec.Command, spec.Env = command, make(map[string]string)
+	if o.noRetry {
+		spec.Retry = new(false)
+	}
+	if spec.Workdir, err = resolve(".", spec.Workdir); err != nil {
+		return spec, err
+	}
+	var refusals []error
+	for _, variable := range o.env {
+		name, value, ok := strings.Cut(variable, "=")
+		if !ok {
+			if value, ok = os.LookupEnv(name); !ok {
+				refusals = append(refusals, fleet.Refuse(fleet.Invalid, "--env %s passes on a variable that is not set here", name).Try("set it, or write --env %s=VALUE", name))
+			}
+		}
+		spec.Env[name] = value
+	}
+	_, problems := job.Check(spec)
+	for _, p := range problems {
+		refusals = append(refusals, &fleet.Refusal{Cause: p.Cause, Remedy: p.Remedy})
+	}
+	return spec, errors.Join(refusals...)
+}
+
+// printSubmitted prints a new job's id, and fails if the job was rejected.
+func (a *app) printSubmitted(j api.Job) error {
+	if err := a.print(j, func(w io.Writer) { fmt.Fprintln(w, j.ID) }); err != nil {
+		return err
+	}
+	if j.Subcategory == string(fleet.JobRejected) && j.Category == fleet.CategoryInternal {
+		return fmt.Errorf("the job failed as %s: %s", categoryName(j.Category, j.Subcategory), j.Message)
+	}
+	return nil
+}
+
+// attend stays with a job until it ends, and exits with its status.
+func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err error) {
+	// When the reader of a pipe goes, the job is cancelled rather than left to print for nobody.
+	signal.Ignore(syscall.SIGPIPE)
+	jobs := []api.Job{j}
+	if j.Tasks.Total > 1 {
+		err = a.showProgress(ctx, c, jobs)
+	} else {
+		jobs[0], err = a.printLogs(ctx, c, j, logOptions{follow: true, stdout: a.forLines(), stderr: a.stderr})
+	}
+	switch {
+	case ctx.Err() != nil || errors.Is(err, syscall.EPIPE):
+		return a.abandon(ctx, c, j)
+	case err != nil:
+		return err
+	case j.Tasks.Total > 1:
+		return a.summarise(ctx, c, jobs, asOne)
+	}
+	return a.concludeTask(ctx, c, jobs[0])
+}
+
+// concludeTask ends `run` for a job of one task. Standard output is the job's
+// own, so what ostler has to say of a failure goes to standard error.
+func (a *app) concludeTask(ctx context.Context, c *client.Client, j api.Job) error {
+	if j.State == api.Succeeded && a.format == formatTable {
+		return nil
+	}
+	detail, err := jobDetailOf(client.Patient(ctx), c, j, 0)
+	if err != nil {
+		return err
+	}
+	if err := a.print(detail, func(io.Writer) { writeVerdict(a.stderr, detail) }); err != nil || j.State == api.Succeeded {
+		return err
+	}
+	if last := len(detail.Runs) - 1; last >= 0 {
+		if code := detail.Runs[last].ExitCode; code != nil && 0 < *code && *code < 256 {
+			return exitStatus(*code)
+		}
+	}
+	return exitStatus(1)
+}
+
+func writeVerdict(w io.Writer, d jobDetail) {
+	where, message, hint := "", d.Message, ""
+	if last := len(d.Runs) - 1; last >= 0 {
+		where, hint = " on "+d.Runs[last].Node, d.Runs[last].Hint
+	}
+	verdict := fmt.Sprintf("job %s %s%s", fleet.ShortID(d.ID), outcomeOf(d.State), where)
+	if d.Category != "" {
+		verdict += ": " + categoryName(d.Category, d.Subcategory)
+	}
+	fmt.Fprintln(w, line(verdict))
+	writeMessage(w, "  ", message, hint)
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// A jobDetail is a job with its runs, as `job show` prints it.
+type jobDetail struct {
+	api.Job
+	Failures []api.Failure `json:"failures"`
+	Runs     []api.Run     `json:"runs"`
+}
+
+// jobDetailOf fetches a job's failures and up to limit of its runs, or all for 0.
+func jobDetailOf(ctx context.Context, c *client.Client, j api.Job, limit int) (d jobDetail, err error) {
+	d.Job = j
+	if d.Failures, err = c.Failures(ctx, j.ID); err != nil {
+		return d, err
+	}
+	d.Runs, err = client.Collect(c.Runs(ctx, j.ID, client.RunFilter{Limit: limit}))
+	return d, err
+}
+
+// A shape says whether a program that reads a summary expects one job or a list of them.
+type shape bool
+
+const (
+	asOne  shape = true
+	asList shape = false
+)
+
+// summarise prints how jobs ended, and fails unless they all succeeded.
+func (a *app) summarise(ctx context.Context, c *client.Client, jobs []api.Job, s shape) (err error) {
+	limit := 0
+	if a.format == formatTable {
+		limit = 1 // a summary shows no runs
+	}
+	details := make([]jobDetail, len(jobs))
+	for i, j := range jobs {
+		if details[i], err = jobDetailOf(client.Patient(ctx), c, j, limit); err != nil {
+			return err
+		}
+	}
+	var value any = details
+	if s == asOne {
+		value = details[0]
+	}
+	if err := a.print(value, func(w io.Writer) { writeSummary(w, details) }); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(jobs, func(j api.Job) bool { return j.State != api.Succeeded }) {
+		return exitStatus(1)
+	}
+	return nil
+}
+
+func writeSummary(w io.Writer, jobs []jobDetail) {
+	t := newTable(w, "JOB", "NAME", "STATE", "TOOK", "TASKS")
+	for _, j := range jobs {
+		t.row(fleet.ShortID(j.ID), j.Name, string(j.State), took(j.SubmittedAt, j.EndedAt), tally(j.Tasks))
+	}
+	t.end()
+	writeFailures(w, jobs...)
+}
+
+// A failureGroup is the failures of several jobs that have one label.
+type failureGroup struct {
+	api.Failure
+	job api.Job // of the example
+}
+
+// writeFailures writes the jobs' failures by category, the most frequent first.
+func writeFailures(w io.Writer, jobs ...jobDetail) {
+	var groups []failureGroup
+	for _, j := range jobs {
+		failures := j.Failures
+		if len(failures) == 0 && j.Message != "" { // it was rejected, and has no runs
+			failures = []api.Failure{{Category: j.Category, Subcategory: j.Subcategory, Message: j.Message}}
+		}
+		for _, f := range failures {
+			i := slices.IndexFunc(groups, func(g failureGroup) bool {
+				return g.Category == f.Category && g.Subcategory == f.Subcategory && g.Hint == f.Hint && g.Blame == f.Blame
+			})
+			if i < 0 {
+				groups = append(groups, failureGroup{f, j.Job})
+			} else {
+				groups[i].Runs += f.Runs
+			}
+		}
+	}
+	if len(groups) == 0 {
+		return
+	}
+	slices.SortStableFunc(groups, func(a, b failureGroup) int { return b.Runs - a.Runs })
+	fmt.Fprintln(w, "\nFailures by category:")
+	for _, g := range groups {
+		name := line(categoryName(g.Category, g.Subcategory))
+		if name == "" {
+			name = "(no category)"
+		}
+		if g.Runs == 0 {
+			fmt.Fprintf(w, "\n  %s\n", name)
+		} else {
+			fmt.Fprintf(w, "\n  %s: %s (blame: %s), such as task %d of %s\n", name, count(g.Runs, "run"), g.Blame, g.Task, fleet.ShortID(g.job.ID))
+		}
+		writeMessage(w, "    ", g.Message, g.Hint)
+	}
+}
+
+// writeMessage writes a failure's message and its hint, indented.
+func writeMessage(w io.Writer, prefix, message, hint string) {
+	indent(w, prefix, strings.TrimRight(message, ": \n"))
+	if hint != "" {
+		indent(w, prefix, "hint: "+hint)
+	}
+}
+
+// outcomeOf completes the sentence "the job ...".
+func outcomeOf(s api.State) string {
+	switch s {
+	case api.Succeeded, api.Failed:
+		return string(s)
+	case api.Queued, api.Running:
+		return "is " + string(s)
+	}
+	return "was " + string(s)
+}
+
+// took writes the time between two moments, or nothing if either is unknown.
+func took(from, to time.Time) string {
+	if from.IsZero() || to.IsZero() {
+		return ""
+	}
+	switch d := max(to.Sub(from), 0); {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	default:
+		return fleet.FormatDuration(d.Round(time.Second))
+	}
+}
+
+// moment writes a time in the local zone, or nothing for none.
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}

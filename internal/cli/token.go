@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+func (a *app) tokenCommand() *cobra.Command {
+	return group("token", "Make and revoke tokens for people and for new nodes", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
+}
+
+func (a *app) tokenCreateCommand() *cobra.Command {
+	var request api.TokenRequest
+	cmd := &cobra.Command{
+		Use:   "create --role ROLE",
+		Short: "Make a token, and print it",
+		Long: `Make a token, and print it. It cannot be shown again.
+
+  viewer  sees jobs, nodes and events
+  user    also submits jobs, and changes and reads their own
+  admin   does everything
+  agent   a join token, which enrols any number of new nodes until it expires`,
+		Example: "  ostler token create --role user --name ci\n  ostler token create --role agent",
+		Args:    takes(0, 0),
+	}
+	cmd.Flags().StringVar(&request.Role, "role", "", "viewer, user, admin or agent")
+	cmd.Flags().StringVar(&request.Name, "name", "", "the user that it speaks for (default: a new one)")
+	cmd.Flags().StringVar(&request.TTL, "ttl", "", "how long it lasts, as 30d (default: a day for a join token, and for ever otherwise)")
+	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+		if request.Role == "" {
+			return usagef(cmd, "a token needs a --role: viewer, user, admin or agent")
+		}
+		token, err := c.CreateToken(ctx, request)
+		if err != nil {
+			return err
+		}
+		if token.Warning != "" {
+			a.notef("warning: %s", token.Warning)
+		}
+		return a.print(token, func(w io.Writer) { fmt.Fprintln(w, token.Secret) })
+	})
+	return cmd
+}
+
+func (a *app) tokenListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List tokens, without their secrets",
+		Args:    takes(0, 0),
+		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			tokens, err := c.Tokens(ctx)
+			if err != nil {
+				return err
+			}
+			return a.print(tokens, func(w io.Writer) {
+				t := newTable(w, "ID", "NAME", "ROLE", "CREATED", "EXPIRES")
+				for _, token := range tokens {
+					t.row(fleet.ShortID(token.ID), token.Name, token.Role, moment(token.CreatedAt), moment(token.ExpiresAt))
+				}
+				t.end()
+			})
+		}),
+	}
+}
+
+func (a *app) tokenRevokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke ID",
+		Short: "Revoke a token",
+		Args:  takes(1, 1),
+		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
+			token, err := c.RevokeToken(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.print(token, func(w io.Writer) { fmt.Fprintf(w, "token %s of %s was revoked\n", fleet.ShortID(token.ID), token.Name) })
+		}),
+	}
+}

@@ -1,0 +1,185 @@
+// Package api serves the native API.
+//
+// Every route is declared through route, with the least role that may use it.
+// A request without a token is refused before it is routed, so a path that
+// nobody thought about is closed too.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/server/hub"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// MaxRequest bounds a request's body. It leaves room for the largest file that
+// the command line reads, once that is written as JSON.
+const MaxRequest = 8 * fleet.MiB
+
+const (
+	healthPath = api.Prefix + "/health"
+	// roleExtension states each operation's least role in the OpenAPI document.
+	roleExtension = "x-role"
+)
+
+// A Site is what the API serves.
+type Site struct {
+	DB        *store.DB
+	Writer    *control.Writer
+	Hub       *hub.Hub
+	Authority *auth.Authority
+	Addresses []string // at which agents reach the server
+	// ReadConfig reads the server's own settings file.
+	ReadConfig func() (name string, text []byte, err error)
+	Log        *slog.Logger
+}
+
+type handler struct {
+	Site
+	api huma.API
+	mux *http.ServeMux
+}
+
+// New returns the handler of all of a server's routes.
+func New(site Site) http.Handler {
+	h := &handler{Site: site, mux: http.NewServeMux()}
+	h.api = humago.NewWithPrefix(h.mux, api.Prefix, huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI:  "3.1.0",
+			Info:     &huma.Info{Title: "ostler", Version: "1", Description: "Each operation's " + roleExtension + " is the least role that may use it."},
+			Servers:  []*huma.Server{{URL: api.Prefix}},
+			Security: []map[string][]string{{"token": {}}},
+			Components: &huma.Components{
+				Schemas:         huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer),
+				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+			},
+		},
+		Formats:       huma.DefaultFormats,
+		DefaultFormat: "application/json",
+	})
+	h.siteRoutes()
+	h.jobRoutes()
+	h.outputRoutes()
+	h.applyRoutes()
+	h.nodeRoutes()
+	h.eventRoutes()
+	h.tokenRoutes()
+	return h
+}
+
+// A caller is whoever made a request.
+type caller struct {
+	fleet.Token
+	bearer    string // the token's secret
+	operation string
+	key       string // the request's idempotency key, if it has one
+}
+
+type callerKey struct{}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	if err := h.serve(w, r); err != nil {
+		writeError(w, h.explain(r.Context(), err))
+	}
+}
+
+func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
+	if r.URL.Path == link.Path {
+		return h.Hub.Serve(w, r)
+	}
+	if r.URL.Path != healthPath {
+		c, err := h.authenticate(r)
+		if err != nil {
+			return err
+		}
+		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, c))
+	}
+	if _, pattern := h.mux.Handler(r); pattern == "" {
+		return fleet.Refuse(fleet.NotFound, "there is no route for %s %.200s", r.Method, r.URL.Path).Try("see the routes in %s/openapi.json", api.Prefix)
+	}
+	if r.ContentLength > int64(MaxRequest) {
+		return errTooLarge()
+	}
+	h.mux.ServeHTTP(w, r)
+	return nil
+}
+
+func (h *handler) authenticate(r *http.Request) (c caller, err error) {
+	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		c.bearer = strings.TrimSpace(secret)
+	}
+	c.key = r.Header.Get(api.IdempotencyKey)
+	err = h.DB.Read(r.Context(), func(db store.Reader) error {
+		c.Token, err = auth.Authenticate(db, c.bearer, time.Now())
+		return err
+	})
+	return c, err
+}
+
+// An operation is one line of the route table.
+type operation struct {
+	id      string
+	route   string // as "GET /jobs"
+	role    fleet.Role
+	summary string
+}
+
+type body[T any] struct{ Body T }
+
+// route adds an operation. The role is checked before the request's body is read.
+func route[In, Out any](h *handler, op operation, handle func(context.Context, caller, *In) (Out, error)) {
+	method, path, _ := strings.Cut(op.route, " ")
+	spec := huma.Operation{
+		OperationID: op.id, Method: method, Path: path, Summary: op.summary,
+		MaxBodyBytes: int64(MaxRequest), BodyReadTimeout: time.Minute,
+		Extensions: map[string]any{roleExtension: op.role},
+		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
+			if c := ctx.Context().Value(callerKey{}).(caller); !c.Role.Allows(op.role) {
+				_, w := humago.Unwrap(ctx)
+				writeError(w, h.explain(ctx.Context(), fleet.Refuse(fleet.Forbidden, "this needs the role %s, and the token of %s has the role %s", op.role, c.Name, c.Role).
+					Try("ask an admin to do it, or for another token")))
+				return
+			}
+			next(ctx)
+		}},
+	}
+	if method != http.MethodGet {
+		spec.Parameters = []*huma.Param{{Name: api.IdempotencyKey, In: "header", Schema: &huma.Schema{Type: huma.TypeString},
+			Description: "For a day, the same request with the same key gets the first reply, and does nothing."}}
+	}
+	huma.Register(h.api, spec, func(ctx context.Context, in *In) (*body[Out], error) {
+		c := ctx.Value(callerKey{}).(caller)
+		c.operation = op.id
+		out, err := handle(ctx, c, in)
+		if err != nil {
+			return nil, h.explain(ctx, err)
+		}
+		return &body[Out]{out}, nil
+	})
+}
+
+// read returns what fn finds in one snapshot of the database.
+func read[T any](ctx context.Context, h *handler, fn func(store.Reader) (T, error)) (result T, err error) {
+	err = h.DB.Read(ctx, func(r store.Reader) error { result, err = fn(r); return err })
+	return result, err
+}
+
+// view returns what fn finds in the live state.
+func view[T any](h *handler, fn func(*control.State) (T, error)) (result T, err error) {
+	err = h.Writer.View(func(s *control.State) error { result, err = fn(s); return err })
+	return result, err
+}

@@ -1,0 +1,179 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/place"
+	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/work/job"
+)
+
+func (h *handler) jobRoutes() {
+	route(h, operation{"submit-job", "POST /jobs", fleet.RoleUser, "Submit a job"}, h.submitJob)
+	route(h, operation{"list-jobs", "GET /jobs", fleet.RoleViewer, "List jobs, newest first"}, h.listJobs)
+	route(h, operation{"get-job", "GET /jobs/{job}", fleet.RoleViewer, "Get a job, or wait for it to change state"}, h.getJob)
+	route(h, operation{"list-runs", "GET /jobs/{job}/runs", fleet.RoleViewer, "List a job's runs"}, h.listRuns)
+	route(h, operation{"list-failures", "GET /jobs/{job}/failures", fleet.RoleViewer, "Sum up a job's failed runs by label"}, h.listFailures)
+	route(h, operation{"cancel-job", "POST /jobs/{job}/cancel", fleet.RoleUser, "Cancel a job"}, h.cancelJob)
+	route(h, operation{"retry-job", "POST /jobs/{job}/retry", fleet.RoleUser, "Run a finished job's unsuccessful tasks again, as a new job"}, h.retryJob)
+}
+
+// JobRef is the parameter that names a job.
+type JobRef struct {
+	Job string `path:"job" doc:"An id, a unique prefix of one, or a name, which means the newest job that has it."`
+}
+
+// Paging is the parameters of a list that comes in pages.
+type Paging struct {
+	After string `query:"after" doc:"The cursor that the previous page gave as next."`
+	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+}
+
+// cursor reads the cursor as fmt.Sscanf does, if there is one.
+func (p Paging) cursor(format string, into ...any) error {
+	if p.After == "" {
+		return nil
+	}
+	if _, err := fmt.Sscanf(p.After, format, into...); err != nil {
+		return fleet.Refuse(fleet.Invalid, "%.80q is not a cursor of this list", p.After).Try("give the one that the previous page had as next")
+	}
+	return nil
+}
+
+// InState is the parameter that picks jobs or runs by state.
+type InState struct {
+	State string `query:"state" enum:"queued,running,succeeded,failed,cancelled,preempted"`
+}
+
+func (h *handler) submitJob(ctx context.Context, c caller, in *body[api.JobSpec]) (api.Job, error) {
+	spec, problems := job.Check(in.Body)
+	if problems != nil {
+		return api.Job{}, fleet.RefuseProblems(problems)
+	}
+	return write(ctx, h, c, in, func(tx *control.Tx) (api.Job, error) {
+		j, err := job.Submit(tx, c.Name, spec)
+		return presentJob(j), err
+	})
+}
+
+func (h *handler) cancelJob(ctx context.Context, c caller, in *JobRef) (api.Job, error) {
+	return write(ctx, h, c, in, func(tx *control.Tx) (api.Job, error) {
+		j, err := job.Cancel(tx, c.User, in.Job)
+		return presentJob(j), err
+	})
+}
+
+func (h *handler) retryJob(ctx context.Context, c caller, in *JobRef) (api.Job, error) {
+	return write(ctx, h, c, in, func(tx *control.Tx) (api.Job, error) {
+		j, err := job.Retry(tx, c.User, in.Job)
+		return presentJob(j), err
+	})
+}
+
+func (h *handler) findJob(ctx context.Context, ref string) (job.Job, error) {
+	return read(ctx, h, func(r store.Reader) (job.Job, error) { return job.Find(r, ref) })
+}
+
+func (h *handler) getJob(ctx context.Context, c caller, in *struct {
+	JobRef
+	Waiting
+	While string `query:"while" enum:"queued,running" doc:"With wait: hold the request while the job is in this state."`
+}) (api.Job, error) {
+	j, err := h.findJob(ctx, in.Job)
+	if err == nil && string(j.State) == in.While {
+		id := j.ID
+		j, err = await(ctx, h, job.Topic(id), in.Waiting, func() (job.Job, bool, error) {
+			j, err := h.findJob(ctx, id)
+			return j, string(j.State) != in.While, err
+		})
+	}
+	if err != nil {
+		return api.Job{}, err
+	}
+	shown, err := h.presentJobs([]job.Job{j})
+	if c.Manages(j.User) {
+		shown[0].Spec.Env = j.Spec.Env
+	}
+	return shown[0], err
+}
+
+func (h *handler) listJobs(ctx context.Context, _ caller, in *struct {
+	Paging
+	InState
+	User     string `query:"user"`
+	Category string `query:"category"`
+}) (page api.JobPage, err error) {
+	filter := job.Filter{State: fleet.State(in.State), User: in.User, Category: in.Category, Limit: in.Limit}
+	if err := in.cursor("%d", &filter.Before); err != nil {
+		return page, err
+	}
+	jobs, err := read(ctx, h, func(r store.Reader) ([]job.Job, error) { return job.List(r, filter) })
+	if err != nil {
+		return page, err
+	}
+	if len(jobs) == in.Limit {
+		page.Next = strconv.FormatInt(jobs[len(jobs)-1].Seq, 10)
+	}
+	page.Jobs, err = h.presentJobs(jobs)
+	return page, err
+}
+
+// presentJobs presents jobs with why they wait, which only the live state knows.
+func (h *handler) presentJobs(jobs []job.Job) (shown []api.Job, err error) {
+	shown = each(jobs, presentJob)
+	var nodes []place.Node
+	for i, j := range jobs {
+		if j.Tasks.Queued() > 0 && nodes == nil {
+			if nodes, err = view(h, func(s *control.State) ([]place.Node, error) { return s.Loads(), nil }); err != nil {
+				return shown, err
+			}
+		}
+		shown[i].Waiting = job.Why(j, nodes)
+	}
+	return shown, nil
+}
+
+func (h *handler) listRuns(ctx context.Context, _ caller, in *struct {
+	JobRef
+	Paging
+	InState
+	Task int `query:"task" default:"-1" minimum:"-1" doc:"Only this task's runs; -1 for all."`
+}) (page api.RunPage, err error) {
+	filter := store.RunFilter{State: fleet.State(in.State), Limit: in.Limit}
+	if err := in.cursor("%d.%d", &filter.AfterTask, &filter.AfterAttempt); err != nil {
+		return page, err
+	}
+	if in.Task >= 0 {
+		filter.Task = &in.Task
+	}
+	runs, err := read(ctx, h, func(r store.Reader) ([]fleet.Run, error) {
+		j, err := job.Find(r, in.Job)
+		if err != nil {
+			return nil, err
+		}
+		filter.Work = j.ID
+		return store.Runs(r, filter)
+	})
+	if len(runs) == in.Limit {
+		last := runs[len(runs)-1]
+		page.Next = fmt.Sprintf("%d.%d", last.Task, last.Attempt)
+	}
+	page.Runs = each(runs, presentRun)
+	return page, err
+}
+
+func (h *handler) listFailures(ctx context.Context, _ caller, in *JobRef) ([]api.Failure, error) {
+	return read(ctx, h, func(r store.Reader) ([]api.Failure, error) {
+		j, err := job.Find(r, in.Job)
+		if err != nil {
+			return nil, err
+		}
+		failures, err := job.Failures(r, j.ID)
+		return each(failures, presentFailure), err
+	})
+}

@@ -1,0 +1,109 @@
+package api
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/work/job"
+)
+
+func (h *handler) outputRoutes() {
+	route(h, operation{"read-output", "GET /runs/{run}/output", fleet.RoleUser, "Read a run's output from its node"}, h.readOutput)
+}
+
+func (h *handler) readOutput(ctx context.Context, c caller, in *struct {
+	Run    string `path:"run" doc:"A run's whole id."`
+	Offset int64  `query:"offset" minimum:"0" doc:"Counts bytes printed, on both streams together."`
+	Waiting
+}) (api.Output, error) {
+	wait, err := in.duration()
+	if err != nil {
+		return api.Output{}, err
+	}
+	run, err := h.runFor(ctx, c, in.Run)
+	if err != nil {
+		return api.Output{}, err
+	}
+	var output link.Output
+	answered := false
+	if !hasNoMore(run, in.Offset) && h.reachable(run.Node) {
+		output, answered = h.Hub.Read(ctx, run.Agent, link.Read{Run: run.ID, Offset: in.Offset, Wait: wait})
+	}
+	if answered && !output.Gone && output.Error == "" {
+		pieces := each(output.Pieces, func(p link.Piece) api.Piece { return api.Piece(p) })
+		return api.Output{Skipped: output.Skipped, Pieces: pieces, Next: output.Next, Done: output.Done}, nil
+	}
+
+	why := fmt.Sprintf("node %s cannot be reached", run.Node)
+	if output.Error != "" {
+		why = fmt.Sprintf("node %s cannot read it: %s", run.Node, output.Error)
+	} else if answered {
+		why = fmt.Sprintf("node %s no longer has it", run.Node)
+	}
+	// The run may have ended while its node was being asked.
+	if run, err = h.runFor(ctx, c, in.Run); err != nil {
+		return api.Output{}, err
+	}
+	return h.storedOutput(ctx, run, in.Offset, why)
+}
+
+// runFor returns a run whose output the caller may read.
+func (h *handler) runFor(ctx context.Context, c caller, id string) (fleet.Run, error) {
+	return read(ctx, h, func(r store.Reader) (fleet.Run, error) {
+		run, found, err := store.Run(r, id)
+		if err != nil {
+			return run, err
+		} else if !found {
+			return run, fleet.Refuse(fleet.NotFound, "no run has the id %.80q", id).Try("see a job's runs with: ostler job show ID -o json")
+		}
+		j, err := job.Find(r, run.Work)
+		if err != nil {
+			return run, err
+		}
+		return run, j.Authorise(c.User, "read the output of")
+	})
+}
+
+// reachable goes through the writer's lock, so a commit that has assigned a
+// run has also sent it by the time that its node is asked about it.
+func (h *handler) reachable(node string) bool {
+	reachable, _ := view(h, func(s *control.State) (bool, error) {
+		n, err := s.Node(node)
+		return err == nil && n.Reachable(), nil
+	})
+	return reachable
+}
+
+func hasNoMore(run fleet.Run, offset int64) bool { return run.Reported && offset >= run.OutputSize }
+
+// storedOutput answers without the run's node, from the tail in its evidence.
+func (h *handler) storedOutput(ctx context.Context, run fleet.Run, offset int64, why string) (api.Output, error) {
+	switch {
+	case hasNoMore(run, offset):
+		return api.Output{Pieces: []api.Piece{}, Next: offset, Done: true}, nil
+	case !run.State.Ended():
+		return api.Output{}, fleet.Refuse(fleet.Unavailable, "the run's output is on its node, and %s", why).Try("try again when the node is back")
+	}
+	tail, err := read(ctx, h, func(r store.Reader) ([]byte, error) {
+		evidence, _, err := store.Evidence(r, run.ID)
+		return evidence.Output, err
+	})
+	if err != nil {
+		return api.Output{}, err
+	} else if len(tail) == 0 {
+		return api.Output{}, fleet.Refuse(fleet.NotFound, "the run's output is on its node, and %s", why).
+			Try("only a failed run's tail is stored on the server; retention.output says how long nodes keep the rest")
+	}
+	start := max(run.OutputSize-int64(len(tail)), 0)
+	return api.Output{
+		Skipped: max(start-offset, 0),
+		Pieces:  []api.Piece{{Data: tail[min(max(offset-start, 0), int64(len(tail))):]}},
+		Next:    run.OutputSize, Done: true,
+		Note: "this is the tail that the server stored, since " + why,
+	}, nil
+}

@@ -1,0 +1,98 @@
+package api
+
+import (
+	"strconv"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/work/job"
+)
+
+// each presents every item of a list. The result is never nil, so it is never null in JSON.
+func each[T, Shown any](items []T, present func(T) Shown) []Shown {
+	shown := make([]Shown, len(items))
+	for i, item := range items {
+		shown[i] = present(item)
+	}
+	return shown
+}
+
+// presentJob leaves out the environment, which not everyone may see.
+func presentJob(j job.Job) api.Job {
+	shown := api.Job{
+		ID: j.ID, Name: j.Spec.Name, User: j.User, Queue: j.Spec.Queue, State: api.State(j.State), Cancelling: j.Cancelling,
+		Tasks: api.Tasks{
+			Total: j.Tasks.Total, Queued: j.Tasks.Queued(), Running: j.Tasks.Running(),
+			Succeeded: j.Tasks.Succeeded, Failed: j.Tasks.Failed, Cancelled: j.Tasks.Cancelled,
+		},
+		Spec:     presentSpec(j.Spec),
+		Category: j.Category, Subcategory: j.Subcategory, Message: j.Message,
+		SubmittedAt: j.Submitted, StartedAt: j.Started, EndedAt: j.Ended,
+	}
+	if j.Spec.Again != nil {
+		shown.RetryOf = j.Spec.Again.Job
+	}
+	return shown
+}
+
+func presentSpec(s job.Spec) api.JobSpec {
+	shown := api.JobSpec{Name: s.Name, Command: s.Command, Workdir: s.Workdir, Priority: s.Priority, Array: new(s.Array), Queue: s.Queue}
+	if s.Request.CPU > 0 {
+		shown.CPU = s.Request.CPU.String()
+	}
+	if memory := s.Request.Memory; memory > 0 {
+		// A spec can be submitted again, so its size is exact even where that is less readable.
+		shown.Memory = memory.String()
+		if back, _ := fleet.ParseBytes(shown.Memory); back != memory {
+			shown.Memory = strconv.FormatInt(int64(memory), 10)
+		}
+	}
+	if s.Timeout > 0 {
+		shown.Timeout = fleet.FormatDuration(s.Timeout)
+	}
+	if s.NoRetry {
+		shown.Retry = new(false)
+	}
+	return shown
+}
+
+func presentRun(r fleet.Run) api.Run {
+	return api.Run{
+		ID: r.ID, Job: r.Work, Task: r.Task, Attempt: r.Attempt, Node: r.Node, State: api.State(r.State),
+		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch,
+		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), Rule: r.Label.Rule,
+		AssignedAt: r.Assigned, StartedAt: r.Started, EndedAt: r.Ended,
+	}
+}
+
+func presentFailure(f job.Failure) api.Failure {
+	return api.Failure{Category: f.Category, Subcategory: f.Subcategory, Hint: f.Hint, Blame: string(f.Blame), Runs: f.Runs, Task: f.Task, Message: f.Message}
+}
+
+func presentNode(n *control.Node) api.Node {
+	load := n.Load()
+	shown := api.Node{
+		Name: n.Name, State: string(load.State), Reachable: n.Reachable(),
+		Holds:    each(n.Holds, func(h fleet.Hold) api.Hold { return api.Hold{Reason: h.Reason, By: h.By, At: h.At} }),
+		Hostname: n.Facts.Hostname, Platform: n.Facts.Platform, RunAs: n.Facts.RunAs,
+		Capacity: presentAmount(load.Slots, load.Capacity), Used: presentAmount(load.Running, load.Used),
+		MemoryLimits: api.MemoryLimits{Enforced: n.Facts.Cgroups != "", Cgroups: n.Facts.Cgroups, Reason: n.Facts.NoCgroups},
+		JoinedAt:     n.Joined,
+	}
+	if n.ResourceClass != "" {
+		shown.ResourceClass = new(n.ResourceClass)
+	}
+	if !shown.Reachable {
+		shown.SilentSince = n.SilentSince()
+	}
+	return shown
+}
+
+func presentAmount(slots int, r fleet.Resources) api.Amount {
+	return api.Amount{Slots: slots, CPU: float64(r.CPU) / float64(fleet.Core), MemoryBytes: int64(r.Memory)}
+}
+
+func presentToken(t fleet.Token) api.Token {
+	return api.Token{ID: t.ID, Name: t.Name, Role: string(t.Role), CreatedAt: t.Created, ExpiresAt: t.Expires}
+}
