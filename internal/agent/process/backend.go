@@ -1,13 +1,40 @@
-// Package process is the back end that runs work as processes under a keeper.
+// Package process is the back end that runs work as processes, under a keeper.
+//
+// The keepers hold the truth, and the back end only mirrors it, so the agent
+// may be killed at any moment. The mirror changes under one lock, under which
+// the watcher is told too: no outcome falls between a Report and what follows.
+//
+// One keeper is current, and only it is given new runs. A keeper that has
+// retired is reported until the server has answered for it. A keeper that has
+// died is left out of a Report only once its processes have been killed.
+//
+// The back end's folder holds:
+//
+//	keepers/ID/    a keeper's socket, identity, log and record of retirement
+//	output/RUN/    what a run printed, if anything
+//	scratch/RUN/   a run's scratch folder
+//	elsewhere      a link to where scratch folders are, if runs cannot reach scratch/
 package process
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"time"
 
+	"github.com/ostler-fleet/ostler/internal/agent/keeper"
+	"github.com/ostler-fleet/ostler/internal/agent/proc"
+	"github.com/ostler-fleet/ostler/internal/agent/retention"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
+
+// closePatience is how long Close gives a keeper to take in its last orders.
+const closePatience = 5 * time.Second
 
 // Config says where and as whom a back end runs work.
 type Config struct {
@@ -20,19 +47,222 @@ type Config struct {
 }
 
 // A Backend is an agent's side of its keepers.
-type Backend struct{}
+type Backend struct {
+	cfg       Config
+	site      site
+	facts     fleet.Facts
+	boot      string
+	janitor   *retention.Janitor
+	followers sync.WaitGroup
+	ended     context.Context // its cause says why the back end is of no more use
+	end       context.CancelCauseFunc
 
-// Open attaches to the keeper that is there, or starts one.
-func Open(Config) (*Backend, error) { return nil, errors.ErrUnsupported }
+	mu       sync.Mutex
+	keepers  []*mirror
+	current  *mirror
+	settings *link.Settings
+	watcher  func(link.FromAgent)     // nil between calls of Watch
+	awaited  map[string]chan struct{} // by run; closed when it prints or ends
+}
 
-// Watch sends a Report, and then what changes.
-func (b *Backend) Watch(context.Context, func(link.FromAgent)) error { return errors.ErrUnsupported }
+var errClosed = errors.New("the process back end is closed")
 
-// Apply carries out orders.
-func (b *Backend) Apply(link.Orders) {}
+// Open attaches to the keeper that is there, or starts one. It first kills
+// whatever dead keepers have left running.
+func Open(cfg Config) (*Backend, error) {
+	if cfg.Log == nil {
+		cfg.Log = slog.New(slog.DiscardHandler)
+	}
+	user, err := lookUpUser(cfg.RunAs)
+	if err != nil {
+		return nil, err
+	}
+	b := &Backend{cfg: cfg, facts: machineFacts(cfg.Slots, user), awaited: make(map[string]chan struct{})}
+	if b.boot, err = proc.Boot(); err != nil {
+		return nil, fleet.Refuse(fleet.Unavailable, "cannot read the boot id: %v", err).Try("mount /proc")
+	}
+	if b.site, err = makeSite(cfg, user); err != nil {
+		return nil, err
+	}
+	b.ended, b.end = context.WithCancelCause(context.Background())
 
-// Read returns a run's output.
-func (b *Backend) Read(_ context.Context, r link.Read) link.Output { return link.Output{ID: r.ID} }
+	b.mu.Lock()
+	err = b.gather()
+	if err == nil {
+		b.janitor = retention.Start(b.site.scratchRoots, b.site.host.Output, func(run string) bool { return b.holder(run) != nil }, cfg.Log)
+	}
+	b.mu.Unlock()
+	if err != nil {
+		b.detach()
+		return nil, err
+	}
+	return b, nil
+}
 
-// Close detaches from the keepers.
-func (b *Backend) Close() error { return nil }
+// Watch sends a Report, then outcomes as runs end and a new Report whenever the
+// keepers change. It returns when ctx ends, or the back end is of no more use.
+// send must not block or call the back end.
+func (b *Backend) Watch(ctx context.Context, send func(link.FromAgent)) error {
+	b.mu.Lock()
+	b.watcher = send
+	// A dead keeper's outcomes can only travel in a Report that lists it. So the
+	// server first hears how things stood at its death, and then that it died.
+	if slices.ContainsFunc(b.keepers, func(m *mirror) bool { return m.state == dead }) {
+		b.report(true)
+	}
+	b.report(false)
+	b.mu.Unlock()
+
+	defer func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.watcher = nil
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-b.ended.Done():
+		return context.Cause(b.ended)
+	}
+}
+
+func (b *Backend) report(withDead bool) {
+	if b.watcher == nil {
+		return
+	}
+	r := &link.Report{Facts: b.facts, Boot: b.boot}
+	r.Facts.Cgroups, r.Facts.NoCgroups = b.current.cgroups, b.current.noCgroups
+	for _, m := range b.keepers {
+		if m.state != dead || withDead {
+			r.Keepers = append(r.Keepers, m.report(m == b.current))
+			m.reported = true
+		}
+	}
+	b.watcher(link.FromAgent{Report: r})
+}
+
+// Apply carries out orders, without waiting for any process or disk.
+func (b *Backend) Apply(o link.Orders) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.ended.Err() != nil {
+		return
+	}
+	if o.Settings != nil {
+		b.settings = new(*o.Settings)
+		b.janitor.Configure(*o.Settings)
+	}
+	for _, m := range b.keepers {
+		m.answered = m.answered || m.reported && o.Settings != nil
+		orders := keeper.Orders{}
+		if o.Settings != nil {
+			orders.Settings = b.settings
+		}
+		for _, ack := range o.Ack {
+			if _, ok := m.ended[ack.Run]; ok {
+				delete(m.ended, ack.Run)
+				orders.Ack = append(orders.Ack, ack.Run)
+				b.release(ack.Run, ack.Action)
+			}
+		}
+		for _, a := range o.Start {
+			if m == b.current && a.Keeper == m.folder.ID() && !m.knows(a.Run) {
+				m.live[a.Run] = a.Launch.Request
+				orders.Start = append(orders.Start, a)
+			}
+		}
+		for _, stop := range o.Stop {
+			if stop.Keeper != m.folder.ID() {
+				continue
+			}
+			switch {
+			case m.knows(stop.Run):
+			case m.state == attached:
+				m.live[stop.Run] = fleet.Resources{} // until the keeper answers for it
+			case m.state == retired:
+				b.conclude(m, fleet.Outcome{Run: stop.Run, Stopped: true, Ended: time.Now()})
+			}
+			orders.Stop = append(orders.Stop, stop.Run)
+		}
+		if orders.Settings != nil || len(orders.Ack)+len(orders.Start)+len(orders.Stop) > 0 {
+			m.send(orders)
+		}
+	}
+	b.forgetSettled()
+}
+
+func (b *Backend) release(run string, action fleet.Action) {
+	if keeper.ValidRun(run) {
+		b.janitor.Release(run, action)
+	}
+}
+
+// conclude passes on an outcome, and holds it until it is acknowledged.
+func (b *Backend) conclude(m *mirror, o fleet.Outcome) {
+	delete(m.live, o.Run)
+	m.ended[o.Run] = o
+	if b.watcher != nil {
+		b.watcher(link.FromAgent{Outcomes: []fleet.Outcome{o}})
+	}
+	b.wake(o.Run)
+}
+
+// forgetSettled forgets the keepers that are gone and have nothing left to tell.
+func (b *Backend) forgetSettled() {
+	b.keepers = slices.DeleteFunc(b.keepers, func(m *mirror) bool {
+		if m.state == retired && m.settled() {
+			b.followers.Go(func() {
+				m.folder.AwaitExit()
+				if err := m.folder.Remove(); err != nil {
+					b.cfg.Log.Warn("cannot remove a retired keeper's record", "error", err)
+				}
+			})
+		}
+		return m.settled()
+	})
+}
+
+// Close detaches from the keepers, and their runs go on. A keeper with no live
+// run retires, and Close waits briefly for it to be gone.
+func (b *Backend) Close() error {
+	b.detach()
+	b.janitor.Close()
+	b.site.tidy()
+	return nil
+}
+
+func (b *Backend) detach() {
+	b.mu.Lock()
+	b.end(errClosed)
+	for _, m := range b.keepers {
+		if m.state == attached {
+			m.conn.HangUp(time.Now().Add(closePatience))
+		}
+	}
+	b.mu.Unlock()
+	b.followers.Wait()
+}
+
+// gather finds the keepers of earlier agents, and sees to it that one is current.
+func (b *Backend) gather() error {
+	entries, err := os.ReadDir(b.site.keepers)
+	if err != nil {
+		return fmt.Errorf("list the keepers: %w", err)
+	}
+	for _, e := range entries {
+		c, err := b.visit(b.site.keeper(e.Name()))
+		if err != nil {
+			return err
+		}
+		b.admit(c)
+	}
+	if b.current == nil {
+		c, err := b.startKeeper()
+		if err != nil {
+			return err
+		}
+		b.admit(c)
+	}
+	b.forgetSettled()
+	return nil
+}

@@ -1,0 +1,172 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/agent/cgroup"
+	"github.com/ostler-fleet/ostler/internal/agent/output"
+	"github.com/ostler-fleet/ostler/internal/agent/proc"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+)
+
+const (
+	// terminationLog is in the scratch folder. It is not made beforehand, so
+	// the folder starts empty and a run that writes no message costs no file.
+	terminationLog = ".termination-log"
+	maxMessage     = 4 << 10
+)
+
+// A run is one live run. Its own goroutine does all that may wait for a disk,
+// outside the keeper's lock.
+type run struct {
+	id       string
+	launch   fleet.Launch
+	host     Host
+	settings link.Settings
+
+	// What prepare has made.
+	scratch string
+	group   *cgroup.Group
+	pipes   *output.Pipes
+
+	stored  atomic.Int64 // the offset up to which its output can be read
+	awaited atomic.Bool  // the agent wants to hear when that grows
+
+	// Under the keeper's lock.
+	phase     phase
+	timer     *time.Timer // ends the phase
+	signalled bool        // its processes have had the signal of this phase
+	mark      proc.Mark
+	pid       int                   // of the main process, until it is reaped
+	warned    map[proc.Process]bool // those that have had SIGTERM
+	fate      fate
+}
+
+// ValidRun reports whether a run's id is fit to name its folders.
+func ValidRun(id string) bool {
+	return id != "" && id != "." && id != ".." && !strings.ContainsAny(id, "/\x00")
+}
+
+// supervise takes a run from its assignment to its outcome.
+func (k *keeper) supervise(r *run) {
+	out := output.NewWriter(filepath.Join(r.host.Output, r.id), int64(r.settings.MaxOutput), int(r.settings.Tail))
+	command, err := k.prepare(r)
+	var f fate
+	k.locked(func() {
+		if err == nil && !r.fate.stopped {
+			err = k.launch(r, command)
+		}
+		if r.phase == preparing {
+			r.phase, r.fate.notStarted = over, err
+		}
+		f = r.fate
+	})
+	if !f.started.IsZero() {
+		r.pipes.Copy(func(stderr bool, data []byte) {
+			out.Write(stderr, data)
+			if stored := out.Stored(); r.stored.Swap(stored) != stored && r.awaited.Swap(false) {
+				k.locked(func() { k.tell(News{Printed: r.id}) })
+			}
+		})
+		out.Close()
+		k.locked(func() { f = r.fate })
+		f.message = r.terminationMessage()
+	}
+	f.oomKilled = r.group != nil && r.group.OOMKilled()
+	r.release()
+
+	o := f.outcome(r.launch.Timeout)
+	o.Run, o.Ended, o.OutputSize = r.id, time.Now(), out.Size()
+	if o.State() == fleet.Failed {
+		o.Evidence.Output, o.Scratch = out.Last(), r.scratch
+	}
+	k.locked(func() { k.conclude(o) })
+}
+
+// prepare makes what the run needs, and finds its command.
+func (k *keeper) prepare(r *run) (command, error) {
+	if !ValidRun(r.id) {
+		return command{}, fmt.Errorf("%q cannot name a run", r.id)
+	}
+	scratch := filepath.Join(r.host.Scratch, r.id)
+	if err := makeScratch(scratch, r.host.Account); err != nil {
+		return command{}, fmt.Errorf("cannot make the scratch folder: %w", err)
+	}
+	r.scratch = scratch
+
+	var err error
+	if r.pipes, err = output.NewPipes(); err != nil {
+		return command{}, fmt.Errorf("cannot capture the output: %w", err)
+	}
+	if a := r.host.Account; a != nil { // or else it could not open /dev/stderr
+		if err := errors.Join(a.give(r.pipes.Stdout), a.give(r.pipes.Stderr)); err != nil {
+			return command{}, fmt.Errorf("cannot capture the output: %w", err)
+		}
+	}
+	if limit := r.launch.Request.Memory; limit > 0 && k.noCgroups == nil {
+		if r.group, err = k.cgroups.Make(r.id, limit); err != nil {
+			return command{}, fmt.Errorf("cannot limit the memory: %w", err)
+		}
+	}
+	return newCommand(r.launch, r.scratch, r.host.Env, []string{
+		envKeeper + "=" + k.folder.ID(),
+		envRun + "=" + r.id,
+		envTerminationLog + "=" + filepath.Join(r.scratch, terminationLog),
+	})
+}
+
+// launch starts the main process.
+func (k *keeper) launch(r *run, c command) (err error) {
+	for k.mark = k.mark.Next(); k.bearer(k.mark) != nil; {
+		k.mark = k.mark.Next()
+	}
+	now := time.Now()
+	k.mark.Lend(func() { r.pid, err = c.start(r.host.Account, r.group, r.pipes) })
+	if err != nil {
+		return err
+	}
+	r.mark, r.fate.started = k.mark, now
+	k.children[r.pid] = &child{owners: []*run{r}}
+	k.enter(r, running)
+	return nil
+}
+
+func (r *run) release() {
+	if r.pipes != nil {
+		r.pipes.Close()
+	}
+	if r.group != nil {
+		if err := r.group.Remove(); err != nil {
+			slog.Warn("cannot remove a cgroup", "run", r.id, "error", err)
+		}
+	}
+}
+
+// terminationMessage reads a path that the run controls, perhaps as root. So it
+// follows no link, waits for no writer, and reads only the run's own plain file.
+func (r *run) terminationMessage() string {
+	file, err := os.OpenFile(filepath.Join(r.scratch, terminationLog), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	if a := r.host.Account; a != nil && info.Sys().(*syscall.Stat_t).Uid != a.UID {
+		return ""
+	}
+	message, _ := io.ReadAll(io.LimitReader(file, maxMessage))
+	return string(message)
+}

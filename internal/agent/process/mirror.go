@@ -1,0 +1,95 @@
+package process
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ostler-fleet/ostler/internal/agent/keeper"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+)
+
+type keeperState int
+
+const (
+	attached keeperState = iota
+	retired              // it left a record
+	dead                 // it left none, and has been buried
+)
+
+// A mirror is what the back end knows of one keeper.
+type mirror struct {
+	folder keeper.Folder
+	state  keeperState
+	conn   *keeper.Conn // while it is attached
+
+	version            int
+	cgroups, noCgroups string
+
+	live  map[string]fleet.Resources // those on their way to it too
+	ended map[string]fleet.Outcome
+
+	reported bool // a Report has listed it
+	answered bool // and the server has answered since
+}
+
+func newMirror(f keeper.Folder, state keeperState, conn *keeper.Conn, h keeper.Hello) *mirror {
+	m := &mirror{
+		folder: f, state: state, conn: conn,
+		version: h.Version, cgroups: h.Cgroups, noCgroups: h.NoCgroups,
+		live:  make(map[string]fleet.Resources),
+		ended: make(map[string]fleet.Outcome),
+	}
+	for _, r := range h.Live {
+		m.live[r.Run] = r.Request
+	}
+	for _, o := range h.Outcomes {
+		m.ended[o.Run] = o
+	}
+	return m
+}
+
+func (m *mirror) knows(run string) bool {
+	_, live := m.live[run]
+	_, ended := m.ended[run]
+	return live || ended
+}
+
+// runs reports whether there is such a keeper, and the run is going on under it.
+func (m *mirror) runs(run string) bool {
+	if m == nil || m.state != attached {
+		return false
+	}
+	_, live := m.live[run]
+	return live
+}
+
+// settled reports whether the server needs to hear no more of the keeper.
+func (m *mirror) settled() bool {
+	return len(m.ended) == 0 && (m.state == dead || m.state == retired && m.answered)
+}
+
+func (m *mirror) send(o keeper.Orders) {
+	if m.state == attached {
+		m.conn.Send(o)
+	}
+}
+
+func (m *mirror) report(current bool) link.Keeper {
+	k := link.Keeper{ID: m.folder.ID(), Current: current}
+	for _, run := range slices.Sorted(maps.Keys(m.live)) {
+		k.Live = append(k.Live, link.LiveRun{Run: run, Request: m.live[run]})
+	}
+	k.Outcomes = slices.SortedFunc(maps.Values(m.ended), func(a, b fleet.Outcome) int { return a.Ended.Compare(b.Ended) })
+	return k
+}
+
+// holder returns the keeper that has a run, live or unacknowledged.
+func (b *Backend) holder(run string) *mirror {
+	for _, m := range b.keepers {
+		if m.knows(run) {
+			return m
+		}
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package retention
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// releasedMode marks a released folder by its sticky bit. Setting it also sets
+// the folder's change time, which a run cannot forge, to the time of release.
+const releasedMode = 0o700 | unix.S_ISVTX
+
+const never time.Duration = math.MaxInt64
+
+// A shelf is the released folders of one kind.
+type shelf struct {
+	roots []string
+	kept  []folder // oldest first
+	log   *slog.Logger
+}
+
+type folder struct {
+	path     string
+	released time.Time
+}
+
+// expired returns how many of the folders, oldest first, are too old or too many.
+func expired(kept []folder, age time.Duration, count int, now time.Time) int {
+	n := max(len(kept)-max(count, 0), 0)
+	for n < len(kept) && now.Sub(kept[n].released) >= age {
+		n++
+	}
+	return n
+}
+
+func (s *shelf) list(held func(run string) bool) []string {
+	var paths []string
+	for _, root := range s.roots {
+		entries, err := os.ReadDir(root)
+		if err != nil {
+			s.log.Warn("cannot list old folders", "error", err)
+		}
+		for _, e := range entries {
+			if e.IsDir() && !held(e.Name()) {
+				paths = append(paths, filepath.Join(root, e.Name()))
+			}
+		}
+	}
+	return paths
+}
+
+// adopt takes on folders from before a restart.
+func (s *shelf) adopt(paths []string) {
+	now := time.Now()
+	for _, path := range paths {
+		var st unix.Stat_t
+		if unix.Lstat(path, &st) != nil {
+			continue
+		}
+		if at := time.Unix(st.Ctim.Unix()); st.Mode&unix.S_ISVTX != 0 && at.Before(now) {
+			s.kept = append(s.kept, folder{path, at})
+		} else {
+			s.shelve(path)
+		}
+	}
+	slices.SortStableFunc(s.kept, func(a, b folder) int { return a.released.Compare(b.released) })
+}
+
+func (s *shelf) keep(run string) {
+	for _, root := range s.roots {
+		s.shelve(filepath.Join(root, run))
+	}
+}
+
+func (s *shelf) shelve(path string) {
+	if err := unix.Chmod(path, releasedMode); !errors.Is(err, fs.ErrNotExist) {
+		s.kept = append(s.kept, folder{path, time.Now()})
+	}
+}
+
+func (s *shelf) discard(run string) {
+	for _, root := range s.roots {
+		s.remove(filepath.Join(root, run))
+	}
+}
+
+// expire removes what is past the bounds, and returns the time until more is.
+func (s *shelf) expire(age time.Duration, count int) time.Duration {
+	n := expired(s.kept, age, count, time.Now())
+	for _, f := range s.kept[:n] {
+		s.remove(f.path)
+	}
+	if s.kept = s.kept[n:]; len(s.kept) == 0 {
+		return never
+	}
+	return age - max(time.Since(s.kept[0].released), 0)
+}
+
+func (s *shelf) remove(path string) {
+	err := os.RemoveAll(path)
+	if errors.Is(err, fs.ErrPermission) {
+		unlock(path)
+		err = os.RemoveAll(path)
+	}
+	if err != nil {
+		s.log.Warn("cannot remove a run's folder", "error", err)
+	}
+}
+
+// unlock makes every folder in a tree writable, following no link out of it.
+func unlock(path string) {
+	_ = os.Chmod(path, 0o700)
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	_ = fs.WalkDir(root.FS(), ".", func(name string, e fs.DirEntry, _ error) error {
+		if e != nil && e.IsDir() {
+			_ = root.Chmod(name, 0o700)
+		}
+		return nil
+	})
+}
