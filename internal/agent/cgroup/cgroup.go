@@ -30,6 +30,10 @@ const (
 	V2 = "v2"
 )
 
+// leastLimit leaves room for the fork itself, whose kernel memory is charged to
+// the new cgroup. With less, a run would fail as if the node were at fault.
+const leastLimit = fleet.MiB
+
 // A Parent is the place where one owner makes its cgroups.
 type Parent struct {
 	Version string `json:"version"`
@@ -49,7 +53,7 @@ func (p Parent) Make(name string, limit fleet.Bytes) (*Group, error) {
 	if err := os.Mkdir(g.dir, 0o755); err != nil {
 		return nil, err
 	}
-	if err := g.limit(strconv.FormatInt(int64(limit), 10)); err != nil {
+	if err := g.limit(strconv.FormatInt(int64(max(limit, leastLimit)), 10)); err != nil {
 		return nil, errors.Join(err, g.Remove())
 	}
 	return g, nil

@@ -87,6 +87,9 @@ func enableMemory(dir string, mayMove func(pid int) bool) error {
 	if !lists(dir, "cgroup.controllers", "memory") {
 		return errors.New("the memory controller is not delegated to it")
 	}
+	if dir == unifiedRoot && !isContainerRoot(dir) { // the machine's root may do both
+		return cgroups.WriteFile(dir, "cgroup.subtree_control", "+memory")
+	}
 	var err error
 	for range 10 { // a process may fork while the others move
 		if err = vacate(dir, mayMove); err != nil {
@@ -123,7 +126,7 @@ func vacate(dir string, mayMove func(pid int) bool) error {
 // where systemd has delegated it or it is a container's root, and otherwise
 // only those that run this program.
 func mayMove(dir string) func(pid int) bool {
-	delegated := dir == unifiedRoot && cgroups.PathExists(filepath.Join(dir, "cgroup.type")) // the machine's root has no type
+	delegated := isContainerRoot(dir)
 	for _, name := range []string{"user.delegate", "trusted.delegate"} {
 		if _, err := unix.Getxattr(dir, name, nil); err == nil {
 			delegated = true
@@ -134,6 +137,11 @@ func mayMove(dir string) func(pid int) bool {
 		program, err := os.Stat(fmt.Sprintf("/proc/%d/exe", pid))
 		return delegated || errors.Is(err, os.ErrNotExist) || err == nil && os.SameFile(program, self)
 	}
+}
+
+// isContainerRoot tells it from the machine's root, which has no type.
+func isContainerRoot(dir string) bool {
+	return dir == unifiedRoot && cgroups.PathExists(filepath.Join(dir, "cgroup.type"))
 }
 
 func lists(dir, file, word string) bool {
