@@ -16,6 +16,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"time"
@@ -78,6 +79,8 @@ type UnreachableError struct {
 	Err error
 	// Key is set when a write may have taken effect. To send it again with this key is safe.
 	Key string
+
+	connected bool // so the request may have arrived
 }
 
 func (e *UnreachableError) Error() string {
@@ -100,12 +103,6 @@ func (e *UnreachableError) Hint() string {
 func (e *UnreachableError) untrusted() bool {
 	var bad *tls.CertificateVerificationError
 	return errors.As(e.Err, &bad)
-}
-
-// unsent reports whether the request is known not to have reached the server.
-func (e *UnreachableError) unsent() bool {
-	var op *net.OpError
-	return errors.As(e.Err, &op) && op.Op == "dial" || e.untrusted()
 }
 
 type keyContext struct{}
@@ -149,7 +146,7 @@ func write[T any](ctx context.Context, c *Client, method, path string, body any)
 		func(err error) bool {
 			var unreachable *UnreachableError
 			if inDoubtSince.IsZero() {
-				if errors.As(err, &unreachable) && unreachable.unsent() {
+				if errors.As(err, &unreachable) && !unreachable.connected {
 					return false
 				}
 				inDoubtSince = time.Now()
@@ -188,6 +185,9 @@ func passing(err error) bool {
 }
 
 func (c *Client) send(ctx context.Context, method, path, key string, payload []byte, reply any) error {
+	// The error alone cannot tell: net/http may send a request, lose the connection, and then fail to dial another.
+	connected := false
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected = true }})
 	req, err := http.NewRequestWithContext(ctx, method, c.url+api.Prefix+path, bytes.NewReader(payload))
 	if err != nil {
 		return err
@@ -212,7 +212,7 @@ func (c *Client) send(ctx context.Context, method, path, key string, payload []b
 		if wrapped := (*url.Error)(nil); errors.As(err, &wrapped) {
 			err = wrapped.Err
 		}
-		return &UnreachableError{URL: c.url, Err: err}
+		return &UnreachableError{URL: c.url, Err: err, connected: connected}
 	}
 	refusal := &api.Error{}
 	switch {

@@ -1,10 +1,5 @@
 package job
 
-import (
-	"fmt"
-	"strings"
-)
-
 // Tasks is a set of task numbers, as ascending spans.
 type Tasks []Span
 
@@ -67,16 +62,4 @@ func (t Tasks) Without(tasks []int) Tasks {
 		}
 	}
 	return rest
-}
-
-// String writes the set as "0-3,7".
-func (t Tasks) String() string {
-	parts := make([]string, len(t))
-	for i, s := range t {
-		parts[i] = fmt.Sprint(s.First)
-		if s.End > s.First+1 {
-			parts[i] += fmt.Sprint("-", s.End-1)
-		}
-	}
-	return strings.Join(parts, ",")
 }

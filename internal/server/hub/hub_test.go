@@ -1,0 +1,89 @@
+package hub
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/store/storetest"
+)
+
+func TestNegotiate(t *testing.T) {
+	now := fleet.Stamp{Site: "s", Epoch: "e", Term: 3, Commit: 50}
+	for _, tt := range []struct {
+		name  string
+		hello link.Hello
+		want  int
+	}{
+		{"a new agent", link.Hello{Version: link.Version}, link.Version},
+		{"a newer agent", link.Hello{Version: link.Version + 1, Seen: now}, link.Version},
+		{"too old an agent", link.Hello{Version: link.OldestVersion - 1}, 0},
+		{"the database was copied back", link.Hello{Version: link.Version, Seen: fleet.Stamp{Site: "s", Epoch: "e", Term: 3, Commit: 51}}, 0},
+		{"another epoch", link.Hello{Version: link.Version, Seen: fleet.Stamp{Site: "s", Epoch: "old", Term: 9, Commit: 99}}, link.Version},
+	} {
+		if got, err := negotiate(tt.hello, now); got != tt.want || (err != nil) != (tt.want == 0) {
+			t.Errorf("%s: version %d, %v", tt.name, got, err)
+		}
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func parse(text string) *x509.Certificate {
+	block, _ := pem.Decode([]byte(text))
+	return must(x509.ParseCertificate(block.Bytes))
+}
+
+func TestAnAgeingCertificateIsRenewed(t *testing.T) {
+	log, longAgo := slog.New(slog.DiscardHandler), time.Now().AddDate(0, -7, 0)
+	writer := must(control.Open(storetest.Open(t, storetest.SQLite(t)), nil, log))
+	var running sync.WaitGroup
+	running.Go(func() { _ = writer.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	var authority *auth.Authority
+	var old *x509.Certificate
+	if err := writer.Do(t.Context(), func(tx *control.Tx) error {
+		authority = must(auth.LoadAuthority(tx.SQL, longAgo))
+		agent := must(tx.Enrol("n1", link.Fingerprint(must(x509.MarshalPKIXPublicKey(key.Public()))), ""))
+		old = parse(must(authority.AgentCertificate(agent, key.Public(), longAgo)))
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	h := New(t.Context(), writer, authority, log)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _ = h.Serve(w, r) }))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{*must(authority.ServerCertificate(nil, time.Now()))}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: authority.Pool()}
+	server.StartTLS()
+	defer server.Close()
+
+	config := link.Pinned(authority.Fingerprint())
+	config.Certificates = []tls.Certificate{{Certificate: [][]byte{old.Raw}, PrivateKey: key}}
+	conn := must(link.Dial(t.Context(), server.Listener.Addr().String(), config))
+	defer conn.Shutdown()
+	conn.Send(link.FromAgent{Hello: &link.Hello{Version: link.Version}})
+	must(conn.Receive(time.Minute))
+	renewed := parse(must(conn.Receive(time.Minute)).Certificate)
+	if !auth.RenewAt(renewed).After(time.Now()) || renewed.Subject.CommonName != old.Subject.CommonName || !key.PublicKey.Equal(renewed.PublicKey) {
+		t.Errorf("renewed as %s until %s", renewed.Subject, renewed.NotAfter)
+	}
+}

@@ -1,0 +1,193 @@
+// Package model drives the real writer, jobs and store with agents that are only models,
+// so that a test can choose what is lost, and when.
+package model
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/store/storetest"
+	"github.com/ostler-fleet/ostler/internal/work/job"
+)
+
+var admin = fleet.User{Name: "admin", Role: fleet.RoleAdmin}
+
+type site struct {
+	t      *testing.T
+	db     *store.DB
+	writer *control.Writer
+	stop   func() error
+	starts map[string]int // by run
+}
+
+func newSite(t *testing.T, location string) *site {
+	s := &site{t: t, db: storetest.Open(t, location), starts: make(map[string]int)}
+	s.start()
+	t.Cleanup(func() { _ = s.stop() })
+	s.do(func(tx *control.Tx) error { tx.SQL.AddUser(admin.Name, tx.Now); return nil })
+	return s
+}
+
+func (s *site) start() {
+	writer, err := control.Open(s.db, map[string]control.Loader{job.Kind: job.Load}, slog.New(slog.DiscardHandler))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan error, 1)
+	go func() { stopped <- writer.Run(ctx) }()
+	s.writer, s.stop = writer, sync.OnceValue(func() error { cancel(); return <-stopped })
+}
+
+func (s *site) do(command control.Command) {
+	s.t.Helper()
+	if err := s.writer.Do(context.Background(), command); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func read[T any](s *site, fn func(store.Reader) (T, error)) (result T) {
+	s.t.Helper()
+	if err := s.db.Read(context.Background(), func(r store.Reader) (err error) { result, err = fn(r); return err }); err != nil {
+		s.t.Fatal(err)
+	}
+	return result
+}
+
+func (s *site) submit(spec job.Spec) (id string) {
+	s.t.Helper()
+	spec.Command, spec.Queue, spec.NoRetry = []string{"true"}, job.DefaultQueue, true
+	s.do(func(tx *control.Tx) error {
+		j, err := job.Submit(tx, admin.Name, spec)
+		id = j.ID
+		return err
+	})
+	return id
+}
+
+func (s *site) job(ref string) job.Job {
+	return read(s, func(r store.Reader) (job.Job, error) { return job.Find(r, ref) })
+}
+
+func (s *site) runs(id string) []fleet.Run {
+	return read(s, func(r store.Reader) ([]fleet.Run, error) {
+		return store.Runs(r, store.RunFilter{Work: id, Limit: 1000})
+	})
+}
+
+func (s *site) events(kind string) []fleet.Event {
+	return read(s, func(r store.Reader) ([]fleet.Event, error) {
+		return store.Events(r, store.EventFilter{Kind: kind, Limit: 1000})
+	})
+}
+
+// A session holds what the server has sent and the agent has yet to read.
+type session struct {
+	inbox  []link.Orders
+	closed bool
+}
+
+func (s *session) Send(m link.FromServer) { s.inbox = append(s.inbox, *m.Orders) }
+func (s *session) Close()                 { s.closed = true }
+
+// An agent keeps the protocol's rules, and counts each start of a run.
+type agent struct {
+	site     *site
+	id, boot string
+	slots    int
+	keepers  []link.Keeper // the last is current
+	link     *session
+}
+
+func (s *site) join(name string, slots int) *agent {
+	a := &agent{site: s, boot: "first", slots: slots}
+	s.do(func(tx *control.Tx) (err error) { a.id, err = tx.Enrol(name, name, ""); return err })
+	a.newKeeper()
+	a.connect()
+	return a
+}
+
+func (a *agent) current() *link.Keeper { return &a.keepers[len(a.keepers)-1] }
+
+func (a *agent) newKeeper() {
+	for i := range a.keepers {
+		a.keepers[i].Current = false
+	}
+	a.keepers = append(a.keepers, link.Keeper{ID: store.NewID(), Current: true})
+}
+
+func (a *agent) linked() bool { return a.link != nil && !a.link.closed }
+
+func (a *agent) disconnect() {
+	a.site.do(func(tx *control.Tx) error { tx.Disconnect(a.id, a.link, "cut"); return nil })
+	a.link = nil
+}
+
+func (a *agent) connect() {
+	if !a.linked() {
+		a.link = &session{}
+	}
+	report := link.Report{Facts: fleet.Facts{Slots: a.slots, Capacity: fleet.Resources{Memory: fleet.GiB}}, Boot: a.boot, Keepers: a.keepers}
+	a.site.do(func(tx *control.Tx) error { return tx.Report(a.id, a.link, report) })
+}
+
+func (a *agent) obey() {
+	for a.linked() && len(a.link.inbox) > 0 {
+		orders := a.link.inbox[0]
+		a.link.inbox = a.link.inbox[1:]
+		for _, ack := range orders.Ack {
+			for i := range a.keepers {
+				a.keepers[i].Outcomes = slices.DeleteFunc(a.keepers[i].Outcomes, func(o fleet.Outcome) bool { return o.Run == ack.Run })
+			}
+		}
+		k := a.current()
+		finished := func(run string) bool {
+			return slices.ContainsFunc(k.Outcomes, func(o fleet.Outcome) bool { return o.Run == run })
+		}
+		for _, start := range orders.Start {
+			if live := (link.LiveRun{Run: start.Run, Request: start.Launch.Request}); start.Keeper == k.ID && !finished(start.Run) && !slices.Contains(k.Live, live) {
+				k.Live = append(k.Live, live)
+				a.site.starts[start.Run]++
+			}
+		}
+		for _, stop := range orders.Stop {
+			if stop.Keeper == k.ID && !finished(stop.Run) {
+				a.end(fleet.Outcome{Run: stop.Run, Stopped: true})
+			}
+		}
+	}
+}
+
+func (a *agent) end(o fleet.Outcome) {
+	k := a.current()
+	k.Live = slices.DeleteFunc(k.Live, func(l link.LiveRun) bool { return l.Run == o.Run })
+	k.Outcomes = append(k.Outcomes, o)
+	if a.linked() {
+		a.site.do(func(tx *control.Tx) error { return tx.Record(a.id, []fleet.Outcome{o}) })
+	}
+}
+
+// exit ends the oldest live run, and reports whether there was one.
+func (a *agent) exit(code int) bool {
+	live := a.current().Live
+	if len(live) > 0 {
+		a.end(fleet.Outcome{Run: live[0].Run, Evidence: fleet.Evidence{Containers: []fleet.Container{{Name: "main", ExitCode: code}}}})
+	}
+	return len(live) > 0
+}
+
+// drain runs whatever it is given to success, until it is given no more.
+func (a *agent) drain() (ran int) {
+	for a.connect(); ; ran++ {
+		if a.obey(); !a.exit(0) {
+			return ran
+		}
+	}
+}
