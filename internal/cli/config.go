@@ -51,7 +51,9 @@ A file with mistakes leaves the old settings in force.`,
 			if err != nil {
 				return err
 			}
-			return a.print(loaded, func(w io.Writer) { fmt.Fprintf(w, "loaded %s, with %s\n", line(loaded.Source), count(loaded.Rules, "rule")) })
+			return a.print(loaded, func(w io.Writer) {
+				fmt.Fprintf(w, "loaded %s, with %s\n", line(loaded.Source), count(loaded.Rules, "rule"))
+			})
 		}),
 	}
 }

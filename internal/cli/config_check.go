@@ -27,7 +27,7 @@ The file may be in ostler's own shape, or an Armada executor's: bare, as an
 Operator patch or as Helm values. - is standard input.`,
 		Args: takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			site, _, err := a.readSite(args[0])
+			site, err := a.readSite(args[0])
 			if err != nil {
 				return err
 			}
@@ -52,20 +52,14 @@ func (c siteCheck) write(w io.Writer) {
 	fmt.Fprintf(w, "%s is valid: %s, with %s\n", line(name), categories, count(c.Rules, "rule"))
 }
 
-// readSite reads and checks a site file, and returns its bytes too. An empty
-// path gives the defaults.
-func (a *app) readSite(path string) (*config.Site, []byte, error) {
+// readSite reads and checks a site file. An empty path gives the defaults.
+func (a *app) readSite(path string) (*config.Site, error) {
 	if path == "" {
-		site, err := config.ParseSite("", nil)
-		return site, nil, err
+		return config.ParseSite("", nil)
 	}
 	name, data, err := a.readFile(path, config.MaxFileSize)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	site, err := config.ParseSite(name, data)
-	if err != nil {
-		return nil, nil, err
-	}
-	return site, data, nil
+	return config.ParseSite(name, data)
 }

@@ -35,7 +35,7 @@ Every failed pod gets a category, a hint and the rule that matched.`,
 			if sitePath == "-" && slices.Contains(paths, "-") {
 				return usagef(cmd, "standard input cannot hold both the site file and the pods")
 			}
-			site, _, err := a.readSite(sitePath)
+			site, err := a.readSite(sitePath)
 			if err != nil {
 				return err
 			}

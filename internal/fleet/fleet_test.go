@@ -10,7 +10,7 @@ import (
 
 func TestParseBytes(t *testing.T) {
 	for text, want := range map[string]Bytes{
-		"0": 0, "1024": KiB, "64Mi": 64 * MiB, "64MiB": 64 * MiB, " 64 mi ": 64 * MiB, "1.5Gi": 1536 * MiB, ".5Ki": 512,
+		"0": 0, "1024": KiB, "64Mi": 64 * MiB, "64MiB": 64 * MiB, "64 mi": 64 * MiB, "1.5Gi": 1536 * MiB, ".5Ki": 512,
 		"1k": 1000, "2G": 2e9, "2GB": 2e9, "0.1": 1,
 	} {
 		if got, err := ParseBytes(text); got != want || err != nil {

@@ -43,11 +43,11 @@ type Conn[In, Out any] struct {
 	closing bool
 }
 
-// The two ends of a link.
-type (
-	AgentConn  = Conn[FromServer, FromAgent]
-	ServerConn = Conn[FromAgent, FromServer]
-)
+// An AgentConn is the agent's end of a link.
+type AgentConn = Conn[FromServer, FromAgent]
+
+// A ServerConn is the server's end.
+type ServerConn = Conn[FromAgent, FromServer]
 
 // Dial opens a link to the server at a host and port.
 func Dial(ctx context.Context, address string, config *tls.Config) (*AgentConn, error) {

@@ -89,7 +89,7 @@ func endpointOf(bound *net.TCPAddr, opts Options, ownHosts []string) endpoint {
 	port := strconv.Itoa(bound.Port)
 	local, reachable := bound.IP.String(), []string{bound.IP.String()}
 	if bound.IP.IsUnspecified() {
-		local, reachable = loopback, append(ownHosts, loopback)
+		local, reachable = loopback, slices.Concat(ownHosts, []string{loopback})
 	}
 	e := endpoint{hosts: slices.Concat(reachable, []string{"localhost"})}
 	for _, name := range opts.Advertise {
