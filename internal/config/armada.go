@@ -15,6 +15,9 @@ import (
 // second, and the executor's own file at the third.
 var wrappers = []string{"spec", "applicationConfig", "application"}
 
+// scheduling is the section of Armada's scheduler's file that holds its retry settings.
+const scheduling = "scheduling"
+
 // sections returns the top-level entries of all a site file's documents, with
 // Armada's wrappers taken off.
 func (w *walker) sections(documents []textfile.Value) []entry {
@@ -29,7 +32,7 @@ func (w *walker) sections(documents []textfile.Value) []entry {
 		kind, hasKind := w.find(entries, "kind")
 		_, manifest := w.find(entries, "apiVersion")
 		wrapped := slices.ContainsFunc(entries, func(e entry) bool {
-			_, ok := w.match(e.key, wrappers)
+			_, ok := w.match(e.key, append([]string{scheduling}, wrappers...))
 			return ok
 		})
 		switch {
@@ -38,7 +41,8 @@ func (w *walker) sections(documents []textfile.Value) []entry {
 		case hasKind && kind.value.Value != "Executor":
 			w.notSite(kind)
 		case wrapped || manifest || w.misspellsWrapper(entries):
-			sections = append(sections, w.unwrap(entries, "", append(keysOf(reflect.TypeFor[siteFile]()), wrappers...))...)
+			known := slices.Concat(keysOf(reflect.TypeFor[siteFile]()), wrappers, []string{scheduling})
+			sections = append(sections, w.unwrap(entries, "", known)...)
 		default:
 			sections = append(sections, entries...)
 		}
@@ -78,16 +82,45 @@ func (w *walker) unwrap(entries []entry, in field, known []string) []entry {
 		switch {
 		case !ok:
 			w.refuseStrays(e)
+		case key == scheduling:
+			sections = append(sections, w.retrySection(e))
 		case depth < 0:
-			sections = append(sections, entry{&yaml.Node{Kind: yaml.ScalarNode, Value: key, Line: e.key.Line}, e.value})
-		case e.value.Kind == yaml.MappingNode:
+			sections = append(sections, e.renamed(key))
+		default:
 			inner := append(slices.Clone(wrappers), errorCategories)[depth+1]
-			sections = append(sections, w.unwrap(w.entries(e.value), in.key(key), []string{inner})...)
-		case !isNull(e.value):
-			w.wrongType(e.value, in.key(key), "a mapping", "indent its keys below it")
+			sections = append(sections, w.unwrap(w.inside(e, in.key(key)), in.key(key), []string{inner})...)
 		}
 	}
 	return sections
+}
+
+// retrySettings gives our names to the keys of Armada's scheduling.retryPolicy.
+// Its enabled is left out: ours covers more than policies, and here a policy is
+// in force because someone applied it.
+var retrySettings = []struct{ theirs, ours string }{{"globalMaxRetries", "maxRetries"}, {"defaultPolicyName", "defaultPolicy"}}
+
+// retrySection returns what Armada's scheduling section says of retries, as our retry section.
+func (w *walker) retrySection(section entry) entry {
+	ours := &yaml.Node{Kind: yaml.MappingNode}
+	for _, policy := range w.unwrap(w.inside(section, scheduling), scheduling, []string{"retryPolicy"}) {
+		const in = scheduling + ".retryPolicy"
+		for _, s := range retrySettings {
+			for _, e := range w.unwrap(w.inside(policy, in), in, []string{s.theirs}) {
+				ours.Content = append(ours.Content, e.renamed(s.ours).key, e.value)
+			}
+		}
+	}
+	return entry{section.key, ours}.renamed("retry")
+}
+
+// inside returns the entries of a section, which may be left empty.
+func (w *walker) inside(section entry, f field) []entry {
+	if section.value.Kind == yaml.MappingNode {
+		return w.entries(section.value)
+	} else if !isNull(section.value) {
+		w.wrongType(section.value, f, "a mapping", "indent its keys below it")
+	}
+	return nil
 }
 
 // refuseStrays looks in an entry that is being ignored for categories that are out of place.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"regexp/syntax"
 	"strings"
 	"testing"
 
@@ -103,6 +104,34 @@ func TestBuiltinRules(t *testing.T) {
 	if _, rules := builtin.Size(); len(matched) != rules {
 		t.Errorf("the cases reach %d of %d rules", len(matched), rules)
 	}
+}
+
+// A job chooses its output, its termination message and how it exits, and all
+// of those reach the error message after "Container ". So a rule that accuses
+// a node must be held to the start of a message of the run's own.
+func TestNoBuiltinRuleTakesAJobsWordAgainstANode(t *testing.T) {
+	accusing := 0
+	for _, c := range defaults().ErrorCategories.Categories {
+		for i, r := range c.Rules {
+			if !c.MarkDown && r.MarkDown == nil && c.Blame != fleet.BlameNode && r.Blame != fleet.BlameNode {
+				continue
+			}
+			accusing++
+			if r.OnPodError == nil || !startsOnlyWith(r.OnPodError.Pattern, "Pod ") {
+				t.Errorf("category %q rule %d accuses a node on evidence that a job can make", c.Name, i)
+			}
+		}
+	}
+	lost := fleet.Evidence{Message: "Pod was rejected: Allocate failed due to nvml: GPU is lost"}
+	if accusing == 0 || !mustSite(t, "").Classifier.Classify(lost).MarkDown {
+		t.Error("the kubelet's word of a lost GPU marks no node down")
+	}
+}
+
+func startsOnlyWith(pattern, prefix string) bool {
+	re, err := syntax.Parse(pattern, syntax.Perl)
+	return err == nil && re.Op == syntax.OpConcat && re.Sub[0].Op == syntax.OpBeginText &&
+		re.Sub[1].Op == syntax.OpLiteral && strings.HasPrefix(string(re.Sub[1].Rune), prefix)
 }
 
 // The worst case: a full tail of output in which no pattern matches.

@@ -17,6 +17,28 @@ retention:
   output: 7d # how long a node keeps an ended run's output
   history: 90d # how long the server keeps ended jobs and events
 
+blame:
+  mode: enforce # or observe, which records verdicts and changes nothing
+  threshold: 12 # the evidence that convicts a node, as the logarithm of a likelihood ratio
+  window: 7d # how long evidence counts
+  coolDown: 1m # from a conviction to probation; it doubles with each relapse
+  relapses: 6 # after this many, a node waits for a person
+  brake: # job outcomes hold no more of a resource class than the greater of these
+    nodes: 2
+    percent: 20
+
+retry:
+  enabled: true # false forbids every second run: second opinions, runs that a node killed, and policies
+  secondOpinions: true # try a task once on another node when its blame is unknown
+  patience: 2m # how long a task waits for another node, or for a verdict on one
+  maxRetries: 5 # the most that any retry policy grants a task; 0 stops them all
+  defaultPolicy: '' # for jobs that name none; if empty, the policy named default, if there is one
+
+health:
+  command: [] # a program and its arguments, run by each agent; an exit status other than 0 holds the node
+  interval: 5m # from one check to the next; a failed run brings it forward
+  timeout: 30s # a check that takes longer is killed, and has failed
+
 # The first rule that matches decides, so the specific come before the general.
 # A file that has errorCategories replaces this whole section.
 #
@@ -67,7 +89,7 @@ errorCategories:
     - name: gpu_lost
       rules:
         - onPodError: {pattern: '^Pod (was rejected: )?Allocate failed .*GPU is lost'}
-          blame: node
+          markDown: true # the kubelet's word, which no job can forge
           hint: &gpu-hint Run it on another node, and check this one with nvidia-smi and dmesg.
 
         # From here on, what the job printed or wrote as its termination message counts too.

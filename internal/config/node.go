@@ -11,6 +11,11 @@ import (
 // An entry is one key of a mapping, with its value.
 type entry struct{ key, value *yaml.Node }
 
+// renamed returns the entry with another key, on the same line.
+func (e entry) renamed(key string) entry {
+	return entry{&yaml.Node{Kind: yaml.ScalarNode, Value: key, Line: e.key.Line}, e.value}
+}
+
 // entries returns a mapping's own entries, and then those that it merges with
 // << and does not override.
 func (w *walker) entries(mapping *yaml.Node) []entry {

@@ -31,6 +31,8 @@ func scalarTypeOf(t reflect.Type) scalarType {
 		return scalarOf("a size", "write a number of bytes, or one with a unit, as 8Ki or 16Mi", fleet.ParseBytes)
 	case t.Kind() == reflect.Int:
 		return scalarOf("a whole number", "write it in at most 18 digits, with no leading zero", parseInt)
+	case t.Kind() == reflect.Float64:
+		return scalarOf("a number", "write it in digits, as 2 or 1.5", func(s string) (float64, error) { return strconv.ParseFloat(s, 64) })
 	case t.Kind() == reflect.Bool:
 		return scalarOf("true or false", "write true or false", parseBool)
 	case t.Kind() == reflect.String:

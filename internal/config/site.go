@@ -4,12 +4,15 @@ import (
 	_ "embed"
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
 	"github.com/ostler-fleet/ostler/internal/policy/classify"
+	"github.com/ostler-fleet/ostler/internal/policy/retry"
 )
 
 // A Site is a site file that has been checked, with defaults for all that it leaves out.
@@ -21,6 +24,25 @@ type Site struct {
 	Heartbeat   time.Duration
 	KeepHistory time.Duration
 	Agent       link.Settings
+	Blame       Blame
+	Retry       Retry
+}
+
+// Blame says how job outcomes take nodes out of service, and how those come back.
+type Blame struct {
+	Observe   bool // verdicts are recorded, and change nothing
+	Ledger    blame.Settings
+	Brake     blame.Brake
+	Probation blame.Probation
+}
+
+// Retry says when a task may be run again.
+type Retry struct {
+	Enabled        bool          `json:"enabled"` // false forbids every second run
+	SecondOpinions bool          `json:"secondOpinions"`
+	Patience       time.Duration `json:"patience"`   // how long a task waits for another node, or for a verdict on one
+	MaxRetries     int           `json:"maxRetries"` // bounds every policy
+	DefaultPolicy  string        `json:"defaultPolicy"`
 }
 
 // siteFile is a site file as it is written.
@@ -41,10 +63,28 @@ type siteFile struct {
 		Output     time.Duration `json:"output"`
 		History    time.Duration `json:"history"`
 	} `json:"retention"`
+	Blame struct {
+		Mode      string        `json:"mode"`
+		Threshold float64       `json:"threshold"`
+		Window    time.Duration `json:"window"`
+		CoolDown  time.Duration `json:"coolDown"`
+		Relapses  int           `json:"relapses"`
+		Brake     struct {
+			Nodes   int `json:"nodes"`
+			Percent int `json:"percent"`
+		} `json:"brake"`
+	} `json:"blame"`
+	Retry           Retry            `json:"retry"`
+	Health          link.HealthCheck `json:"health"`
 	ErrorCategories *classify.Config `json:"errorCategories"`
 }
 
 const errorCategories = "errorCategories"
+
+// The values of blame.mode.
+const enforce, observe = "enforce", "observe"
+
+const day = 24 * time.Hour
 
 //go:embed default.yaml
 var defaultText string
@@ -73,7 +113,10 @@ func ParseSite(name string, data []byte) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	file.checkSettings(w)
+	file.checkRuns(w)
+	file.checkBlame(w)
+	file.checkRetry(w)
+	file.checkHealth(w)
 
 	if file.ErrorCategories == nil {
 		file.ErrorCategories = defaults().ErrorCategories
@@ -100,7 +143,15 @@ func ParseSite(name string, data []byte) (*Site, error) {
 			KeepScratch: file.Retention.Scratch,
 			MaxScratch:  file.Retention.MaxScratch,
 			KeepOutput:  file.Retention.Output,
+			Health:      file.Health,
 		},
+		Blame: Blame{
+			Observe:   file.Blame.Mode == observe,
+			Ledger:    blame.Settings{Threshold: file.Blame.Threshold, Window: file.Blame.Window},
+			Brake:     blame.Brake{Nodes: file.Blame.Brake.Nodes, Percent: file.Blame.Brake.Percent},
+			Probation: blame.Probation{CoolDown: file.Blame.CoolDown, Relapses: file.Blame.Relapses},
+		},
+		Retry: file.Retry,
 	}, nil
 }
 
@@ -116,8 +167,7 @@ func (file *siteFile) read(name string, data []byte) (*walker, error) {
 	return w, nil
 }
 
-func (file *siteFile) checkSettings(w *walker) {
-	const day = 24 * time.Hour
+func (file *siteFile) checkRuns(w *walker) {
 	nodes, runs, retention := &file.Nodes, &file.Runs, &file.Retention
 
 	if within(w, "nodes.gracePeriod", nodes.GracePeriod, 100*time.Millisecond, 30*day) {
@@ -136,8 +186,43 @@ func (file *siteFile) checkSettings(w *walker) {
 	within(w, "retention.history", retention.History, time.Second, 36500*day)
 }
 
+func (file *siteFile) checkBlame(w *walker) {
+	b := file.Blame
+	if b.Mode != enforce && b.Mode != observe {
+		w.problem("blame.mode", fmt.Sprintf("blame.mode must be %s or %s, not %.80q", enforce, observe, b.Mode),
+			"enforce holds a convicted node, and observe only records the verdict")
+	}
+	within(w, "blame.threshold", b.Threshold, 1, 1000)
+	within(w, "blame.window", b.Window, time.Second, 365*day)
+	within(w, "blame.coolDown", b.CoolDown, 10*time.Millisecond, 30*day)
+	within(w, "blame.relapses", b.Relapses, 0, 100)
+	within(w, "blame.brake.nodes", b.Brake.Nodes, 0, 1_000_000)
+	within(w, "blame.brake.percent", b.Brake.Percent, 0, 100)
+}
+
+func (file *siteFile) checkRetry(w *walker) {
+	r := file.Retry
+	within(w, "retry.patience", r.Patience, 10*time.Millisecond, 30*day)
+	within(w, "retry.maxRetries", r.MaxRetries, 0, 1000)
+	if p, ok := retry.CheckName("retry.defaultPolicy", r.DefaultPolicy); !ok && r.DefaultPolicy != "" {
+		w.problem(field(p.Field), p.Cause, p.Remedy)
+	}
+}
+
+func (file *siteFile) checkHealth(w *walker) {
+	h := file.Health
+	switch {
+	case len(h.Command) > 0 && h.Command[0] == "":
+		w.problem("health.command", "health.command names no program", "give one, as in [/usr/sbin/nhc], or write [] for no check")
+	case strings.ContainsRune(strings.Join(h.Command, ""), 0):
+		w.problem("health.command", "health.command holds a NUL character, which no program can be given", "remove it")
+	}
+	within(w, "health.interval", h.Interval, time.Second, 30*day)
+	within(w, "health.timeout", h.Timeout, 10*time.Millisecond, day)
+}
+
 type amount interface {
-	int | time.Duration | fleet.Bytes
+	int | float64 | time.Duration | fleet.Bytes
 }
 
 // within reports whether a setting is in its range, and refuses it if not.

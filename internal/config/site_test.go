@@ -10,6 +10,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
 )
 
 func mustSite(t testing.TB, text string) *Site {
@@ -22,7 +23,6 @@ func mustSite(t testing.TB, text string) *Site {
 }
 
 func TestSettings(t *testing.T) {
-	const day = 24 * time.Hour
 	tests := []struct {
 		name, text string
 		change     func(*Site)
@@ -37,6 +37,18 @@ func TestSettings(t *testing.T) {
 		{"defaults give way", "nodes: {gracePeriod: 2s}\nruns: {maxOutput: 4Ki}", func(s *Site) {
 			s.GracePeriod, s.Heartbeat, s.Agent.MaxOutput, s.Agent.Tail = 2*time.Second, time.Second, 4*fleet.KiB, 2*fleet.KiB
 		}},
+		{"blame", "blame: {mode: observe, threshold: 9.5, window: 1d, coolDown: 2s, relapses: 0, brake: {nodes: 1, percent: 5}}", func(s *Site) {
+			s.Blame = Blame{true, blame.Settings{Threshold: 9.5, Window: day}, blame.Brake{Nodes: 1, Percent: 5}, blame.Probation{CoolDown: 2 * time.Second}}
+		}},
+		{"retry", "retry: {enabled: false, secondOpinions: no, patience: 1s, maxRetries: 0, defaultPolicy: mine}", func(s *Site) {
+			s.Retry = Retry{Patience: time.Second, DefaultPolicy: "mine"}
+		}},
+		{"Armada's scheduler", "cyclePeriod: 1s\nscheduling: {maxRetries: 3, retryPolicy: {enabled: true, globalMaxRetries: 9, defaultPolicyName: mine}}", func(s *Site) {
+			s.Retry.MaxRetries, s.Retry.DefaultPolicy = 9, "mine"
+		}},
+		{"health", "health: {command: [nhc, -a], interval: 1m, timeout: 1s}", func(s *Site) {
+			s.Agent.Health = link.HealthCheck{Command: []string{"nhc", "-a"}, Interval: time.Minute, Timeout: time.Second}
+		}},
 		{"beside Armada's keys", "application: {errorCategories: {}}\nretention: {scratch: 2h, output: 1h}", func(s *Site) {
 			s.Builtin, s.Agent.KeepScratch, s.Agent.KeepOutput = false, 2*time.Hour, time.Hour
 		}},
@@ -46,7 +58,14 @@ func TestSettings(t *testing.T) {
 			want := &Site{Builtin: true, GracePeriod: 5 * time.Minute, Heartbeat: 5 * time.Second, KeepHistory: 90 * day, Agent: link.Settings{
 				KillAfter: 5 * time.Second, StuckAfter: 30 * time.Second, MaxOutput: 16 * fleet.MiB, Tail: 8 * fleet.KiB,
 				KeepScratch: time.Hour, MaxScratch: 1000, KeepOutput: 7 * day,
+				Health: link.HealthCheck{Command: []string{}, Interval: 5 * time.Minute, Timeout: 30 * time.Second},
 			}}
+			want.Blame = Blame{
+				Ledger:    blame.Settings{Threshold: 12, Window: 7 * day},
+				Brake:     blame.Brake{Nodes: 2, Percent: 20},
+				Probation: blame.Probation{CoolDown: time.Minute, Relapses: 6},
+			}
+			want.Retry = Retry{Enabled: true, SecondOpinions: true, Patience: 2 * time.Minute, MaxRetries: 5}
 			tt.change(want)
 			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier")); diff != "" {
 				t.Errorf("site (-want +got):\n%s", diff)
@@ -100,6 +119,17 @@ func TestSiteMistakes(t *testing.T) {
 		{"out of range", "nodes: {heartbeat: 1ms}\nruns: {outputTail: 1Mi}\nretention: {maxScratch: -1}", []string{
 			"f:1: nodes.heartbeat must be from 50ms to 1h", "f:2: runs.outputTail must be from 0 to 64Ki", "f:3: retention.maxScratch must be from 0"}},
 		{"more than half", "runs:\n  maxOutput: 4Ki\n  outputTail: 1Mi", []string{"f:3: runs.outputTail must be at most half of runs.maxOutput, which is 4Ki"}},
+		{"blame", "blame:\n  mode: Observe\n  threshold: NaN\n  brake: {percent: 20%}\n  relapses: -1", []string{
+			`f:2: blame.mode must be enforce or observe, not "Observe"`, "f:3: blame.threshold must be from 1 to 1000",
+			"f:4: blame.brake.percent must be a whole number", "f:5: blame.relapses must be from 0"}},
+		{"retry", "retry:\n  patience: 0\n  defaultPolicy: My Policy", []string{"f:2: retry.patience must be from 10ms", `f:3: "My Policy" cannot name a retry policy`}},
+		{"Armada's retry settings", "scheduling:\n  retryPolicy:\n    globalMaxRetries: -1\n    defaultPolicyNam: a", []string{
+			"f:3: retry.maxRetries must be from 0", `f:4: unknown key "defaultPolicyNam" in scheduling.retryPolicy; did you mean "defaultPolicyName"?`}},
+		{"a limit under both names", "retry: {maxRetries: 1}\nscheduling: {retryPolicy: {globalMaxRetries: 2}}", []string{"f:2: retry.maxRetries is already set on line 1"}},
+		{"a check as a line of shell", "health: {command: nhc -a}", []string{"[nhc, -a], or give the text to a shell"}},
+		{"a check with no program", "health: {command: [''], interval: 1ms}", []string{"health.command names no program", "health.interval must be from 1s"}},
+		{"markDown against blame", rule + "onExitCodes: {operator: In, values: [1]}\n      markDown: true\n      blame: job", []string{
+			`f:7: category "a" rule 0: markDown blames the node, but blame is job`}},
 		{"the other matcher's key", rule + "onPodError: {regexp: x}", []string{`f:5: unknown key "regexp" in onPodError; the keys here are pattern`}},
 		{"a misspelt matcher is one mistake", rule + "onCondition: [Evicted]", []string{`did you mean "onConditions"?`}},
 		{"a wrong type is one mistake", rule + "onExitCodes: 1\n    - oom\n    - onConditions: [[a]]", []string{

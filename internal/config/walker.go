@@ -44,6 +44,8 @@ func (f field) item(i int) field { return f + field(fmt.Sprintf("[%d]", i)) }
 
 func (f field) parent() field { return f[:max(strings.LastIndexAny(string(f), ".["), 0)] }
 
+func (f field) isCommand() bool { return f == f.parent().key("command") }
+
 // String names the field for people. They have its line too, so the path
 // starts after the last list that encloses it.
 func (f field) String() string {
@@ -177,7 +179,7 @@ func (w *walker) list(node *yaml.Node, f field, v reflect.Value) {
 	switch {
 	case node.Kind == yaml.SequenceNode:
 	case w.lenient && node.Kind == yaml.MappingNode && len(items) == 0: // {} is how Helm values often say "none"
-	case w.lenient:
+	case w.lenient && !f.isCommand(): // a line of shell would pass for a program's name
 		items = []*yaml.Node{node}
 	default:
 		w.wrongType(node, f, "a list", listRemedy(node, f))
@@ -194,7 +196,7 @@ func (w *walker) list(node *yaml.Node, f field, v reflect.Value) {
 }
 
 func listRemedy(node *yaml.Node, f field) string {
-	if f.String() != "command" {
+	if !f.isCommand() {
 		return fmt.Sprintf("write it as in: %s: [first, second]", f)
 	}
 	text := node.Value

@@ -48,6 +48,8 @@ type Label struct {
 	Hint        string
 	Action      Action
 	Blame       Blame
+	// MarkDown says that this one failure proves its node broken. Blame is then BlameNode.
+	MarkDown bool
 	// Rule names the rule that matched, as `category "oom" rule 0: onConditions [OOMKilled]`.
 	// It is empty when none did.
 	Rule string

@@ -31,6 +31,7 @@ type FromAgent struct {
 	Report   *Report         `json:"report,omitempty"`
 	Outcomes []fleet.Outcome `json:"outcomes,omitempty"`
 	Output   *Output         `json:"output,omitempty"`
+	Health   *Health         `json:"health,omitempty"`
 	// Heartbeat asks for a sign of life, and is one.
 	Heartbeat bool `json:"heartbeat,omitempty"`
 }
@@ -101,6 +102,9 @@ type Orders struct {
 	Ack      []Ack        `json:"ack,omitempty"`
 	Start    []Assignment `json:"start,omitempty"`
 	Stop     []Stop       `json:"stop,omitempty"`
+	// Check asks for a health check that starts after these orders arrive.
+	// With no command set, nothing answers it.
+	Check bool `json:"check,omitempty"`
 }
 
 // An Ack says that a run's outcome is committed, so its keeper may forget it.
@@ -139,6 +143,23 @@ type Settings struct {
 	MaxScratch  int           `json:"max_scratch"`
 	// KeepOutput bounds the age of an ended run's output.
 	KeepOutput time.Duration `json:"keep_output"`
+	Health     HealthCheck   `json:"health,omitzero"`
+}
+
+// A HealthCheck is the site's test of a node, which exits 0 if the node is sound.
+type HealthCheck struct {
+	Command  []string      `json:"command,omitempty"` // empty for no check
+	Interval time.Duration `json:"interval"`
+	Timeout  time.Duration `json:"timeout"`
+}
+
+// Health is the result of one health check.
+type Health struct {
+	Passed bool `json:"passed,omitempty"`
+	// Broken is set when the command could not be run at all, which says nothing of the node.
+	Broken bool `json:"broken,omitempty"`
+	// Reason is one short line that says why it did not pass.
+	Reason string `json:"reason,omitempty"`
 }
 
 // A Read asks for a run's output from an offset on. Each gets one Output, so

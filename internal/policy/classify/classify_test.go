@@ -190,3 +190,42 @@ func TestFirstRuleWins(t *testing.T) {
 		}
 	})
 }
+
+func TestMarkDown(t *testing.T) {
+	yes, no := new(true), new(false)
+	tests := []struct {
+		name     string
+		category Category
+		rule     Rule
+		want     string // blame and markDown, or the field that is at fault
+	}{
+		{"blame alone", Category{Blame: fleet.BlameNode}, Rule{}, "node false"},
+		{"on the category", Category{MarkDown: true}, Rule{}, "node true"},
+		{"on the rule", Category{}, Rule{MarkDown: yes}, "node true"},
+		{"the rule opts out", Category{MarkDown: true}, Rule{MarkDown: no}, "unknown false"},
+		{"the rule opts out and blames the job", Category{MarkDown: true}, Rule{MarkDown: no, Blame: fleet.BlameJob}, "job false"},
+		{"the rule overrides both", Category{Blame: fleet.BlameJob}, Rule{MarkDown: yes, Blame: fleet.BlameNode}, "node true"},
+		{"the category contradicts itself", Category{MarkDown: true, Blame: fleet.BlameJob}, Rule{}, "categories[0].blame"},
+		{"the rule contradicts itself", Category{}, Rule{MarkDown: yes, Blame: fleet.BlameUnknown}, "categories[0].rules[0].blame"},
+		{"the rule's blame against the category", Category{MarkDown: true}, Rule{Blame: fleet.BlamePlatform}, "categories[0].rules[0].blame"},
+		{"the rule against the category's blame", Category{Blame: fleet.BlameJob}, Rule{MarkDown: yes}, "categories[0].rules[0].markDown"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			tt.rule.OnExitCodes = &ExitCodes{"In", []int{1}}
+			tt.category.Name, tt.category.Rules = "c", []Rule{tt.rule}
+			c, problems := New(Config{Categories: []Category{tt.category}})
+			var got string
+			for _, p := range problems {
+				got += p.Field
+			}
+			if c != nil {
+				l := c.Classify(ended(exit("main", 1)))
+				got = fmt.Sprint(l.Blame, " ", l.MarkDown)
+			}
+			if got != tt.want {
+				t.Errorf("got %q, want %q", got, tt.want)
+			}
+		})
+	}
+}

@@ -20,10 +20,11 @@ type Config struct {
 
 // A Category is a name, and the rules that give it.
 type Category struct {
-	Name   string       `json:"name"`
-	Action fleet.Action `json:"action"`
-	Blame  fleet.Blame  `json:"blame"`
-	Rules  []Rule       `json:"rules"`
+	Name     string       `json:"name"`
+	Action   fleet.Action `json:"action"`
+	Blame    fleet.Blame  `json:"blame"`
+	MarkDown bool         `json:"markDown"`
+	Rules    []Rule       `json:"rules"`
 }
 
 // A Rule has exactly one matcher, and says what a match adds to its category.
@@ -39,7 +40,8 @@ type Rule struct {
 	ContainerName string      `json:"containerName"`
 	Subcategory   string      `json:"subcategory"`
 	Hint          string      `json:"hint"`
-	Blame         fleet.Blame `json:"blame"` // overrides the category's
+	Blame         fleet.Blame `json:"blame"`    // overrides the category's
+	MarkDown      *bool       `json:"markDown"` // likewise
 }
 
 // ExitCodes matches a failed container whose exit code is In, or NotIn, the values.
@@ -108,6 +110,9 @@ func (c Category) compile(s scope) []rule {
 			"action must be Retain or Delete, not %q", c.Action)
 	}
 	s.at("blame").checkBlame(c.Blame)
+	if c.MarkDown {
+		s.at("blame").checkMarkDown(c.Blame, "remove one of the two")
+	}
 	if len(c.Rules) == 0 {
 		s.at("rules").refuse("add a rule, or remove the category", "it has no rules")
 	}
@@ -118,17 +123,32 @@ func (c Category) compile(s scope) []rule {
 		s.subject += fmt.Sprintf(" rule %d", i)
 		s.at("subcategory").checkLength("subcategory", r.Subcategory)
 		s.at("blame").checkBlame(r.Blame)
+		blame, markDown := c.verdict(r, s)
 		m := r.matcher(s)
 		rules[i] = rule{m.matches, fleet.Label{
 			Category:    c.Name,
 			Subcategory: r.Subcategory,
 			Hint:        r.Hint,
 			Action:      cmp.Or(c.Action, fleet.Retain),
-			Blame:       cmp.Or(r.Blame, c.Blame, fleet.BlameUnknown),
+			Blame:       blame,
+			MarkDown:    markDown,
 			Rule:        s.subject + ": " + m.key + " " + m.terms,
 		}}
 	}
 	return rules
+}
+
+// verdict returns whom one of the category's rules blames, and whether it marks the node down.
+func (c Category) verdict(r Rule, s scope) (blame fleet.Blame, markDown bool) {
+	if !*cmp.Or(r.MarkDown, &c.MarkDown) {
+		return cmp.Or(r.Blame, c.Blame, fleet.BlameUnknown), false
+	}
+	if r.Blame != "" {
+		s.at("blame").checkMarkDown(r.Blame, "remove the rule's blame, or give the rule markDown: false")
+	} else if !c.MarkDown {
+		s.at("markDown").checkMarkDown(c.Blame, "give the rule blame: node, which overrides its category's")
+	}
+	return fleet.BlameNode, true
 }
 
 // A scope is a part of a configuration whose problems are being collected.
@@ -166,6 +186,12 @@ func (s scope) checkCategoryName(what, name string) {
 func (s scope) checkLength(what, name string) {
 	if len(name) > maxName {
 		s.refuse("shorten it; a hint has room for the rest", "%s is %d bytes long, and the limit is %d", what, len(name), maxName)
+	}
+}
+
+func (s scope) checkMarkDown(b fleet.Blame, remedy string) {
+	if b == fleet.BlameJob || b == fleet.BlamePlatform || b == fleet.BlameUnknown {
+		s.refuse(remedy, "markDown blames the node, but blame is %s", b)
 	}
 }
 
