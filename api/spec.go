@@ -13,9 +13,12 @@ type JobSpec struct {
 	Array    *int              `json:"array,omitempty" doc:"The number of tasks. By default, one."`
 	Queue    string            `json:"queue,omitempty" example:"default"`
 	Retry    *bool             `json:"retry,omitempty" doc:"False forbids ostler to run a task a second time."`
+
+	RetryPolicy string `json:"retryPolicy,omitempty" doc:"The name of a retry policy. By default, the site's."`
 }
 
 // A Resource is one document of an applied file. Exactly one field is set.
 type Resource struct {
-	Job *JobSpec `json:"job,omitempty"`
+	Job         *JobSpec     `json:"job,omitempty"`
+	RetryPolicy *RetryPolicy `json:"retryPolicy,omitempty"`
 }

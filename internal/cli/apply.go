@@ -20,9 +20,9 @@ func (a *app) applyCommand() *cobra.Command {
 	var dryRun, wait bool
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE...",
-		Short: "Submit the jobs in YAML or JSON files",
-		Long: `Submit the jobs in YAML or JSON files. If any has a mistake, every mistake is
-listed and nothing is submitted. - is standard input.`,
+		Short: "Submit the jobs and set the retry policies in YAML or JSON files",
+		Long: `Submit the jobs, and create or update the retry policies, in YAML or JSON files.
+If any has a mistake, every mistake is listed and nothing changes. - is standard input.`,
 		Example: "  ostler apply -f examples/checksum.yaml --wait",
 	}
 	keyed := keyFlag(cmd)
@@ -67,11 +67,16 @@ func (a *app) readResources(paths []string) ([]config.Document, error) {
 		}
 		mistakes = append(mistakes, inFile...)
 		for _, d := range documents {
-			spec := d.Resource.Job
-			if spec.Workdir, err = resolve(filepath.Dir(path), spec.Workdir); err != nil {
-				return nil, err
+			var problems []fleet.Problem
+			switch r := d.Resource; {
+			case r.Job != nil:
+				if r.Job.Workdir, err = resolve(filepath.Dir(path), r.Job.Workdir); err != nil {
+					return nil, err
+				}
+				_, problems = job.Check(*r.Job)
+			case r.RetryPolicy != nil:
+				_, problems = job.CheckPolicy(*r.RetryPolicy)
 			}
-			_, problems := job.Check(*spec)
 			mistakes = append(mistakes, locate(d, problems...)...)
 		}
 		all = append(all, documents...)
@@ -126,11 +131,17 @@ func writeApplied(w io.Writer, applied []api.Applied) {
 func (a *app) awaitApplied(ctx context.Context, c *client.Client, applied []api.Applied) error {
 	var jobs []api.Job
 	for _, r := range applied {
+		if r.Kind != "Job" {
+			continue
+		}
 		j, err := c.Job(client.Patient(context.WithoutCancel(ctx)), r.ID)
 		if err != nil {
 			return err
 		}
 		jobs = append(jobs, j)
+	}
+	if len(jobs) == 0 {
+		return a.print(applied, func(w io.Writer) { writeApplied(w, applied) })
 	}
 	if err := a.showProgress(ctx, c, jobs); ctx.Err() != nil {
 		return a.abandon(ctx, c, jobs...)

@@ -74,7 +74,9 @@ func (w *walker) resource(node *yaml.Node) (r api.Resource, ok bool) {
 	}
 	w.places[""] = place{line: node.Line}
 	entries := w.entries(node)
-	if e, found := w.find(entries, "apiVersion"); found {
+	if e, found := w.find(entries, "apiVersion"); found && w.isArmadaPolicy(entries, e) {
+		entries = slices.DeleteFunc(entries, func(other entry) bool { return other == e })
+	} else if found {
 		w.refuse(e.key, "write ostler's own form, which has no apiVersion, metadata or spec; docs/jobs.md describes it",
 			"this document is a Kubernetes manifest")
 		return r, false
@@ -92,6 +94,24 @@ func (w *walker) resource(node *yaml.Node) (r api.Resource, ok bool) {
 	spec.Set(reflect.New(spec.Type().Elem()))
 	w.fields(slices.DeleteFunc(entries, func(e entry) bool { return e == written }), "", spec.Elem())
 	return r, true
+}
+
+const armadaVersion = "armadaproject.io/v1beta1"
+
+// isArmadaPolicy reports whether a document that has an apiVersion is a retry
+// policy, whose form is Armada's. It refuses a version that we do not know.
+func (w *walker) isArmadaPolicy(entries []entry, version entry) bool {
+	kind, found := w.find(entries, "kind")
+	if !found {
+		return false
+	}
+	if _, near := nearest(kind.value.Value, []string{"RetryPolicy"}); !near {
+		return false
+	}
+	if version.value.Value != armadaVersion {
+		w.refuse(version.value, "write "+armadaVersion+", or leave it out", "unknown apiVersion %s", describe(version.value))
+	}
+	return true
 }
 
 // kindEntry finds the key kind or, refusing it, a misspelling of it.

@@ -78,9 +78,12 @@ func (g Growth) raise(f Failure) (memory fleet.Bytes, stuck bool) {
 	if had >= ceiling {
 		return had, true
 	}
-	// It is bounded while still a float, which cannot overflow.
-	grown := math.Ceil(float64(had)*max(g.Factor, 1)) + float64(g.Static)
-	return fleet.Bytes(min(grown, float64(ceiling))), false
+	step := g.Static
+	if g.Factor > 1 {
+		// It is bounded while still a float, which cannot overflow.
+		step = max(fleet.Bytes(min(math.Round(float64(had)*(g.Factor-1)), float64(ceiling))), 1)
+	}
+	return min(had+step, ceiling), false
 }
 
 // after returns the pause before a retry that follows so many others.

@@ -73,6 +73,7 @@ func New(site Site) http.Handler {
 	h.jobRoutes()
 	h.outputRoutes()
 	h.applyRoutes()
+	h.policyRoutes()
 	h.nodeRoutes()
 	h.eventRoutes()
 	h.tokenRoutes()
