@@ -12,8 +12,10 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/agent/health"
 	"github.com/ostler-fleet/ostler/internal/agent/process"
 	"github.com/ostler-fleet/ostler/internal/disk"
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -53,6 +55,7 @@ type agent struct {
 	opts     Options
 	identity *identity
 	backend  Backend
+	health   *health.Checker
 	hello    link.Hello
 	ready    bool
 }
@@ -84,7 +87,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	a := &agent{opts: opts, identity: id, backend: backend, hello: newHello()}
+	a := &agent{opts: opts, identity: id, backend: backend, health: health.New(id.Name), hello: newHello()}
 	err = a.run(ctx)
 	if ctx.Err() != nil {
 		err = nil
@@ -94,6 +97,12 @@ func Run(ctx context.Context, opts Options) (err error) {
 
 // run keeps a link open, and gives up only on what waiting cannot mend.
 func (a *agent) run(ctx context.Context) error {
+	var checks sync.WaitGroup
+	defer checks.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	checks.Go(func() { a.health.Run(ctx) })
+
 	var lastFailure string
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		worked, err := a.connect(ctx)

@@ -51,6 +51,7 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 			if message.Orders != nil {
 				a.hello.Seen = message.Orders.Stamp
 				a.backend.Apply(*message.Orders)
+				a.health.Apply(*message.Orders, conn)
 				if !worked {
 					worked = true
 					a.connected(address)

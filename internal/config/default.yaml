@@ -35,7 +35,7 @@ retry:
   defaultPolicy: '' # for jobs that name none; if empty, the policy named default, if there is one
 
 health:
-  command: [] # a program and its arguments, run by each agent; an exit status other than 0 holds the node
+  command: [] # a program and its arguments, run as each agent's own user; while it fails, the node is held
   interval: 5m # from one check to the next; a failed run brings it forward
   timeout: 30s # a check that takes longer is killed, and has failed
 
