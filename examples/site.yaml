@@ -9,6 +9,16 @@ nodes:
 retention:
   scratch: 12h # long enough to look at last night's failures
 
+blame:
+  brake: {nodes: 1, percent: 10} # GPUs are too dear to lose many to a wrong verdict
+
+retry:
+  maxRetries: 3
+
+health:
+  command: [nvidia-smi, --list-gpus] # where it is not installed, no node is held
+  interval: 1m
+
 # These replace the built-in categories. The first rule that matches decides.
 errorCategories:
   defaultCategory: uncategorised
@@ -31,11 +41,11 @@ errorCategories:
           hint: Save checkpoints, or allow more time.
 
     - name: hardware
-      blame: node
+      markDown: true # at once, so this trusts jobs not to print such lines without cause
       rules:
         - onOutput: {pattern: 'fallen off the bus|uncorrectable ECC error'}
           subcategory: gpu
-          hint: Run it again, and tell the cluster team.
+          hint: Tell the cluster team.
 
     - name: data
       blame: job
