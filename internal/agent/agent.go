@@ -138,6 +138,10 @@ func (a *agent) connect(ctx context.Context) (worked bool, err error) {
 		if err == nil {
 			id.prefer(address)
 			id.join = "" // or a node that an admin removes would join again by itself
+			// A full disk must not keep a node from reporting.
+			if err := id.save(); err != nil {
+				a.opts.Log.Warn("the agent's flags could not be kept for its next start", "error", err)
+			}
 			return a.serve(ctx, conn, address)
 		}
 		if errors.Is(err, link.ErrRevoked) {

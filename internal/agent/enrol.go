@@ -23,10 +23,7 @@ func (id *identity) enrol(ctx context.Context) error {
 	switch {
 	case id.Certificate == "":
 	case time.Now().Before(id.pair.Leaf.NotAfter):
-		if id.saved {
-			return nil
-		}
-		return id.save()
+		return nil
 	case id.join == "":
 		return fleet.Refuse(fleet.Forbidden, "the certificate of node %s expired while it was away", id.Name).Try("start it once with --join and a new join token")
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"encoding/json"
@@ -34,16 +35,17 @@ type identity struct {
 	Key         string   `json:"key"`
 	Certificate string   `json:"certificate,omitempty"` // empty until it has joined
 
-	path  string
-	join  string // the join token, if one was given
-	pair  tls.Certificate
-	saved bool
+	path   string
+	join   string // the join token, if one was given
+	pair   tls.Certificate
+	onDisk []byte
 }
 
 // loadIdentity reads what the folder remembers, and lays the options over it. It writes nothing.
 func loadIdentity(opts Options) (*identity, error) {
 	id := &identity{path: filepath.Join(opts.Dir, identityFile), join: opts.Join}
 	text, err := os.ReadFile(id.path)
+	id.onDisk = text
 	if err == nil {
 		err = json.Unmarshal(text, id)
 	}
@@ -90,13 +92,17 @@ func (id *identity) overlay(opts Options, hostname string, root bool) error {
 
 func (id *identity) slots() int { return cmp.Or(id.Slots, min(runtime.NumCPU(), MaxSlots)) }
 
+// save writes the identity, if it has changed.
 func (id *identity) save() error {
 	text, err := json.MarshalIndent(id, "", "  ")
-	if err == nil {
-		err = disk.WriteFile(id.path, append(text, '\n'), 0o600)
+	if text = append(text, '\n'); err != nil || bytes.Equal(text, id.onDisk) {
+		return err
 	}
-	id.saved = err == nil
-	return err
+	if err := disk.WriteFile(id.path, text, 0o600); err != nil {
+		return err
+	}
+	id.onDisk = text
+	return nil
 }
 
 func (id *identity) setCertificate(pem string) error {

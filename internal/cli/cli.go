@@ -91,7 +91,7 @@ func usagef(cmd *cobra.Command, format string, args ...any) error {
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
-		case len(args) < least:
+		case len(args) < least, least > 0 && args[0] == "":
 			return usagef(cmd, "an argument is missing; usage: %s", cmd.UseLine())
 		case most >= 0 && len(args) > most:
 			return usagef(cmd, "unexpected argument %q; usage: %s", args[most], cmd.UseLine())

@@ -16,7 +16,7 @@ import (
 func (a *app) jobCommand() *cobra.Command {
 	cmd := group("job", "See, wait for, cancel and retry jobs",
 		a.jobListCommand(), a.jobShowCommand(), a.jobLogsCommand(), a.jobWaitCommand(), a.jobCancelCommand(), a.jobRetryCommand())
-	cmd.Long = "See, wait for, cancel and retry jobs.\n\nJOB is an id, a unique prefix of one, or a name, which means the newest job that has it."
+	cmd.Long = "See, wait for, cancel and retry jobs.\n\nJOB is an id, a unique prefix of one, or a name, which means your newest job that has it."
 	return cmd
 }
 
@@ -38,16 +38,20 @@ func (a *app) jobWaitCommand() *cobra.Command {
 		Short: "Wait for a job to end, and exit 0 only if it succeeded",
 		Long:  "Wait for a job to end, and exit 0 only if it succeeded. It waits out a restart\nof the server. Interrupting it leaves the job running.",
 		Args:  takes(1, 1),
-		RunE: a.withJob(func(ctx context.Context, c *client.Client, j api.Job) error {
+		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			waiting := ctx
 			if timeout > 0 {
 				var cancel context.CancelFunc
 				waiting, cancel = context.WithTimeout(ctx, timeout)
 				defer cancel()
 			}
+			j, err := c.Job(client.Patient(waiting), args[0])
 			jobs := []api.Job{j}
-			if err := a.showProgress(waiting, c, jobs); err != nil && waiting.Err() != nil && ctx.Err() == nil {
-				return fleet.Refuse(fleet.Unavailable, "job %s has not ended after %s", fleet.ShortID(j.ID), timeout).Try("wait again, or see why with: ostler job show %s", fleet.ShortID(j.ID))
+			if err == nil {
+				err = a.showProgress(waiting, c, jobs)
+			}
+			if err != nil && waiting.Err() != nil && ctx.Err() == nil {
+				return fleet.Refuse(fleet.Unavailable, "job %s has not ended after %s", args[0], timeout).Try("wait again, or see why with: ostler job show %s", args[0])
 			} else if err != nil {
 				return err
 			}

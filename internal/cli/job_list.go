@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,9 @@ func (a *app) jobListCommand() *cobra.Command {
 		Example: "  ostler job list --state failed --category oom",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			if states := []api.State{"", api.Queued, api.Running, api.Succeeded, api.Failed, api.Cancelled}; !slices.Contains(states, filter.State) {
+				return fleet.Refuse(fleet.Invalid, "unknown state %q", filter.State).Try("use queued, running, succeeded, failed or cancelled")
+			}
 			jobs, err := client.Collect(c.Jobs(ctx, filter))
 			if err != nil {
 				return err

@@ -109,8 +109,13 @@ func (a *app) printSubmitted(j api.Job) error {
 
 // attend stays with a job until it ends, and exits with its status.
 func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err error) {
-	// When the reader of a pipe goes, the job is cancelled rather than left to print for nobody.
+	// When the reader of a pipe goes, or the terminal, the job is cancelled rather than left to print for nobody.
 	signal.Ignore(syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
 	jobs := []api.Job{j}
 	if j.Tasks.Total > 1 {
 		err = a.showProgress(ctx, c, jobs)

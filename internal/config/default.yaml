@@ -111,7 +111,7 @@ errorCategories:
       rules:
         - onOutput: &io-error
             pattern: '(?i)input/output error|\bI/O error|stale (NFS )?file handle|structure needs cleaning'
-          hint: &io-hint Check the node's disks and mounts, starting with dmesg.
+          hint: &io-hint Check the node's disks and mounts, starting with df and dmesg.
         - onTerminationMessage: *io-error
           hint: *io-hint
 

@@ -38,16 +38,18 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.state == nil {
-		if err := w.load(); err != nil {
-			return nil, err
+		if w.trouble = w.load(); w.trouble != nil {
+			return nil, w.trouble
 		}
 	}
 	tx := w.begin()
+	tx.probing = w.trouble != nil
 	refusals, err = tx.apply(batch)
 	if err == nil {
 		err = tx.commit()
 	}
 	if err == nil {
+		w.trouble = nil
 		tx.deliver()
 		w.topics.publish(tx.topics)
 		return refusals, nil
@@ -55,7 +57,9 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 
 	tx.SQL.Rollback()
 	w.discard()
+	w.trouble = tx.SQL.Err()
 	if loadErr := w.load(); loadErr != nil {
+		w.trouble = loadErr
 		return nil, errors.Join(err, loadErr)
 	}
 	// A commit can reach the disk although its answer was an error. To retry it would do it twice.
@@ -108,7 +112,7 @@ func (tx *Tx) apply(batch []request) (refusals []error, err error) {
 }
 
 func (tx *Tx) commit() error {
-	if tx.SQL.Writes() == 0 {
+	if tx.SQL.Writes() == 0 && !tx.probing {
 		return tx.SQL.Commit()
 	}
 	tx.head.Stamp = tx.stamp()

@@ -117,8 +117,9 @@ func (tx *Tx) noteStrays(n *Node, report link.Report) error {
 				return err
 			}
 			event := fleet.Event{Kind: "run.unknown", Run: live.Run, Node: n.Name, Message: "the node has a run that the server does not know; it keeps its resources"}
-			if known && run.Agent == n.agent.ID {
-				run.Keeper = k.ID
+			// A node that was removed and has joined again has a new agent, and the same keeper.
+			if known && (run.Agent == n.agent.ID || run.State.Ended() && run.Node == n.Name && run.Keeper == k.ID) {
+				run.Agent, run.Keeper = n.agent.ID, k.ID
 				tx.orderStop(&run)
 				event.Kind, event.Work, event.Message = "run.late", run.Work, "the run had been given up and is still going, so it is stopped"
 			}

@@ -19,6 +19,7 @@ type Tx struct {
 	dismissed  []Session
 	topics     []string
 	committing bool
+	probing    bool // it writes even if it has no change, to learn whether the database is back
 }
 
 // stamp returns the stamp that this commit will have.
@@ -63,9 +64,12 @@ func (tx *Tx) ordersFor(a *Agent) *link.Orders {
 // be sent its whole assignment when it reports.
 func (tx *Tx) deliver() {
 	for a, orders := range tx.orders {
-		if a.session != nil {
-			orders.Stamp = tx.head.Stamp
-			a.session.Send(link.FromServer{Orders: orders})
+		if a.session == nil {
+			continue
+		}
+		orders.Stamp = tx.head.Stamp
+		for _, part := range orders.Split() {
+			a.session.Send(link.FromServer{Orders: &part})
 		}
 	}
 	for _, session := range tx.dismissed {

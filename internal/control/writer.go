@@ -54,6 +54,8 @@ type Writer struct {
 	// mu is held from the first command of a commit until its orders are sent.
 	mu    sync.RWMutex
 	state *State // nil while it cannot be loaded
+	// trouble is why the database last failed, until it has taken a write again.
+	trouble error
 }
 
 // Open takes a new term and loads the state. Nothing is written until Run is called.
@@ -135,9 +137,19 @@ func (w *Writer) View(fn func(*State) error) error {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	if w.state == nil {
-		return errUnavailable(errors.New("it cannot be read"))
+		return errUnavailable(w.trouble)
 	}
 	return fn(w.state)
+}
+
+// Trouble returns a refusal while the database takes no writes, and otherwise nil.
+func (w *Writer) Trouble() error {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if w.trouble != nil {
+		return errUnavailable(w.trouble)
+	}
+	return nil
 }
 
 func errStopped() error {

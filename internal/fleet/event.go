@@ -26,7 +26,8 @@ type Stamp struct {
 	// Epoch changes when a backup is restored. It is random, since one backup
 	// can be restored twice.
 	Epoch  string `json:"epoch"`
-	Term   int64  `json:"term"` // rises at every start of a server
+	Term   int64  `json:"term"`    // rises at every start of a server
+	TermID string `json:"term_id"` // tells apart the terms that two copies of a database each took
 	Commit int64  `json:"commit"`
 }
 

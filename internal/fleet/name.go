@@ -38,5 +38,8 @@ func CompareNames(a, b string) int {
 	return len(a) - len(b)
 }
 
-// ShortID is the start of an id: enough for people to tell it from others, and to name it.
-func ShortID(id string) string { return id[:min(len(id), 8)] }
+// ShortIDLength is enough of an id for people to tell it from others, and to name it.
+const ShortIDLength = 8
+
+// ShortID is the start of an id, as tables show it.
+func ShortID(id string) string { return id[:min(len(id), ShortIDLength)] }

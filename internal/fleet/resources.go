@@ -148,14 +148,14 @@ const (
 	maxDuration = 100 * 365 * day
 )
 
-var leadingDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
+var leadingDays = regexp.MustCompile(`^(\d+)d(.*)$`)
 
 // ParseDuration reads a length of time, as "90s", "1h30m" or "7d".
 func ParseDuration(s string) (time.Duration, error) {
 	rest, total := strings.TrimSpace(s), time.Duration(0)
 	if m := leadingDays.FindStringSubmatch(rest); m != nil {
 		days, _ := strconv.Atoi(m[1])
-		total, rest = time.Duration(days)*day, m[2]
+		total, rest = min(time.Duration(days), maxDuration/day+1)*day, m[2]
 		if rest == "" {
 			rest = "0"
 		}

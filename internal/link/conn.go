@@ -91,6 +91,8 @@ func (c *Conn[In, Out]) Receive(timeout time.Duration) (In, error) {
 	switch {
 	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return message, fmt.Errorf("nothing was heard for %s", timeout)
+	case errors.Is(err, websocket.ErrMessageTooBig):
+		return message, err
 	case err != nil:
 		return message, errors.New("the link was closed")
 	}

@@ -156,7 +156,7 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 func (s *Server) serve(ctx context.Context, l net.Listener) {
 	web := &http.Server{
 		Handler: api.New(api.Site{
-			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: hub.New(ctx, s.writer, s.authority, s.opts.Log),
+			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: hub.New(ctx, s.db, s.writer, s.authority, s.opts.Log),
 			Addresses: s.endpoint.addresses, ReadConfig: s.readConfig, Log: s.opts.Log,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },

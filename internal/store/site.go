@@ -28,8 +28,8 @@ type Head struct {
 // ReadHead returns the site's head.
 func ReadHead(r Reader) (Head, error) {
 	head, found, err := First(r, func(h *Head) []any {
-		return []any{&h.Stamp.Site, &h.Stamp.Epoch, &h.Stamp.Term, &h.Stamp.Commit, &h.LastEvent}
-	}, `SELECT id, epoch, term, last_commit, last_event FROM site`)
+		return []any{&h.Stamp.Site, &h.Stamp.Epoch, &h.Stamp.Term, &h.Stamp.TermID, &h.Stamp.Commit, &h.LastEvent}
+	}, `SELECT site.id, epoch, term, terms.id, last_commit, last_event FROM site JOIN terms USING (epoch, term)`)
 	if err == nil && !found {
 		err = errors.New("the database has no site")
 	}
@@ -43,11 +43,26 @@ func (db *DB) TakeTerm() (fleet.Stamp, error) {
 	defer tx.Rollback()
 	tx.Exec(`INSERT INTO site (single, id, epoch, term, last_commit, last_event) VALUES (1, $1, $2, 1, 0, 0)
 		ON CONFLICT (single) DO UPDATE SET term = site.term + 1`, NewID(), NewID())
+	tx.Exec(`INSERT INTO terms (id, epoch, term, after_commit) SELECT $1, epoch, term, last_commit FROM site`, NewID())
 	head, err := ReadHead(tx)
 	if err != nil {
 		return fleet.Stamp{}, err
 	}
 	return head.Stamp, tx.Commit()
+}
+
+// Lacks reports whether a commit of this site and epoch is missing from the
+// database, which is then an older copy of the one that made it.
+func Lacks(r Reader, s fleet.Stamp) (bool, error) {
+	head, err := ReadHead(r)
+	if err != nil || s.Site != head.Stamp.Site || s.Epoch != head.Stamp.Epoch {
+		return false, err
+	}
+	last, known, err := First(r, Column[int64], `SELECT COALESCE(
+			(SELECT after_commit FROM terms n WHERE n.epoch = t.epoch AND n.term = t.term + 1),
+			(SELECT last_commit FROM site))
+		FROM terms t WHERE id = $1`, s.TermID)
+	return !known || s.Commit > last, err
 }
 
 // CommitAs moves the site's head and commits, if the head's term still stands.

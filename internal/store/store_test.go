@@ -72,6 +72,28 @@ func TestANewTermFencesTheOld(t *testing.T) {
 	})
 }
 
+func TestAnOlderCopyNeverCatchesUp(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		db := storetest.Open(t, location)
+		term := func(commits int64) fleet.Stamp {
+			stamp, err := db.TakeTerm()
+			stamp.Commit += commits
+			if err := errors.Join(err, db.Begin().CommitAs(store.Head{Stamp: stamp})); err != nil {
+				t.Fatal(err)
+			}
+			return stamp
+		}
+		first, second := term(5), term(100)
+		afterTheCopy, twin, otherEpoch := first, second, second
+		afterTheCopy.Commit++
+		twin.TermID = "the original's next term"
+		otherEpoch.Epoch, otherEpoch.TermID = "old", "old"
+		for stamp, want := range map[fleet.Stamp]bool{{}: false, first: false, second: false, otherEpoch: false, afterTheCopy: true, twin: true} {
+			expect(t, db, want, func(r store.Reader) (bool, error) { return store.Lacks(r, stamp) })
+		}
+	})
+}
+
 func TestAFailedWriteSpoilsOnlyItsTransaction(t *testing.T) {
 	each(t, func(t *testing.T, db *store.DB) {
 		tx := db.Begin()

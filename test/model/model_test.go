@@ -61,6 +61,9 @@ func playFaults(s *site, random *rand.Rand) {
 			if err := s.writer.Do(s.t.Context(), spoil); err == nil {
 				s.t.Fatal("a spoilt commit was acknowledged")
 			}
+			if s.do(func(*control.Tx) error { return nil }); s.writer.Trouble() != nil {
+				s.t.Fatal("the writer has not noticed that the database works")
+			}
 		default:
 			_ = s.stop()
 			s.start()
@@ -131,6 +134,20 @@ func TestAnUnknownRunKeepsItsResources(t *testing.T) {
 	}
 	if a.drain(); s.job(id).State != fleet.Succeeded {
 		t.Errorf("the job is %s", s.job(id).State)
+	}
+}
+
+func TestARemovedNodesRunsAreStoppedWhenItJoinsAgain(t *testing.T) {
+	s := newSite(t, storetest.SQLite(t))
+	a := s.join("a", 1)
+	s.submit(job.Spec{Array: 1})
+	a.obey()
+	a.disconnect()
+	s.do(func(tx *control.Tx) error { return tx.RemoveNode("a", admin.Name, true) })
+	s.do(func(tx *control.Tx) (err error) { a.id, err = tx.Enrol("a", "a", ""); return err })
+	a.connect()
+	if a.obey(); len(a.current().Live) > 0 {
+		t.Errorf("the keeper still has %+v", a.current().Live)
 	}
 }
 
@@ -213,8 +230,19 @@ func TestJobQueries(t *testing.T) {
 		if s.job("nightly").ID != id || s.job(old[:10]).ID != old {
 			t.Error("a name is not its newest job, or a prefix not its job")
 		}
+		s.do(func(tx *control.Tx) (err error) {
+			tx.SQL.AddUser("other", tx.Now)
+			for _, name := range []string{"nightly", fleet.ShortID(old), old[:6], "theirs"} {
+				j, _ := job.Submit(tx, "other", job.Spec{Name: name, Array: 1, Queue: job.DefaultQueue})
+				_, err = job.Cancel(tx, admin, j.ID)
+			}
+			return err
+		})
+		if s.job("nightly").ID != id || s.job(fleet.ShortID(old)).ID != old || s.job(old[:6]).ID != old || s.job("theirs").User != "other" {
+			t.Error("another user's names hide one's own jobs, or cannot be found")
+		}
 		var refusal *fleet.Refusal
-		if err := s.db.Read(t.Context(), func(r store.Reader) error { _, err := job.Find(r, "%"); return err }); !errors.As(err, &refusal) {
+		if err := s.db.Read(t.Context(), func(r store.Reader) error { _, err := job.Find(r, admin.Name, "%"); return err }); !errors.As(err, &refusal) {
 			t.Errorf("Find(%%) = %v", err)
 		}
 		failures := read(s, func(r store.Reader) ([]job.Failure, error) { return job.Failures(r, id) })

@@ -73,7 +73,7 @@ func (s *site) submit(spec job.Spec) (id string) {
 }
 
 func (s *site) job(ref string) job.Job {
-	return read(s, func(r store.Reader) (job.Job, error) { return job.Find(r, ref) })
+	return read(s, func(r store.Reader) (job.Job, error) { return job.Find(r, admin.Name, ref) })
 }
 
 func (s *site) runs(id string) []fleet.Run {

@@ -28,6 +28,9 @@ func (h *handler) apply(ctx context.Context, c caller, in *body[api.Apply]) ([]a
 		return nil, fleet.Refuse(fleet.Forbidden, "a retry policy needs the role admin, and the token of %s has the role %s", c.Name, c.Role).
 			Try("ask an admin to apply it, and name it in your job with retryPolicy")
 	}
+	if in.Body.DryRun {
+		c.key = "" // so that the real request can have it
+	}
 	return write(ctx, h, c, in, func(tx *control.Tx) ([]api.Applied, error) {
 		if err := b.admit(tx); err != nil {
 			return nil, err

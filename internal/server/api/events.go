@@ -24,10 +24,10 @@ type eventQuery struct {
 	Waiting
 }
 
-func (h *handler) listEvents(ctx context.Context, _ caller, in *eventQuery) (api.EventPage, error) {
+func (h *handler) listEvents(ctx context.Context, c caller, in *eventQuery) (api.EventPage, error) {
 	filter := store.EventFilter{Node: in.Node, Kind: in.Kind, Limit: in.Limit}
 	if in.Job != "" {
-		j, err := h.findJob(ctx, in.Job)
+		j, err := h.findJob(ctx, c, in.Job)
 		if err != nil {
 			return api.EventPage{}, err
 		}

@@ -25,7 +25,7 @@ func (h *handler) jobRoutes() {
 
 // JobRef is the parameter that names a job.
 type JobRef struct {
-	Job string `path:"job" doc:"An id, a unique prefix of one, or a name, which means the newest job that has it."`
+	Job string `path:"job" doc:"An id, a unique prefix of one, or a name, which means the caller's newest job that has it, or else anyone's."`
 }
 
 // Paging is the parameters of a list that comes in pages.
@@ -75,8 +75,8 @@ func (h *handler) retryJob(ctx context.Context, c caller, in *JobRef) (api.Job, 
 	})
 }
 
-func (h *handler) findJob(ctx context.Context, ref string) (job.Job, error) {
-	return read(ctx, h, func(r store.Reader) (job.Job, error) { return job.Find(r, ref) })
+func (h *handler) findJob(ctx context.Context, c caller, ref string) (job.Job, error) {
+	return read(ctx, h, func(r store.Reader) (job.Job, error) { return job.Find(r, c.Name, ref) })
 }
 
 func (h *handler) getJob(ctx context.Context, c caller, in *struct {
@@ -84,11 +84,11 @@ func (h *handler) getJob(ctx context.Context, c caller, in *struct {
 	Waiting
 	While string `query:"while" enum:"queued,running" doc:"With wait: hold the request while the job is in this state."`
 }) (api.Job, error) {
-	j, err := h.findJob(ctx, in.Job)
+	j, err := h.findJob(ctx, c, in.Job)
 	if err == nil && string(j.State) == in.While {
 		id := j.ID
 		j, err = await(ctx, h, job.Topic(id), in.Waiting, func() (job.Job, bool, error) {
-			j, err := h.findJob(ctx, id)
+			j, err := h.findJob(ctx, c, id)
 			return j, string(j.State) != in.While, err
 		})
 	}
@@ -133,12 +133,16 @@ func (h *handler) presentJobs(jobs []job.Job) (shown []api.Job, err error) {
 				return shown, err
 			}
 		}
-		shown[i].Waiting = job.Why(j, nodes)
+		if shown[i].Waiting = job.Why(j, nodes); shown[i].Waiting != "" {
+			if err := h.Writer.Trouble(); err != nil {
+				shown[i].Waiting = err.Error()
+			}
+		}
 	}
 	return shown, nil
 }
 
-func (h *handler) listRuns(ctx context.Context, _ caller, in *struct {
+func (h *handler) listRuns(ctx context.Context, c caller, in *struct {
 	JobRef
 	Paging
 	InState
@@ -152,7 +156,7 @@ func (h *handler) listRuns(ctx context.Context, _ caller, in *struct {
 		filter.Task = &in.Task
 	}
 	runs, err := read(ctx, h, func(r store.Reader) ([]fleet.Run, error) {
-		j, err := job.Find(r, in.Job)
+		j, err := job.Find(r, c.Name, in.Job)
 		if err != nil {
 			return nil, err
 		}
@@ -167,9 +171,9 @@ func (h *handler) listRuns(ctx context.Context, _ caller, in *struct {
 	return page, err
 }
 
-func (h *handler) listFailures(ctx context.Context, _ caller, in *JobRef) ([]api.Failure, error) {
+func (h *handler) listFailures(ctx context.Context, c caller, in *JobRef) ([]api.Failure, error) {
 	return read(ctx, h, func(r store.Reader) ([]api.Failure, error) {
-		j, err := job.Find(r, in.Job)
+		j, err := job.Find(r, c.Name, in.Job)
 		if err != nil {
 			return nil, err
 		}

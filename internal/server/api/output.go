@@ -34,22 +34,31 @@ func (h *handler) readOutput(ctx context.Context, c caller, in *struct {
 	if !hasNoMore(run, in.Offset) && h.reachable(run.Node) {
 		output, answered = h.Hub.Read(ctx, run.Agent, link.Read{Run: run.ID, Offset: in.Offset, Wait: wait})
 	}
-	if answered && !output.Gone && output.Error == "" {
+	if !run.Reported && (output.Done || output.Gone) {
+		// The node sent the outcome before this answer, so it is committed by the time that a later command is.
+		if err := h.Writer.Do(ctx, func(*control.Tx) error { return nil }); err != nil {
+			return api.Output{}, err
+		}
+		if run, err = h.runFor(ctx, c, in.Run); err != nil {
+			return api.Output{}, err
+		}
+	}
+	short := output.Done && output.Next < run.OutputSize
+	var why string
+	switch {
+	case !answered:
+		why = "cannot be reached"
+	case output.Error != "":
+		why = "cannot read it: " + output.Error
+	case output.Gone:
+		why = "no longer has it, or had no room for it"
+	case short && output.Next == in.Offset:
+		why = "had no room for the rest of it"
+	default:
 		pieces := each(output.Pieces, func(p link.Piece) api.Piece { return api.Piece(p) })
-		return api.Output{Skipped: output.Skipped, Pieces: pieces, Next: output.Next, Done: output.Done}, nil
+		return api.Output{Skipped: output.Skipped, Pieces: pieces, Next: output.Next, Done: output.Done && !short}, nil
 	}
-
-	why := fmt.Sprintf("node %s cannot be reached", run.Node)
-	if output.Error != "" {
-		why = fmt.Sprintf("node %s cannot read it: %s", run.Node, output.Error)
-	} else if answered {
-		why = fmt.Sprintf("node %s no longer has it", run.Node)
-	}
-	// The run may have ended while its node was being asked.
-	if run, err = h.runFor(ctx, c, in.Run); err != nil {
-		return api.Output{}, err
-	}
-	return h.storedOutput(ctx, run, in.Offset, why)
+	return h.storedOutput(ctx, run, in.Offset, fmt.Sprintf("node %s %s", run.Node, why))
 }
 
 // runFor returns a run whose output the caller may read.
@@ -61,7 +70,7 @@ func (h *handler) runFor(ctx context.Context, c caller, id string) (fleet.Run, e
 		} else if !found {
 			return run, fleet.Refuse(fleet.NotFound, "no run has the id %.80q", id).Try("see a job's runs with: ostler job show ID -o json")
 		}
-		j, err := job.Find(r, run.Work)
+		j, err := job.Get(r, run.Work)
 		if err != nil {
 			return run, err
 		}
@@ -87,7 +96,7 @@ func (h *handler) storedOutput(ctx context.Context, run fleet.Run, offset int64,
 	case hasNoMore(run, offset):
 		return api.Output{Pieces: []api.Piece{}, Next: offset, Done: true}, nil
 	case !run.State.Ended():
-		return api.Output{}, fleet.Refuse(fleet.Unavailable, "the run's output is on its node, and %s", why).Try("try again when the node is back")
+		return api.Output{}, fleet.Refuse(fleet.Unavailable, "the run's output cannot be shown: %s", why).Try("try again when the node is back")
 	}
 	tail, err := read(ctx, h, func(r store.Reader) ([]byte, error) {
 		evidence, _, err := store.Evidence(r, run.ID)
@@ -96,7 +105,7 @@ func (h *handler) storedOutput(ctx context.Context, run fleet.Run, offset int64,
 	if err != nil {
 		return api.Output{}, err
 	} else if len(tail) == 0 {
-		return api.Output{}, fleet.Refuse(fleet.NotFound, "the run's output is on its node, and %s", why).
+		return api.Output{}, fleet.Refuse(fleet.NotFound, "the run's output cannot be shown: %s", why).
 			Try("only a failed run's tail is stored on the server; retention.output says how long nodes keep the rest")
 	}
 	start := max(run.OutputSize-int64(len(tail)), 0)

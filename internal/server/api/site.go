@@ -25,8 +25,9 @@ func (h *handler) siteRoutes() {
 }
 
 func (h *handler) health(ctx context.Context, _ *struct{}) (*body[api.Health], error) {
-	if err := h.Writer.View(func(*control.State) error { return nil }); err != nil {
-		return nil, h.explain(ctx, err)
+	if err := h.Writer.Trouble(); err != nil {
+		// Anyone may ask, so the details are left to the log.
+		return nil, h.explain(ctx, fleet.Refuse(fleet.Unavailable, "the server cannot write to its database").Try("check its disk and its log"))
 	}
 	return &body[api.Health]{api.Health{Status: "ok"}}, nil
 }

@@ -18,11 +18,13 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/store"
 )
 
 // A Hub holds the open links.
 type Hub struct {
 	ctx       context.Context
+	db        *store.DB
 	writer    *control.Writer
 	authority *auth.Authority
 	log       *slog.Logger
@@ -32,8 +34,8 @@ type Hub struct {
 }
 
 // New returns a hub whose links last until ctx ends.
-func New(ctx context.Context, writer *control.Writer, authority *auth.Authority, log *slog.Logger) *Hub {
-	return &Hub{ctx: ctx, writer: writer, authority: authority, log: log, sessions: make(map[string]*session)}
+func New(ctx context.Context, db *store.DB, writer *control.Writer, authority *auth.Authority, log *slog.Logger) *Hub {
+	return &Hub{ctx: ctx, db: db, writer: writer, authority: authority, log: log, sessions: make(map[string]*session)}
 }
 
 // Serve runs the link that a request opens, for the agent whose certificate it
@@ -75,11 +77,7 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 	if err != nil || first.Hello == nil {
 		return errors.New("the agent did not say hello")
 	}
-	var now fleet.Stamp
-	if err := h.writer.View(func(state *control.State) error { now = state.Stamp(); return nil }); err != nil {
-		return err
-	}
-	version, err := negotiate(*first.Hello, now)
+	version, err := h.negotiate(*first.Hello)
 	if err != nil {
 		return err
 	}
@@ -97,16 +95,19 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 }
 
 // negotiate returns the version that a link will speak, or why there can be no link.
-func negotiate(hello link.Hello, now fleet.Stamp) (int, error) {
+func (h *Hub) negotiate(hello link.Hello) (int, error) {
 	if hello.Version < link.OldestVersion {
 		return 0, fmt.Errorf("the agent speaks version %d, and the server no less than %d; upgrade the agent", hello.Version, link.OldestVersion)
 	}
-	// Such a server would take finished runs for unstarted ones, and start them again.
-	if now.Before(hello.Seen) {
-		return 0, fmt.Errorf("the server's database is at commit %d of term %d, and the agent has seen commit %d of term %d; "+
-			"put the newer database back, or restart the agent to accept this one", now.Commit, now.Term, hello.Seen.Commit, hello.Seen.Term)
-	}
-	return min(hello.Version, link.Version), nil
+	err := h.db.Read(h.ctx, func(r store.Reader) error {
+		// Such a server would take finished runs for unstarted ones, and start them again.
+		if behind, err := store.Lacks(r, hello.Seen); !behind || err != nil {
+			return err
+		}
+		return fmt.Errorf("the server's database is an older copy, without commit %d of term %d, which the agent has seen; "+
+			"put the newer database back, or restart the agent to accept this one", hello.Seen.Commit, hello.Seen.Term)
+	})
+	return min(hello.Version, link.Version), err
 }
 
 // admit makes s its agent's only session. An earlier one has ended by then, so

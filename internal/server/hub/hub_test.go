@@ -15,26 +15,28 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
-	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/store/storetest"
 )
 
 func TestNegotiate(t *testing.T) {
-	now := fleet.Stamp{Site: "s", Epoch: "e", Term: 3, Commit: 50}
+	db := storetest.Open(t, storetest.SQLite(t))
+	now := must(db.TakeTerm())
+	later := now
+	later.Commit++
+	h := New(t.Context(), db, nil, nil, nil)
 	for _, tt := range []struct {
-		name  string
-		hello link.Hello
-		want  int
+		name    string
+		hello   link.Hello
+		refused bool
 	}{
-		{"a new agent", link.Hello{Version: link.Version}, link.Version},
-		{"a newer agent", link.Hello{Version: link.Version + 1, Seen: now}, link.Version},
-		{"too old an agent", link.Hello{Version: link.OldestVersion - 1}, 0},
-		{"the database was copied back", link.Hello{Version: link.Version, Seen: fleet.Stamp{Site: "s", Epoch: "e", Term: 3, Commit: 51}}, 0},
-		{"another epoch", link.Hello{Version: link.Version, Seen: fleet.Stamp{Site: "s", Epoch: "old", Term: 9, Commit: 99}}, link.Version},
+		{"a new agent", link.Hello{Version: link.Version}, false},
+		{"a newer agent", link.Hello{Version: link.Version + 1, Seen: now}, false},
+		{"too old an agent", link.Hello{Version: link.OldestVersion - 1}, true},
+		{"the database was copied back", link.Hello{Version: link.Version, Seen: later}, true},
 	} {
-		if got, err := negotiate(tt.hello, now); got != tt.want || (err != nil) != (tt.want == 0) {
+		if got, err := h.negotiate(tt.hello); (err != nil) != tt.refused || err == nil && got != link.Version {
 			t.Errorf("%s: version %d, %v", tt.name, got, err)
 		}
 	}
@@ -54,7 +56,8 @@ func parse(text string) *x509.Certificate {
 
 func TestAnAgeingCertificateIsRenewed(t *testing.T) {
 	log, longAgo := slog.New(slog.DiscardHandler), time.Now().AddDate(0, -7, 0)
-	writer := must(control.Open(storetest.Open(t, storetest.SQLite(t)), nil, log))
+	db := storetest.Open(t, storetest.SQLite(t))
+	writer := must(control.Open(db, nil, log))
 	var running sync.WaitGroup
 	running.Go(func() { _ = writer.Run(t.Context()) })
 	t.Cleanup(running.Wait)
@@ -70,7 +73,7 @@ func TestAnAgeingCertificateIsRenewed(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	h := New(t.Context(), writer, authority, log)
+	h := New(t.Context(), db, writer, authority, log)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _ = h.Serve(w, r) }))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{*must(authority.ServerCertificate(nil, time.Now()))}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: authority.Pool()}
 	server.StartTLS()

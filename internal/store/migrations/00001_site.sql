@@ -13,6 +13,16 @@ CREATE TABLE site (
     last_event  BIGINT NOT NULL
 );
 
+-- Every start of a server. A copy of the database that is started takes the same
+-- numbers again, so a term has a random id too.
+CREATE TABLE terms (
+    id           TEXT PRIMARY KEY,
+    epoch        TEXT   NOT NULL,
+    term         BIGINT NOT NULL,
+    after_commit BIGINT NOT NULL,
+    UNIQUE (epoch, term)
+);
+
 CREATE TABLE settings (
     name  TEXT PRIMARY KEY,
     value BYTEA NOT NULL

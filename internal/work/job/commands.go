@@ -89,7 +89,7 @@ func (j *Job) Authorise(user fleet.User, verb string) error {
 // Cancel drops a job's waiting tasks and orders its runs to stop. The job ends
 // when they have. To cancel a job that has ended changes nothing.
 func Cancel(tx *control.Tx, user fleet.User, ref string) (Job, error) {
-	record, err := Find(tx.SQL, ref)
+	record, err := Find(tx.SQL, user.Name, ref)
 	if err != nil {
 		return Job{}, err
 	}
@@ -117,7 +117,7 @@ func Cancel(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 // Retry submits a new job, for the same owner, of the tasks that a finished job
 // did not finish well. They keep their numbers, and the old job stays as it ended.
 func Retry(tx *control.Tx, user fleet.User, ref string) (Job, error) {
-	old, err := Find(tx.SQL, ref)
+	old, err := Find(tx.SQL, user.Name, ref)
 	if err != nil {
 		return Job{}, err
 	}

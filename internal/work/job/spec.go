@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -78,9 +79,10 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 		c.fault("name", fmt.Sprintf("name is longer than %d bytes", MaxName), "shorten it")
 	}
 	c.command(in.Command, in.Env)
-	if in.Workdir != "" && (!path.IsAbs(in.Workdir) || strings.ContainsRune(in.Workdir, 0)) {
+	if in.Workdir != "" && !path.IsAbs(in.Workdir) {
 		c.fault("workdir", fmt.Sprintf("workdir %.80q is not an absolute path", in.Workdir), "give the folder's full path on the node")
 	}
+	c.text("workdir", in.Workdir)
 	spec.Request.CPU = amount(&c, "cpu", in.CPU, fleet.ParseCPU, "write cores, as 2 or 0.5, or thousandths, as 500m")
 	spec.Request.Memory = amount(&c, "memory", in.Memory, fleet.ParseBytes, "write a size such as 64Mi or 2Gi")
 	if m := spec.Request.Memory; 0 < m && m < MinMemory {
@@ -113,9 +115,7 @@ func (c *checker) command(command []string, env map[string]string) {
 		c.fault("command", "the job has no command", "give a program and its arguments, as in: command: [echo, hello]")
 	}
 	all := strings.Join(command, " ")
-	if strings.ContainsRune(all, 0) {
-		c.fault("command", "command holds a NUL character, which no program can be given", "remove it")
-	}
+	c.text("command", all)
 	size := len(all)
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		size += len(name) + len("= ") + len(env[name])
@@ -124,12 +124,21 @@ func (c *checker) command(command []string, env map[string]string) {
 			c.fault(field, fmt.Sprintf("%.80q cannot name a variable in env", name), "use a name that is not empty and has no = in it")
 		case slices.Contains(ownVariables, name):
 			c.fault(field, fmt.Sprintf("env sets %s, which ostler sets for each run", name), "use another name")
-		case strings.ContainsRune(env[name], 0):
-			c.fault(field, fmt.Sprintf("%.80s in env holds a NUL character, which no program can be given", name), "remove it")
+		default:
+			c.text(field, name+"="+env[name])
 		}
 	}
 	if size >= int(MaxText) {
 		c.fault("command", fmt.Sprintf("command and env take %s together, and the limit is %s", fleet.Bytes(size), MaxText), "put the long part in a file that the nodes can read")
+	}
+}
+
+// text refuses what could not reach a program as it was given.
+func (c *checker) text(field, text string) {
+	if strings.ContainsRune(text, 0) {
+		c.fault(field, fmt.Sprintf("%.80s holds a NUL character, which no program can be given", field), "remove it")
+	} else if !utf8.ValidString(text) {
+		c.fault(field, fmt.Sprintf("%.80s holds bytes that are not UTF-8", field), `have a shell make them, as with $(printf '\351')`)
 	}
 }
 

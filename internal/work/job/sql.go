@@ -40,26 +40,46 @@ func unfinished(r store.Reader) ([]Job, error) {
 	return store.Select(r, fields, selectJobs+` WHERE ended_at = 0`)
 }
 
-// Find returns the job that ref names: by its id, as the newest job of that
-// name, or by a prefix that starts only one id.
-func Find(r store.Reader, ref string) (Job, error) {
-	for _, condition := range []string{`id = $1`, `name = $1 AND name <> '' ORDER BY seq DESC LIMIT 1`} {
-		if j, found, err := store.First(r, fields, selectJobs+" WHERE "+condition, ref); found || err != nil {
+// Get returns the job with the given id.
+func Get(r store.Reader, id string) (Job, error) {
+	j, found, err := store.First(r, fields, selectJobs+` WHERE id = $1`, id)
+	if err == nil && !found {
+		err = errNoJob(id)
+	}
+	return j, err
+}
+
+// Find returns the job that a user means by ref: an id, a prefix that starts
+// only one id, or a name. Anyone can choose a name, so another user's counts
+// last, and none hides an id as tables show it.
+func Find(r store.Reader, user, ref string) (Job, error) {
+	var where store.Where
+	where.Prefix("id", ref)
+	byID, err := store.Select(r, fields, selectJobs+where.String()+" LIMIT 2", where.Args...)
+	if err != nil {
+		return Job{}, err
+	}
+	if len(byID) == 0 || len(ref) < fleet.ShortIDLength {
+		const named = selectJobs + ` WHERE name = $1 AND name <> '' AND (user_name = $2) = ($3 = 1) ORDER BY seq DESC LIMIT 1`
+		j, found, err := store.First(r, fields, named, ref, user, true)
+		if !found && err == nil && len(byID) == 0 {
+			j, found, err = store.First(r, fields, named, ref, user, false)
+		}
+		if found || err != nil {
 			return j, err
 		}
 	}
-	var where store.Where
-	where.Prefix("id", ref)
-	jobs, err := store.Select(r, fields, selectJobs+where.String()+" LIMIT 2", where.Args...)
 	switch {
-	case err != nil:
-		return Job{}, err
-	case len(jobs) == 0 || ref == "":
-		return Job{}, fleet.Refuse(fleet.NotFound, "no job has the id or name %.80q", ref).Try("see the jobs with: ostler job list")
-	case len(jobs) > 1:
-		return Job{}, fleet.Refuse(fleet.Conflict, "%q starts the ids of several jobs, such as %s and %s", ref, jobs[0].ID, jobs[1].ID).Try("give more of the id")
+	case len(byID) == 0 || ref == "":
+		return Job{}, errNoJob(ref)
+	case len(byID) > 1:
+		return Job{}, fleet.Refuse(fleet.Conflict, "%q starts the ids of several jobs, such as %s and %s", ref, byID[0].ID, byID[1].ID).Try("give more of the id")
 	}
-	return jobs[0], nil
+	return byID[0], nil
+}
+
+func errNoJob(ref string) error {
+	return fleet.Refuse(fleet.NotFound, "no job has the id or name %.80q", ref).Try("see the jobs with: ostler job list")
 }
 
 // A Filter picks a page of jobs.
