@@ -27,7 +27,7 @@ var mayImport = map[string][]string{
 	"internal/textfile": {"internal/fleet"},
 	"internal/link":     {"internal/fleet"},
 	"internal/store":    {"internal/fleet"},
-	"internal/evidence": {"internal/fleet", "internal/textfile"},
+	"internal/evidence": {"api", "internal/fleet", "internal/policy", "internal/textfile"},
 	"internal/config":   {"api", "internal/fleet", "internal/policy", "internal/link", "internal/textfile"},
 	"internal/control":  {"internal/fleet", "internal/policy", "internal/link", "internal/store", "internal/config"},
 	"internal/work":     {"api", "internal/fleet", "internal/policy", "internal/store", "internal/control"},
