@@ -7,23 +7,23 @@ import "math"
 //
 // It is the ledger's test turned round: a cumulative likelihood ratio of "it
 // fails as often as other nodes" against "it is still broken". A black hole
-// comes back after 6 successes or so, and a node that failed only a third of
-// its runs after 20 or more, which such a node seldom manages by luck.
+// comes back after 8 successes or so, and a node that failed only a third of
+// its runs after 25 or more, which such a node seldom manages by luck.
 type recovery struct {
 	runs, failures int
 	evidence       float64
 }
 
 const (
-	recovered = 8.0
+	recovered = 10.0
 	// A broken node fails at least this share of the runs that would succeed elsewhere.
 	mildest = 1.0 / 3
 	// Even a black hole is taken to pass a few runs, so that one or two do not clear it.
 	severest = 0.75
 )
 
-// add weighs a run whose owner's work fails at the usual rate on other nodes,
-// and reports whether the node has now recovered.
+// add weighs a run against the usual rate on other nodes, and reports whether
+// the node has now recovered.
 func (r *recovery) add(failed bool, usual failureRate) bool {
 	healthy := min(max(float64(usual), 0.02), 0.98)
 	seen := float64(r.failures+1) / float64(r.runs+2)
@@ -38,11 +38,11 @@ func (r *recovery) add(failed bool, usual failureRate) bool {
 	return r.evidence >= recovered
 }
 
-// A failureRate is the share of the last twenty runs or so that failed.
+// A failureRate is the share of the last hundred runs or so that failed.
 type failureRate float64
 
 func (f failureRate) after(failed bool) failureRate {
-	const weight = 1.0 / 20
+	const weight = 1.0 / 100
 	if f *= 1 - weight; failed {
 		f += weight
 	}

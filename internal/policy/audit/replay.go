@@ -46,7 +46,7 @@ func Replay(h *History, settings blame.Settings, brake blame.Brake) (Report, err
 	r := replay{
 		ledger: blame.NewLedger(settings), brake: brake,
 		nodes: make(map[string]*node), classes: make(map[string]*class),
-		clusters: make(map[string]bool), usual: make(map[string]failureRate),
+		clusters: make(map[string]bool),
 	}
 	entries := h.inOrder()
 	for _, e := range entries {
@@ -72,7 +72,8 @@ type replay struct {
 	nodes    map[string]*node  // by qualified name
 	classes  map[string]*class // likewise
 	clusters map[string]bool
-	usual    map[string]failureRate // of each owner's runs, on nodes that are not convicted
+
+	usual failureRate // on nodes that are not convicted
 
 	waiting []*node // held back, oldest first
 	changed bool    // so that the brake may have room
@@ -114,13 +115,13 @@ func (r *replay) step(e *entry) {
 		r.Failed++
 	}
 	if len(convicted) == 0 {
-		r.usual[o.Owner] = r.usual[o.Owner].after(o.Failed)
+		r.usual = r.usual.after(o.Failed)
 	}
 	credit(convicted, o)
 
 	verdicts := r.ledger.Record(o)
 	for _, n := range convicted {
-		if n.recovery.add(o.Failed, r.usual[o.Owner]) {
+		if n.recovery.add(o.Failed, r.usual) {
 			r.restore(n, o.Ended)
 		}
 	}
