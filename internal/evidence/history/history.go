@@ -118,15 +118,13 @@ func (r run) excused() bool {
 	return r.Blame == fleet.BlamePlatform || r.Blame == fleet.BlameJob && r.BlamedBy == "rule"
 }
 
-// parseTime reads RFC 3339, in which the T may be a space and no zone is UTC. It returns zero for anything else.
+// parseTime reads RFC 3339, and what other tools make of it. No zone is UTC. It returns zero for anything else.
 func parseTime(text string) time.Time {
 	text = strings.Replace(text, " ", "T", 1)
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		t, err = time.Parse(time.RFC3339, text+"Z")
+	for _, zone := range []string{"Z07:00", "Z0700", ""} {
+		if t, err := time.Parse("2006-01-02T15:04:05"+zone, text); err == nil && audit.Plausible(t) {
+			return t.UTC()
+		}
 	}
-	if err != nil || !audit.Plausible(t) {
-		return time.Time{}
-	}
-	return t.UTC()
+	return time.Time{}
 }

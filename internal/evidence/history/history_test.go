@@ -47,6 +47,7 @@ func TestEveryFormReadsAlike(t *testing.T) {
 		"a list":         {"[\n" + one + "," + one + "]", 2},
 		"lists in a row": {"[" + one + "]\n[]\n[" + one + "]", 2},
 		"no zone":        {strings.ReplaceAll(one, `Z"`, `"`), 1},
+		"a short offset": {strings.ReplaceAll(one, `Z"`, `+0000"`), 1},
 		"YAML": {`- id: 0123456789ab
   user: ann
   spec: {command: [make, test]}

@@ -77,8 +77,8 @@ func (c *Clock) remedy() string {
 	if c.stated != "" {
 		return "check --time-format against it, or run sacct again with SLURM_TIME_FORMAT=standard"
 	}
-	return "give its layout, as --time-format '%d/%m/%Y %H:%M:%S', and --timezone if it names a zone; " +
-		"if it lacks the year or the hour, run sacct again with SLURM_TIME_FORMAT=standard"
+	return "if it shows the year, day and hour, give its layout, as --time-format '%d/%m/%Y %H:%M:%S', and any zone's name as --timezone; " +
+		"if not, run sacct again with SLURM_TIME_FORMAT=standard"
 }
 
 // parseEpoch reads seconds or milliseconds since 1970. Fewer digits would be
