@@ -25,7 +25,7 @@ type Job struct {
 	Queue      string  `json:"queue"`
 	State      State   `json:"state" doc:"queued, running, succeeded, failed or cancelled."`
 	Cancelling bool    `json:"cancelling,omitempty" doc:"Its runs have been ordered to stop."`
-	Waiting    string  `json:"waiting,omitempty" doc:"Why its queued tasks have not begun."`
+	Waiting    string  `json:"waiting,omitempty" doc:"Why it, or some of its tasks, wait."`
 	Tasks      Tasks   `json:"tasks"`
 	Spec       JobSpec `json:"spec" doc:"Without env, unless the owner or an admin asks for this one job."`
 	RetryOf    string  `json:"retry_of,omitempty" doc:"The job whose unsuccessful tasks this one runs again."`
@@ -47,6 +47,7 @@ type Tasks struct {
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 	Cancelled int `json:"cancelled"`
+	Retried   int `json:"retried" doc:"Of those that succeeded, how many did so only on a retry."`
 }
 
 // A JobPage is part of a list of jobs, newest first.
@@ -61,6 +62,7 @@ type Run struct {
 	Job     string `json:"job"`
 	Task    int    `json:"task"`
 	Attempt int    `json:"attempt"`
+	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: second-opinion, given-back or policy."`
 	Node    string `json:"node"`
 	State   State  `json:"state"`
 
@@ -71,6 +73,7 @@ type Run struct {
 	Hint        string `json:"hint"`
 	Message     string `json:"message"`
 	Blame       string `json:"blame" doc:"Of a failed run: job, node, platform or unknown."`
+	BlamedBy    string `json:"blamed_by,omitempty" doc:"Where the blame comes from: a rule, a verdict on the node, or another node's opinion."`
 	Rule        string `json:"rule,omitempty" doc:"The rule that gave the category."`
 	Scratch     string `json:"scratch,omitempty" doc:"The folder on its node that a failed run left, until retention removes it."`
 
@@ -92,6 +95,9 @@ type Failure struct {
 	Hint        string `json:"hint"`
 	Blame       string `json:"blame"`
 	Runs        int    `json:"runs"`
+	Tasks       int    `json:"tasks" doc:"How many tasks they were attempts at."`
+	Nodes       int    `json:"nodes" doc:"How many nodes they were on."`
+	Node        string `json:"node" doc:"One of those."`
 	Task        int    `json:"task" doc:"One task that failed so."`
 	Message     string `json:"message" doc:"That task's message."`
 }
@@ -122,5 +128,5 @@ type Applied struct {
 	Kind   string `json:"kind" example:"Job"`
 	Name   string `json:"name"`
 	ID     string `json:"id,omitempty"`
-	Result string `json:"result" doc:"submitted, or valid after a dry run."`
+	Result string `json:"result" doc:"submitted, created, updated or unchanged; or valid, after a dry run."`
 }

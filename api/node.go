@@ -5,11 +5,15 @@ import "time"
 // A Node is a machine.
 type Node struct {
 	Name          string    `json:"name"`
-	State         string    `json:"state" doc:"up, down or unreachable. A node with a hold is down, whether it answers or not."`
+	State         string    `json:"state" doc:"up, suspect, down or unreachable. A node with a hold is down, whether it answers or not."`
 	ResourceClass *string   `json:"resource_class"`
 	Holds         []Hold    `json:"holds" nullable:"false"`
 	Reachable     bool      `json:"reachable"`
 	SilentSince   time.Time `json:"silent_since,omitzero" doc:"When its link was lost, or the server started if that was later."`
+
+	Suspicion string   `json:"suspicion,omitempty" doc:"Why it is suspect."`
+	Evidence  float64  `json:"evidence" doc:"How much of what would convict it there is, from 0 to 1."`
+	Verdict   *Verdict `json:"verdict,omitempty" doc:"The latest against it, until a person brings it up."`
 
 	Hostname string `json:"hostname"`
 	Platform string `json:"platform"`
@@ -25,6 +29,7 @@ type Node struct {
 type NodeDetail struct {
 	Node
 	Runs        []Run    `json:"runs" nullable:"false"`
+	Convicting  []Run    `json:"convicting_runs" nullable:"false" doc:"The runs behind its verdict, as far as history still has them."`
 	UnknownRuns []string `json:"unknown_runs" nullable:"false" doc:"Runs that the node has and the server does not. They keep their resources."`
 }
 
@@ -46,7 +51,18 @@ type MemoryLimits struct {
 type Hold struct {
 	Reason string    `json:"reason"`
 	By     string    `json:"by"`
+	Owner  string    `json:"owner" doc:"person, ledger or health-check. Automation lifts only its own."`
 	At     time.Time `json:"at"`
+}
+
+// A Verdict is the finding that a node was at fault.
+type Verdict struct {
+	At       time.Time `json:"at"`
+	Reason   string    `json:"reason"`
+	Runs     []string  `json:"runs" nullable:"false" doc:"The ids of the failed runs behind it."`
+	Phase    string    `json:"phase" doc:"held, probation, braked, or empty once the node is back in full service."`
+	Relapses int       `json:"relapses"`
+	Until    time.Time `json:"until,omitzero" doc:"When a held node may go on probation. Absent if it waits for a person."`
 }
 
 // A HoldRequest asks for a node to be marked down.

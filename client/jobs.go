@@ -75,12 +75,16 @@ func (c *Client) Jobs(ctx context.Context, f JobFilter) iter.Seq2[api.Job, error
 type RunFilter struct {
 	State api.State
 	Task  *int
+	Again bool // only those that are not a task's first
 	Limit int
 }
 
 // Runs lists a job's runs, by task and then attempt.
 func (c *Client) Runs(ctx context.Context, ref string, f RunFilter) iter.Seq2[api.Run, error] {
 	query := url.Values{"state": {string(f.State)}}
+	if f.Again {
+		query.Set("again", "true")
+	}
 	if f.Task != nil {
 		query.Set("task", strconv.Itoa(*f.Task))
 	}

@@ -16,6 +16,7 @@ import (
 
 func (a *app) jobListCommand() *cobra.Command {
 	var filter client.JobFilter
+	var withRuns bool
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
@@ -30,6 +31,9 @@ func (a *app) jobListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if withRuns {
+				return a.printDetails(ctx, c, jobs)
+			}
 			return a.print(jobs, func(w io.Writer) { writeJobs(w, jobs) })
 		}),
 	}
@@ -37,7 +41,23 @@ func (a *app) jobListCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs that are queued, running, succeeded, failed or cancelled")
 	cmd.Flags().StringVar(&filter.User, "user", "", "only this user's jobs")
 	cmd.Flags().StringVar(&filter.Category, "category", "", "only jobs whose last failure has this category")
+	cmd.Flags().BoolVar(&withRuns, "runs", false, "show each job with all its runs, which as JSON is what ostler audit reads")
 	return cmd
+}
+
+func (a *app) printDetails(ctx context.Context, c *client.Client, jobs []api.Job) (err error) {
+	details := make([]jobDetail, len(jobs))
+	for i, j := range jobs {
+		if details[i], err = jobDetailOf(ctx, c, j, 0); err != nil {
+			return err
+		}
+	}
+	return a.print(details, func(w io.Writer) {
+		for _, d := range details {
+			writeJob(w, d, false)
+			fmt.Fprintln(w)
+		}
+	})
 }
 
 func limitFlag(cmd *cobra.Command, limit *int, things string) {

@@ -14,9 +14,11 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
+const everyAttempt = -1
+
 type logOptions struct {
 	task           *int // nil for all
-	attempt        int  // 0 for the latest
+	attempt        int  // 0 for the latest, or everyAttempt
 	follow         bool
 	stdout, stderr io.Writer // where the run's two streams go
 	// strict makes output that is gone an error, rather than a note.
@@ -83,7 +85,7 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 		if j, err = c.WatchJob(ctx, j, refresh); err != nil {
 			return j, err
 		}
-		if j.State == api.Queued && j.Waiting != waiting {
+		if j.Tasks.Running == 0 && j.Waiting != "" && j.Waiting != waiting {
 			waiting = j.Waiting
 			a.notef("job %s is waiting: %s", fleet.ShortID(j.ID), waiting)
 		}
@@ -109,7 +111,7 @@ func because(reason string) string {
 // chosenRuns keeps the given attempt at each task, or for 0 the latest.
 func chosenRuns(runs []api.Run, attempt int) (chosen []api.Run) {
 	for i, run := range runs {
-		if latest := i+1 == len(runs) || runs[i+1].Task != run.Task; run.Attempt == attempt || attempt == 0 && latest {
+		if latest := i+1 == len(runs) || runs[i+1].Task != run.Task; run.Attempt == attempt || attempt == 0 && latest || attempt == everyAttempt {
 			chosen = append(chosen, run)
 		}
 	}

@@ -79,6 +79,7 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	if d.Spec.Priority != 0 {
 		t.field("Priority", strconv.Itoa(d.Spec.Priority))
 	}
+	t.field("Retry policy", d.Spec.RetryPolicy)
 	t.field("Retry of", d.RetryOf)
 	t.field("Submitted", fmt.Sprintf("%s by %s, to queue %s", moment(d.SubmittedAt), d.User, d.Queue))
 	t.field("Ended", moment(d.EndedAt))
@@ -96,17 +97,18 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 		}
 	}
 	writeFailures(w, d)
+	writeRetried(w, d)
 }
 
 func writeRuns(w io.Writer, runs []api.Run) {
-	t := newTable(w, "TASK", "ATTEMPT", "NODE", "STATE", "EXIT", "TOOK", "CATEGORY", "BLAME")
+	t := newTable(w, "TASK", "ATTEMPT", "NODE", "STATE", "EXIT", "TOOK", "CATEGORY", "BLAME", "CAUSE")
 	for _, r := range runs {
 		exit := r.Signal
 		if exit == "" && r.ExitCode != nil {
 			exit = strconv.Itoa(*r.ExitCode)
 		}
 		t.row(strconv.Itoa(r.Task), strconv.Itoa(r.Attempt), r.Node, string(r.State), exit, took(r.StartedAt, r.EndedAt),
-			categoryName(r.Category, r.Subcategory), r.Blame)
+			categoryName(r.Category, r.Subcategory), r.Blame, r.Cause)
 	}
 	t.end()
 }

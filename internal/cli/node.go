@@ -12,11 +12,12 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
 )
 
 func (a *app) nodeCommand() *cobra.Command {
 	return group("node", "See nodes, and take them out of service",
-		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
+		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeDrainCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
 }
 
 func (a *app) nodeListCommand() *cobra.Command {
@@ -29,6 +30,11 @@ func (a *app) nodeListCommand() *cobra.Command {
 			nodes, err := c.Nodes(ctx)
 			if err != nil {
 				return err
+			}
+			for _, n := range nodes {
+				if n.State == string(fleet.NodeSuspect) && n.Verdict != nil && n.Verdict.Phase == string(blame.Braked) {
+					a.notef("warning: the brake is on: %s has been convicted, and stays in service because too few nodes would be left", n.Name)
+				}
 			}
 			return a.print(nodes, func(w io.Writer) {
 				t := newTable(w, "NODE", "STATE", "RUNS", "CPU", "MEMORY", "REASON")
@@ -48,11 +54,14 @@ func usage(n api.Node) (slots, cpu, memory string) {
 		fmt.Sprintf("%s/%s", fleet.Bytes(n.Used.MemoryBytes), fleet.Bytes(n.Capacity.MemoryBytes))
 }
 
-// trouble says why a node takes no work.
+// trouble says why a node takes no work, or takes it warily.
 func trouble(n api.Node) string {
 	var reasons []string
 	for _, h := range n.Holds {
 		reasons = append(reasons, fmt.Sprintf("%s (%s)", h.Reason, h.By))
+	}
+	if n.Suspicion != "" {
+		reasons = append(reasons, n.Suspicion)
 	}
 	if !n.Reachable {
 		reasons = append(reasons, "silent since "+moment(n.SilentSince))
@@ -87,6 +96,17 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 	for _, h := range n.Holds {
 		t.field("Hold", fmt.Sprintf("%s (by %s, at %s)", h.Reason, h.By, moment(h.At)))
 	}
+	t.field("Suspect", n.Suspicion)
+	if v := n.Verdict; v != nil {
+		t.field("Verdict", fmt.Sprintf("%s (at %s)", v.Reason, moment(v.At)))
+		if v.Relapses > 0 {
+			t.field("Relapses", strconv.Itoa(v.Relapses))
+		}
+		t.field("Probation from", moment(v.Until))
+	}
+	if n.Evidence > 0 {
+		t.field("Evidence", fmt.Sprintf("%.0f%% of what would convict it", 100*n.Evidence))
+	}
 	t.field("Silent since", moment(n.SilentSince))
 	t.field("Host", strings.TrimSpace(n.Hostname+" "+n.Platform))
 	t.field("Runs", slots)
@@ -102,6 +122,14 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 		t = newTable(w, "JOB", "TASK", "ATTEMPT", "SINCE")
 		for _, r := range n.Runs {
 			t.row(fleet.ShortID(r.Job), strconv.Itoa(r.Task), strconv.Itoa(r.Attempt), moment(r.AssignedAt))
+		}
+		t.end()
+	}
+	if len(n.Convicting) > 0 {
+		fmt.Fprintln(w, "\nThe runs behind the verdict:")
+		t = newTable(w, "RUN", "JOB", "TASK", "ENDED", "CATEGORY")
+		for _, r := range n.Convicting {
+			t.row(fleet.ShortID(r.ID), fleet.ShortID(r.Job), strconv.Itoa(r.Task), moment(r.EndedAt), categoryName(r.Category, r.Subcategory))
 		}
 		t.end()
 	}
@@ -128,7 +156,7 @@ func (a *app) nodeDownCommand() *cobra.Command {
 func (a *app) nodeUpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "up NODE",
-		Short: "Lift all of a node's holds",
+		Short: "Lift all of a node's holds, and start its evidence afresh",
 		Args:  takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			return a.printNodeState(c.BringUp(ctx, args[0]))

@@ -32,7 +32,9 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run a command on the fleet. It streams the output, or shows an array's progress,
 and exits with the job's status. Interrupting it cancels the job.
 
-The command starts in an empty scratch folder on its node, unless given --workdir.`,
+The command starts in an empty scratch folder on its node, unless given --workdir.
+If it fails and the node may be why, it is run again on another, so it must be
+safe to repeat. --no-retry forbids that.`,
 		Example: `  ostler run -- uname -a
   ostler run --array 200 --memory 64Mi --timeout 5m -- sh -c 'sha256sum /data/$OSTLER_TASK'`,
 		Args: takes(1, -1),
@@ -50,6 +52,7 @@ The command starts in an empty scratch folder on its node, unless given --workdi
 	flags.StringVar(&opts.spec.Workdir, "workdir", "", "the folder to start in, which must exist on the node")
 	flags.StringArrayVarP(&opts.env, "env", "e", nil, "a variable as NAME=VALUE, or NAME to pass on its value here; may be given several times")
 	flags.BoolVar(&opts.noRetry, "no-retry", false, "never run a task a second time")
+	flags.StringVar(&opts.spec.RetryPolicy, "retry-policy", "", "the retry policy to follow (default: the site's)")
 	flags.BoolVarP(&opts.detach, "detach", "d", false, "print the job's id, and do not wait")
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
 		spec, err := opts.jobSpec(command)
@@ -120,7 +123,7 @@ func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err erro
 	if j.Tasks.Total > 1 {
 		err = a.showProgress(ctx, c, jobs)
 	} else {
-		jobs[0], err = a.printLogs(ctx, c, j, logOptions{follow: true, stdout: a.forLines(), stderr: a.stderr})
+		jobs[0], err = a.printLogs(ctx, c, j, logOptions{follow: true, attempt: everyAttempt, stdout: a.forLines(), stderr: a.stderr})
 	}
 	switch {
 	case ctx.Err() != nil || errors.Is(err, syscall.EPIPE):
@@ -136,7 +139,7 @@ func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err erro
 // concludeTask ends `run` for a job of one task. Standard output is the job's
 // own, so what ostler has to say of a failure goes to standard error.
 func (a *app) concludeTask(ctx context.Context, c *client.Client, j api.Job) error {
-	if j.State == api.Succeeded && a.format == formatTable {
+	if j.State == api.Succeeded && j.Tasks.Retried == 0 && a.format == formatTable {
 		return nil
 	}
 	detail, err := jobDetailOf(client.Patient(ctx), c, j, 0)
@@ -162,6 +165,10 @@ func writeVerdict(w io.Writer, d jobDetail) {
 	verdict := fmt.Sprintf("job %s %s%s", fleet.ShortID(d.ID), outcomeOf(d.State), where)
 	if d.Category != "" {
 		verdict += ": " + categoryName(d.Category, d.Subcategory)
+	}
+	if len(d.Runs) > 1 {
+		earlier := d.Runs[len(d.Runs)-2]
+		verdict += fmt.Sprintf(", on a retry after failing on %s (blame: %s)", earlier.Node, earlier.Blame)
 	}
 	fmt.Fprintln(w, line(verdict))
 	writeMessage(w, "  ", message, hint)

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,12 +19,22 @@ import (
 type jobDetail struct {
 	api.Job
 	Failures []api.Failure `json:"failures"`
-	Runs     []api.Run     `json:"runs"`
+	// PassedOnRetry lists the tasks that succeeded, and not at their first attempt.
+	PassedOnRetry []int     `json:"passed_on_retry"`
+	Runs          []api.Run `json:"runs"`
 }
 
 // jobDetailOf fetches a job's failures and up to limit of its runs, or all for 0.
 func jobDetailOf(ctx context.Context, c *client.Client, j api.Job, limit int) (d jobDetail, err error) {
-	d.Job = j
+	d.Job, d.PassedOnRetry = j, []int{}
+	if j.Tasks.Retried > 0 {
+		for run, err := range c.Runs(ctx, j.ID, client.RunFilter{State: api.Succeeded, Again: true}) {
+			if err != nil {
+				return d, err
+			}
+			d.PassedOnRetry = append(d.PassedOnRetry, run.Task)
+		}
+	}
 	if d.Failures, err = c.Failures(ctx, j.ID); err != nil {
 		return d, err
 	}
@@ -54,7 +66,13 @@ func (a *app) summarise(ctx context.Context, c *client.Client, jobs []api.Job, s
 	if s == asOne {
 		value = details[0]
 	}
-	if err := a.print(value, func(w io.Writer) { writeSummary(w, details) }); err != nil {
+	var nodes []api.Node
+	if slices.ContainsFunc(details, func(d jobDetail) bool { return len(d.Failures) > 0 }) {
+		if nodes, err = c.Nodes(client.Patient(ctx)); err != nil {
+			return err
+		}
+	}
+	if err := a.print(value, func(w io.Writer) { writeSummary(w, details); writeConvicted(w, nodes, jobs[0].SubmittedAt) }); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(jobs, func(j api.Job) bool { return j.State != api.Succeeded }) {
@@ -70,6 +88,48 @@ func writeSummary(w io.Writer, jobs []jobDetail) {
 	}
 	t.end()
 	writeFailures(w, jobs...)
+	writeRetried(w, jobs...)
+}
+
+// writeRetried names the tasks that passed only on a retry, which a green job would otherwise hide.
+func writeRetried(w io.Writer, jobs ...jobDetail) {
+	heading := "\nPassed only on a retry:\n"
+	for _, j := range jobs {
+		if tasks := j.PassedOnRetry; len(tasks) > 0 {
+			fmt.Fprintf(w, "%s  %s of %s: %s\n", heading, count(len(tasks), "task"), fleet.ShortID(j.ID), ranges(tasks))
+			heading = ""
+		}
+	}
+}
+
+// ranges writes ascending numbers as "0-3, 7".
+func ranges(numbers []int) string {
+	const most = 200
+	var parts []string
+	for i := 0; i < len(numbers); i++ {
+		if len(parts) == most {
+			return fmt.Sprintf("%s and %d more, which -o json lists", strings.Join(parts, ", "), len(numbers)-i)
+		}
+		first := i
+		for i+1 < len(numbers) && numbers[i+1] == numbers[i]+1 {
+			i++
+		}
+		if parts = append(parts, strconv.Itoa(numbers[first])); i > first {
+			parts[len(parts)-1] += "-" + strconv.Itoa(numbers[i])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// writeConvicted names the nodes that have been convicted since a time.
+func writeConvicted(w io.Writer, nodes []api.Node, since time.Time) {
+	heading := "\nNodes at fault:\n"
+	for _, n := range nodes {
+		if n.Verdict != nil && !n.Verdict.At.Before(since) {
+			fmt.Fprintf(w, "%s  %s is %s: %s\n", heading, n.Name, n.State, line(cmp.Or(trouble(n), n.Verdict.Reason)))
+			heading = ""
+		}
+	}
 }
 
 // A failureGroup is the failures of several jobs that have one label.
@@ -93,14 +153,17 @@ func writeFailures(w io.Writer, jobs ...jobDetail) {
 			if i < 0 {
 				groups = append(groups, failureGroup{f, j.Job})
 			} else {
-				groups[i].Runs += f.Runs
+				groups[i].Runs, groups[i].Tasks = groups[i].Runs+f.Runs, groups[i].Tasks+f.Tasks
+				if f.Node != groups[i].Node || f.Nodes > 1 {
+					groups[i].Nodes = 2 // or more
+				}
 			}
 		}
 	}
 	if len(groups) == 0 {
 		return
 	}
-	slices.SortStableFunc(groups, func(a, b failureGroup) int { return b.Runs - a.Runs })
+	slices.SortStableFunc(groups, func(a, b failureGroup) int { return b.Tasks - a.Tasks })
 	fmt.Fprintln(w, "\nFailures by category:")
 	for _, g := range groups {
 		name := line(categoryName(g.Category, g.Subcategory))
@@ -110,7 +173,14 @@ func writeFailures(w io.Writer, jobs ...jobDetail) {
 		if g.Runs == 0 {
 			fmt.Fprintf(w, "\n  %s\n", name)
 		} else {
-			fmt.Fprintf(w, "\n  %s: %s (blame: %s), such as task %d of %s\n", name, count(g.Runs, "run"), g.Blame, g.Task, fleet.ShortID(g.job.ID))
+			runs := count(g.Runs, "run")
+			if g.Tasks < g.Runs {
+				runs += " of " + count(g.Tasks, "task")
+			}
+			if g.Nodes == 1 {
+				runs += " on " + g.Node
+			}
+			fmt.Fprintf(w, "\n  %s: %s (blame: %s), such as task %d of %s\n", name, runs, g.Blame, g.Task, fleet.ShortID(g.job.ID))
 		}
 		writeMessage(w, "    ", g.Message, g.Hint)
 	}

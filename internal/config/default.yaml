@@ -30,7 +30,7 @@ blame:
 retry:
   enabled: true # false forbids every second run: second opinions, runs that a node killed, and policies
   secondOpinions: true # try a task once on another node when its blame is unknown
-  patience: 2m # how long a task waits for another node, or for a verdict on one
+  patience: 30s # how long a task waits for another node, or for a verdict on one
   maxRetries: 5 # the most that any retry policy grants a task; 0 stops them all
   defaultPolicy: '' # for jobs that name none; if empty, the policy named default, if there is one
 

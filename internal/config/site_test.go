@@ -65,7 +65,7 @@ func TestSettings(t *testing.T) {
 				Brake:     blame.Brake{Nodes: 2, Percent: 20},
 				Probation: blame.Probation{CoolDown: time.Minute, Relapses: 6},
 			}
-			want.Retry = Retry{Enabled: true, SecondOpinions: true, Patience: 2 * time.Minute, MaxRetries: 5}
+			want.Retry = Retry{Enabled: true, SecondOpinions: true, Patience: 30 * time.Second, MaxRetries: 5}
 			tt.change(want)
 			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier")); diff != "" {
 				t.Errorf("site (-want +got):\n%s", diff)

@@ -51,6 +51,9 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 	if err == nil {
 		w.trouble = nil
 		tx.deliver()
+		for _, alarm := range tx.alarms {
+			w.log.Error(alarm)
+		}
 		w.topics.publish(tx.topics)
 		return refusals, nil
 	}
@@ -104,9 +107,14 @@ func (tx *Tx) apply(batch []request) (refusals []error, err error) {
 	}
 	tx.deadline = time.Time{}
 	tx.expireSilent()
+	tx.fireTimers()
 	tx.place()
 	for _, kind := range tx.kinds {
 		kind.Flush(tx)
+	}
+	tx.writeLedger()
+	if len(tx.timers) > 0 {
+		tx.WakeAt(tx.timers[0].at)
 	}
 	return refusals, tx.SQL.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
 	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
@@ -25,6 +26,12 @@ type Node struct {
 	strays map[string]fleet.Resources
 	used   fleet.Resources
 	turn   int64
+
+	standing                  blame.Standing
+	paused, slowed, probation bool      // what that means now; see restand
+	reminder                  time.Time // of its next review
+	passed                    time.Time // its latest health check that did
+	uncheckable               bool
 }
 
 // Reachable reports whether the node's agent has a link.
@@ -41,16 +48,39 @@ func (n *Node) Strays() []string { return slices.Sorted(maps.Keys(n.strays)) }
 
 // Load returns the node as the placer sees it.
 func (n *Node) Load() place.Node {
-	return place.Node{
-		Name: n.Name, State: n.State(n.Reachable()),
+	load := place.Node{
+		Name: n.Name, State: n.State(n.Reachable(), n.slowed || n.probation),
 		Slots: n.Facts.Slots, Running: len(n.runs) + len(n.strays),
 		Capacity: n.Facts.Capacity, Used: n.used,
-		Turn: n.turn,
+		Turn:    n.turn,
+		Failing: n.standing.Pace.Failed, Paused: n.paused, Slowed: n.slowed, Probation: n.probation,
 	}
+	if n.slowed {
+		load.Trials = n.trials()
+	}
+	return load
 }
 
 // Nodes returns every node, in no order.
 func (s *State) Nodes() iter.Seq[*Node] { return maps.Values(s.nodes) }
+
+// Elsewhere reports whether some node that is not avoided could take a request,
+// however busy it is. One that has only just gone silent counts, as all have after a restart.
+func (tx *Tx) Elsewhere(request fleet.Resources, avoid []string) bool {
+	return tx.anyNode(func(n *Node) bool {
+		expected := n.Reachable() || tx.Now.Sub(n.SilentSince()) < tx.site.Retry.Patience
+		return expected && len(n.Holds) == 0 && n.Load().Suits(place.Demand{Request: request, Avoid: avoid})
+	})
+}
+
+func (s *State) anyNode(is func(*Node) bool) bool {
+	for n := range s.Nodes() {
+		if is(n) {
+			return true
+		}
+	}
+	return false
+}
 
 // Node returns the named node, or a refusal.
 func (s *State) Node(name string) (*Node, error) {
@@ -71,7 +101,7 @@ func (s *State) addNode(record fleet.Node) *Node {
 func (s *State) refresh(n *Node) {
 	if n.Load().Free() {
 		s.free[n] = struct{}{}
-		s.replan = true
+		s.Replan()
 	} else {
 		delete(s.free, n)
 	}
@@ -80,6 +110,7 @@ func (s *State) refresh(n *Node) {
 // nodeChanged is refresh for a change that goes into the node's history.
 func (tx *Tx) nodeChanged(n *Node, e fleet.Event) {
 	tx.refresh(n)
+	tx.Replan() // work that was waiting for this node may now take another
 	e.Node = n.Name
 	tx.Emit(e)
 	tx.Publish(TopicNodes)
@@ -107,7 +138,7 @@ func (tx *Tx) hold(n *Node, h fleet.Hold, actor string) {
 	tx.nodeChanged(n, fleet.Event{Kind: "node.down", Actor: actor, Message: h.Reason})
 }
 
-// BringUp lifts all of a node's holds, at a person's word.
+// BringUp lifts all of a node's holds at a person's word, and starts its evidence afresh.
 func (tx *Tx) BringUp(name, by string) (*Node, error) {
 	n, err := tx.Node(name)
 	if err != nil {
@@ -116,6 +147,11 @@ func (tx *Tx) BringUp(name, by string) (*Node, error) {
 	for _, h := range slices.Clone(n.Holds) {
 		tx.lift(n, h, by)
 	}
+	if n.Suspicion() != "" {
+		tx.nodeChanged(n, fleet.Event{Kind: "node.cleared", Actor: by, Message: "no longer suspect"})
+	}
+	tx.ledger.note(note{Reset: name})
+	tx.setStanding(n, blame.Standing{})
 	return n, nil
 }
 
@@ -147,7 +183,9 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	tx.SQL.DeleteNode(name)
 	tx.SQL.DeleteAgent(a.ID)
 	tx.nodeChanged(n, fleet.Event{Kind: "node.removed", Actor: by, Message: "removed, and its certificate revoked"})
+	tx.ledger.note(note{Reset: name}) // the next machine of this name is another
 	delete(tx.nodes, name)
+	delete(tx.paused, n)
 	delete(tx.agents, a.ID)
 	delete(tx.free, n)
 	delete(tx.silent, a)

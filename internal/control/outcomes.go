@@ -92,8 +92,10 @@ func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 	tx.untrack(run)
 	conclude(run, o, tx.site.Classifier)
+	verdict := tx.weigh(run)
 	tx.SQL.UpdateRun(run)
 	if run.State == fleet.Failed {
+		tx.ordersFor(tx.agents[run.Agent]).Check = len(tx.site.Agent.Health.Command) > 0
 		tx.SQL.AddEvidence(run.ID, o.Evidence)
 		tx.Emit(fleet.Event{
 			Kind: "run.failed", Work: run.Work, Run: run.ID, Node: run.Node,
@@ -102,6 +104,9 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 		})
 	}
 	tx.kinds[run.Kind].Ended(tx, run)
+	if verdict != nil {
+		tx.convict(tx.nodes[run.Node], *verdict)
+	}
 }
 
 // conclude fills in what an outcome says of its run.
@@ -118,6 +123,9 @@ func conclude(run *fleet.Run, o fleet.Outcome, rules *classify.Classifier) {
 		run.Label = o.Internal.Label()
 	} else {
 		run.Label = rules.Classify(o.Evidence)
+	}
+	if run.Label.Blame != fleet.BlameUnknown {
+		run.BlamedBy = fleet.ByRule
 	}
 	if run.Label.Action == fleet.Retain {
 		run.Scratch = o.Scratch

@@ -9,18 +9,24 @@ import (
 	"github.com/ostler-fleet/ostler/internal/policy/place"
 )
 
+// maxPassedOver bounds how far down one line the placer looks for work that a wary node will take.
+const maxPassedOver = 256
+
 // A Waiter is work that wants runs.
 type Waiter interface {
 	// Waiting returns how many runs it wants. Once that is none, it leaves the queue.
 	Waiting() int
+	// Demand returns what they ask of a node. Its request is that of the waiter's shape.
+	Demand(s *State) place.Demand
 	// Next returns its next run, which is about to be assigned to a node.
 	Next(tx *Tx) *fleet.Run
 }
 
-// A Shape is all that the placer cares about in a run.
+// A Shape is what decides a run's place in the queue, and whether a node has room for it.
 type Shape struct {
 	Priority int
-	place.Demand
+	Again    bool // a further attempt goes first, since a verdict may be waiting for it
+	Request  fleet.Resources
 }
 
 // A queue has one line for each shape. If the first in a line fits nowhere,
@@ -30,6 +36,7 @@ type queue map[Shape]*line
 type line struct {
 	shape   Shape
 	waiting []ticket // by order
+	next    int      // in this placement, the first that has not been passed over
 }
 
 type ticket struct {
@@ -37,7 +44,7 @@ type ticket struct {
 	Waiter
 }
 
-// Enqueue has work wait for nodes. Of equal priorities, the lower order goes first.
+// Enqueue has work wait for nodes. In one line, the lower order goes first.
 func (s *State) Enqueue(shape Shape, order int64, w Waiter) {
 	l := s.queue[shape]
 	if l == nil {
@@ -46,23 +53,36 @@ func (s *State) Enqueue(shape Shape, order int64, w Waiter) {
 	}
 	at, _ := slices.BinarySearchFunc(l.waiting, order+1, func(t ticket, order int64) int { return cmp.Compare(t.order, order) })
 	l.waiting = slices.Insert(l.waiting, at, ticket{order, w})
-	s.replan = true
+	s.Replan()
 }
 
-// advance drops those at the front of a line that no longer wait, and the line itself once it is empty.
-func (q queue) advance(l *line) (waits bool) {
-	for len(l.waiting) > 0 && l.waiting[0].Waiting() == 0 {
+// Replan must follow a change that makes a waiter's demand easier to meet.
+func (s *State) Replan() { s.replan = true }
+
+// advance drops those next in a line that no longer wait, and the line itself
+// once it is empty. It reports whether there is another to try.
+func (q queue) advance(l *line) bool {
+	for l.next < len(l.waiting) && l.waiting[l.next].Waiting() == 0 {
+		copy(l.waiting[1:], l.waiting[:l.next])
 		l.waiting[0] = ticket{}
 		l.waiting = l.waiting[1:]
 	}
 	if len(l.waiting) == 0 {
 		delete(q, l.shape)
 	}
-	return len(l.waiting) > 0
+	return l.next < min(len(l.waiting), maxPassedOver)
 }
 
 func sooner(a, b *line) int {
-	return cmp.Or(cmp.Compare(b.shape.Priority, a.shape.Priority), cmp.Compare(a.waiting[0].order, b.waiting[0].order))
+	switch {
+	case a.shape.Priority != b.shape.Priority:
+		return cmp.Compare(b.shape.Priority, a.shape.Priority)
+	case a.shape.Again && !b.shape.Again:
+		return -1
+	case b.shape.Again && !a.shape.Again:
+		return 1
+	}
+	return cmp.Compare(a.waiting[a.next].order, b.waiting[b.next].order)
 }
 
 // place gives waiting work to free nodes, in the commit that freed them. Work
@@ -73,24 +93,42 @@ func (tx *Tx) place() {
 	}
 	var lines []*line
 	for _, l := range tx.queue {
-		if tx.queue.advance(l) {
+		if l.next = 0; tx.queue.advance(l) {
 			lines = append(lines, l)
 		}
 	}
 	slices.SortFunc(lines, sooner)
 	for len(lines) > 0 && len(tx.free) > 0 {
-		l, first := lines[0], lines[0].waiting[0]
+		l := lines[0]
 		lines = lines[1:]
-		nodes := slices.Collect(maps.Keys(tx.free))
-		for _, i := range place.Choose(l.shape.Demand, first.Waiting(), loads(nodes)) {
-			tx.start(first.Next(tx), nodes[i])
+		if hasRoom := tx.offer(l.waiting[l.next]); hasRoom && l.waiting[l.next].Waiting() > 0 {
+			l.next++ // the room is on a node that will not take this work, and may take the next
+		} else if !hasRoom && l.waiting[l.next].Waiting() > 0 {
+			continue
 		}
-		if first.Waiting() == 0 && tx.queue.advance(l) {
+		if tx.queue.advance(l) {
 			at, _ := slices.BinarySearchFunc(lines, l, sooner)
 			lines = slices.Insert(lines, at, l)
 		}
 	}
 	tx.replan = false
+}
+
+// offer starts as many of a waiter's runs as it can, and reports whether a node still has room for another.
+func (tx *Tx) offer(w Waiter) (hasRoom bool) {
+	nodes, demand := slices.Collect(maps.Keys(tx.free)), tx.Resolve(w.Demand(tx.State))
+	for _, i := range place.Choose(demand, w.Waiting(), loads(nodes)) {
+		tx.start(w.Next(tx), nodes[i])
+	}
+	return slices.ContainsFunc(nodes, func(n *Node) bool { return n.Load().HasRoom(demand.Request) })
+}
+
+// Resolve drops the parts of a demand that nothing but waiting for ever would
+// meet: a witness if the fleet has none, and a node that is not on probation if all have been convicted.
+func (s *State) Resolve(d place.Demand) place.Demand {
+	d.Witness = d.Witness && s.anyWitness(d)
+	d.Final = d.Final && s.anyNode(func(n *Node) bool { return n.standing.Phase == "" && n.Load().Suits(d) })
+	return d
 }
 
 func loads(nodes []*Node) []place.Node {

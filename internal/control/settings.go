@@ -23,10 +23,13 @@ func loadSite(r store.Reader) (*config.Site, error) {
 
 // Configure puts settings in force. text is the file that site was parsed from.
 func (tx *Tx) Configure(site *config.Site, text []byte, source, actor string) {
-	tx.site = site
+	tx.site, tx.ledger.Settings = site, site.Blame.Ledger
 	tx.SQL.SetSetting(siteSetting, text)
 	for _, a := range tx.agents {
 		tx.ordersFor(a).Settings = &site.Agent
+	}
+	for n := range tx.Nodes() {
+		tx.review(n)
 	}
 	tx.Publish(TopicSettings)
 	categories, rules := site.Classifier.Size()

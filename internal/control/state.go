@@ -15,6 +15,10 @@ type Kind interface {
 	Launch(run *fleet.Run) fleet.Launch
 	// Ended tells it that one of its runs has ended, and has been recorded.
 	Ended(tx *Tx, run *fleet.Run)
+	// Workload says which runs one of its open runs compares with, and when that work was submitted.
+	Workload(run *fleet.Run) (work fleet.Workload, submitted time.Time)
+	// Blamed tells it that a verdict has laid one of its failed runs on the node. The work may have ended.
+	Blamed(tx *Tx, run *fleet.Run)
 	// Flush is called last in every commit, so that work that has changed many times is written once.
 	Flush(tx *Tx)
 }
@@ -34,6 +38,9 @@ type State struct {
 	nodes  map[string]*Node
 	runs   map[string]*fleet.Run // the open ones
 
+	ledger ledger
+	paused map[*Node]struct{}
+
 	queue queue
 	free  map[*Node]struct{} // those that could take a run
 	turn  int64              // counts placements
@@ -41,6 +48,7 @@ type State struct {
 	replan bool
 
 	silent   map[*Agent]struct{} // those with open runs and no link
+	timers   timers
 	deadline time.Time
 }
 
@@ -65,6 +73,7 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		runs:   make(map[string]*fleet.Run),
 		queue:  make(queue),
 		free:   make(map[*Node]struct{}),
+		paused: make(map[*Node]struct{}),
 		silent: make(map[*Agent]struct{}),
 	}
 	var err error
@@ -78,6 +87,9 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		return nil, err
 	}
 	if err := s.loadFleet(r, now); err != nil {
+		return nil, err
+	}
+	if err := s.loadStandings(r, now); err != nil {
 		return nil, err
 	}
 	for name, load := range loaders {

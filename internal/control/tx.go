@@ -18,6 +18,7 @@ type Tx struct {
 	orders     map[*Agent]*link.Orders
 	dismissed  []Session
 	topics     []string
+	alarms     []string // for the server's log
 	committing bool
 	probing    bool // it writes even if it has no change, to learn whether the database is back
 }

@@ -39,8 +39,12 @@ type Hold struct {
 // A HoldOwner is the kind of party that placed a hold, and so may lift it.
 type HoldOwner string
 
-// HeldByPerson marks the holds that automation never lifts or overwrites.
-const HeldByPerson HoldOwner = "person"
+// The owners of holds.
+const (
+	HeldByPerson HoldOwner = "person" // automation never lifts or overwrites these
+	HeldByLedger HoldOwner = "ledger"
+	HeldByHealth HoldOwner = "health-check"
+)
 
 // A NodeState sums up whether a node takes work.
 type NodeState string
@@ -48,18 +52,21 @@ type NodeState string
 // The states of a node.
 const (
 	NodeUp          NodeState = "up"
+	NodeSuspect     NodeState = "suspect" // it takes work warily
 	NodeDown        NodeState = "down"
 	NodeUnreachable NodeState = "unreachable"
 )
 
 // State returns the node's state. A hold counts before silence, since it
 // still stands when the node answers again.
-func (n Node) State(reachable bool) NodeState {
+func (n Node) State(reachable, suspect bool) NodeState {
 	switch {
 	case len(n.Holds) > 0:
 		return NodeDown
 	case !reachable:
 		return NodeUnreachable
+	case suspect:
+		return NodeSuspect
 	default:
 		return NodeUp
 	}

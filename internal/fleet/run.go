@@ -24,6 +24,7 @@ type Run struct {
 	Work    string // the id of that work
 	Task    int
 	Attempt int
+	Cause   Cause // empty for a task's first run
 	Request Resources
 
 	Agent  string
@@ -42,9 +43,35 @@ type Run struct {
 	Signal     string
 	Message    string
 	Label      Label
+	BlamedBy   BlamedBy
 	Scratch    string // the folder on its node that it left behind
 	OutputSize int64
 }
+
+// BlameIsOpen reports whether the run has failed, and no rule or verdict has said whose fault that was.
+func (r *Run) BlameIsOpen() bool {
+	return r.State == Failed && r.BlamedBy != ByRule && r.BlamedBy != ByVerdict
+}
+
+// A Cause is why a task was run again.
+type Cause string
+
+// The causes of a further attempt.
+const (
+	SecondOpinion Cause = "second-opinion" // the blame for the run before is unknown
+	GivenBack     Cause = "given-back"     // a node was at fault for it
+	ByPolicy      Cause = "policy"
+)
+
+// BlamedBy says where a run's blame comes from. It is empty while that is unknown.
+type BlamedBy string
+
+// The sources of blame.
+const (
+	ByRule    BlamedBy = "rule"    // its category states it
+	ByVerdict BlamedBy = "verdict" // its node was convicted
+	ByOpinion BlamedBy = "opinion" // the same work failed elsewhere too
+)
 
 // A Launch is all that a node needs to start a run.
 type Launch struct {

@@ -46,6 +46,9 @@ func First[T any](r Reader, fields func(*T) []any, text string, args ...any) (ro
 // Column is the fields argument for a query of one column.
 func Column[T any](v *T) []any { return []any{v} }
 
+// JSONColumn is the fields argument for a query of one Document.
+func JSONColumn[T any](v *T) []any { return []any{JSON(v)} }
+
 // A Where builds the conditions of a query from the filters that are set.
 type Where struct {
 	conditions []string

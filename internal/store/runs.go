@@ -6,15 +6,15 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-const selectRuns = `SELECT id, kind, work, task, attempt, cpu, memory, agent, node, keeper, state, stopping, reported,
+const selectRuns = `SELECT id, kind, work, task, attempt, cause, cpu, memory, agent, node, keeper, state, stopping, reported,
 	assigned_at, started_at, ended_at, exit_code, signal, message,
-	category, subcategory, hint, action, blame, rule, scratch, output_size FROM runs`
+	category, subcategory, hint, action, blame, blamed_by, rule, scratch, output_size FROM runs`
 
 func runFields(r *fleet.Run) []any {
 	return []any{
-		&r.ID, &r.Kind, &r.Work, &r.Task, &r.Attempt, &r.Request.CPU, &r.Request.Memory, &r.Agent, &r.Node, &r.Keeper, &r.State, &r.Stopping, &r.Reported,
+		&r.ID, &r.Kind, &r.Work, &r.Task, &r.Attempt, &r.Cause, &r.Request.CPU, &r.Request.Memory, &r.Agent, &r.Node, &r.Keeper, &r.State, &r.Stopping, &r.Reported,
 		Time(&r.Assigned), Time(&r.Started), Time(&r.Ended), &r.ExitCode, &r.Signal, &r.Message,
-		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.Label.Rule, &r.Scratch, &r.OutputSize,
+		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.BlamedBy, &r.Label.Rule, &r.Scratch, &r.OutputSize,
 	}
 }
 
@@ -33,6 +33,7 @@ type RunFilter struct {
 	Work  string
 	State fleet.State
 	Task  *int
+	Again bool // only those that are not a task's first
 	// The page begins after this attempt at this task. Attempts count from 1.
 	AfterTask, AfterAttempt int
 	Limit                   int
@@ -43,6 +44,9 @@ func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 	var where Where
 	where.And("work = ? AND (task, attempt) > (?, ?)", f.Work, f.AfterTask, f.AfterAttempt)
 	where.Equal("state", string(f.State))
+	if f.Again {
+		where.And("cause <> ''")
+	}
 	if f.Task != nil {
 		where.And("task = ?", *f.Task)
 	}
@@ -51,19 +55,19 @@ func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 
 // AddRun records a run as it is assigned.
 func (tx *Tx) AddRun(r *fleet.Run, stamp fleet.Stamp) {
-	tx.Exec(`INSERT INTO runs (id, kind, work, task, attempt, cpu, memory, agent, node, keeper, epoch, term, state, assigned_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
-		r.ID, r.Kind, r.Work, r.Task, r.Attempt, r.Request.CPU, r.Request.Memory, r.Agent, r.Node, r.Keeper, stamp.Epoch, stamp.Term, r.State, r.Assigned)
+	tx.Exec(`INSERT INTO runs (id, kind, work, task, attempt, cpu, memory, agent, node, keeper, epoch, term, state, assigned_at, cause)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+		r.ID, r.Kind, r.Work, r.Task, r.Attempt, r.Request.CPU, r.Request.Memory, r.Agent, r.Node, r.Keeper, stamp.Epoch, stamp.Term, r.State, r.Assigned, r.Cause)
 }
 
 // UpdateRun records all that can change of a run.
 func (tx *Tx) UpdateRun(r *fleet.Run) {
 	tx.Exec(`UPDATE runs SET keeper = $2, state = $3, stopping = $4, reported = $5, started_at = $6, ended_at = $7,
 		exit_code = $8, signal = $9, message = $10, category = $11, subcategory = $12, hint = $13, action = $14, blame = $15, rule = $16,
-		scratch = $17, output_size = $18 WHERE id = $1`,
+		scratch = $17, output_size = $18, blamed_by = $19 WHERE id = $1`,
 		r.ID, r.Keeper, r.State, r.Stopping, r.Reported, r.Started, r.Ended,
 		r.ExitCode, r.Signal, r.Message, r.Label.Category, r.Label.Subcategory, r.Label.Hint, r.Label.Action, r.Label.Blame, r.Label.Rule,
-		r.Scratch, r.OutputSize)
+		r.Scratch, r.OutputSize, r.BlamedBy)
 }
 
 // DeleteRuns removes up to limit of a work's runs, with their evidence, and returns how many.

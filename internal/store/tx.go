@@ -96,6 +96,9 @@ func (tx *Tx) statement(text string) *sql.Stmt {
 	return stmt
 }
 
+// Fail spoils the transaction with err, if that is not nil. It is for a read that later writes depend on.
+func (tx *Tx) Fail(err error) { tx.fail("read", err) }
+
 func (tx *Tx) fail(text string, err error) {
 	if err != nil && tx.err == nil {
 		tx.err = fmt.Errorf("%.30s: %w", text, err)

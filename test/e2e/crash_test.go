@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -16,7 +17,11 @@ import (
 	"github.com/ostler-fleet/ostler/test/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for tasks that sleep, so more fit at once than there are cores.
+	_ = flag.Set("test.parallel", "5")
+	rig.Main(m)
+}
 
 // untilFile is a shell's wait for a file, by which a test decides when a task ends.
 func untilFile(name string) string { return "until [ -e " + name + " ]; do sleep 0.02; done" }

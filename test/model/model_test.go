@@ -24,7 +24,7 @@ func spoil(tx *control.Tx) error {
 
 // Whatever is lost or repeated, no run starts twice, no node is overfilled, and every job ends with its tasks accounted for.
 func TestPromisesHoldUnderFaults(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(6 * *moreSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			storetest.Each(t, func(t *testing.T, location string) { playFaults(newSite(t, location), rand.New(rand.NewPCG(seed, 0))) })
 		})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -20,15 +21,17 @@ import (
 var admin = fleet.User{Name: "admin", Role: fleet.RoleAdmin}
 
 type site struct {
-	t      *testing.T
-	db     *store.DB
-	writer *control.Writer
-	stop   func() error
-	starts map[string]int // by run
+	t        *testing.T
+	db       *store.DB
+	writer   *control.Writer
+	stop     func() error
+	starts   map[string]int    // by run
+	commands map[string]string // likewise
+	ordered  chan struct{}     // holds a value when an agent has been sent orders
 }
 
 func newSite(t *testing.T, location string) *site {
-	s := &site{t: t, db: storetest.Open(t, location), starts: make(map[string]int)}
+	s := &site{t: t, db: storetest.Open(t, location), starts: make(map[string]int), commands: make(map[string]string), ordered: make(chan struct{}, 1)}
 	s.start()
 	t.Cleanup(func() { _ = s.stop() })
 	s.do(func(tx *control.Tx) error { tx.SQL.AddUser(admin.Name, tx.Now); return nil })
@@ -61,9 +64,14 @@ func read[T any](s *site, fn func(store.Reader) (T, error)) (result T) {
 	return result
 }
 
-func (s *site) submit(spec job.Spec) (id string) {
-	s.t.Helper()
-	spec.Command, spec.Queue, spec.NoRetry = []string{"true"}, job.DefaultQueue, true
+// submit submits a job whose tasks are never run again.
+func (s *site) submit(spec job.Spec) string {
+	spec.Command, spec.NoRetry = []string{"true"}, true
+	return s.submitAsIs(spec)
+}
+
+func (s *site) submitAsIs(spec job.Spec) (id string) {
+	spec.Queue = job.DefaultQueue
 	s.do(func(tx *control.Tx) error {
 		j, err := job.Submit(tx, admin.Name, spec)
 		id = j.ID
@@ -78,7 +86,7 @@ func (s *site) job(ref string) job.Job {
 
 func (s *site) runs(id string) []fleet.Run {
 	return read(s, func(r store.Reader) ([]fleet.Run, error) {
-		return store.Runs(r, store.RunFilter{Work: id, Limit: 1000})
+		return store.Runs(r, store.RunFilter{Work: id, Limit: 10000})
 	})
 }
 
@@ -90,24 +98,32 @@ func (s *site) events(kind string) []fleet.Event {
 
 // A session holds what the server has sent and the agent has yet to read.
 type session struct {
-	inbox  []link.Orders
-	closed bool
+	inbox   []link.Orders
+	closed  bool
+	ordered chan struct{}
 }
 
-func (s *session) Send(m link.FromServer) { s.inbox = append(s.inbox, *m.Orders) }
-func (s *session) Close()                 { s.closed = true }
+func (s *session) Send(m link.FromServer) {
+	s.inbox = append(s.inbox, *m.Orders)
+	select {
+	case s.ordered <- struct{}{}:
+	default:
+	}
+}
+
+func (s *session) Close() { s.closed = true }
 
 // An agent keeps the protocol's rules, and counts each start of a run.
 type agent struct {
-	site     *site
-	id, boot string
-	slots    int
-	keepers  []link.Keeper // the last is current
-	link     *session
+	site           *site
+	name, id, boot string
+	slots          int
+	keepers        []link.Keeper // the last is current
+	link           *session
 }
 
 func (s *site) join(name string, slots int) *agent {
-	a := &agent{site: s, boot: "first", slots: slots}
+	a := &agent{site: s, name: name, boot: "first", slots: slots}
 	s.do(func(tx *control.Tx) (err error) { a.id, err = tx.Enrol(name, name, ""); return err })
 	a.newKeeper()
 	a.connect()
@@ -132,7 +148,7 @@ func (a *agent) disconnect() {
 
 func (a *agent) connect() {
 	if !a.linked() {
-		a.link = &session{}
+		a.link = &session{ordered: a.site.ordered}
 	}
 	report := link.Report{Facts: fleet.Facts{Slots: a.slots, Capacity: fleet.Resources{Memory: fleet.GiB}}, Boot: a.boot, Keepers: a.keepers}
 	a.site.do(func(tx *control.Tx) error { return tx.Report(a.id, a.link, report) })
@@ -155,6 +171,7 @@ func (a *agent) obey() {
 			if live := (link.LiveRun{Run: start.Run, Request: start.Launch.Request}); start.Keeper == k.ID && !finished(start.Run) && !slices.Contains(k.Live, live) {
 				k.Live = append(k.Live, live)
 				a.site.starts[start.Run]++
+				a.site.commands[start.Run] = strings.Join(start.Launch.Command, " ")
 			}
 		}
 		for _, stop := range orders.Stop {
@@ -178,9 +195,13 @@ func (a *agent) end(o fleet.Outcome) {
 func (a *agent) exit(code int) bool {
 	live := a.current().Live
 	if len(live) > 0 {
-		a.end(fleet.Outcome{Run: live[0].Run, Evidence: fleet.Evidence{Containers: []fleet.Container{{Name: "main", ExitCode: code}}}})
+		a.end(exited(live[0].Run, code))
 	}
 	return len(live) > 0
+}
+
+func exited(run string, code int) fleet.Outcome {
+	return fleet.Outcome{Run: run, Evidence: fleet.Evidence{Containers: []fleet.Container{{Name: "main", ExitCode: code}}}}
 }
 
 // drain runs whatever it is given to success, until it is given no more.

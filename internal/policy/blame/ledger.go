@@ -172,6 +172,9 @@ func (l *Ledger) Convict(name string) {
 	*r = record{Convicted: true}
 }
 
+// Convicted reports whether a node has been convicted since its evidence last started afresh.
+func (l *Ledger) Convicted(name string) bool { return l.nodes[name] != nil && l.nodes[name].Convicted }
+
 // Reset starts a node's evidence afresh.
 func (l *Ledger) Reset(name string) { delete(l.nodes, name) }
 

@@ -39,7 +39,10 @@ type Pace struct {
 }
 
 // Slowed reports whether the node takes the work that it has been failing one run at a time.
-func (p Pace) Slowed(now time.Time) bool { return p.Pauses > 0 && now.Sub(p.LastFailure) < forgetPace }
+func (p Pace) Slowed(now time.Time) bool { return p.Pauses > 0 && now.Before(p.SlowedUntil()) }
+
+// SlowedUntil returns when a slowed node is no longer so, if nothing else happens.
+func (p Pace) SlowedUntil() time.Time { return p.LastFailure.Add(forgetPace) }
 
 // Paused reports whether it takes none of that work at all.
 func (p Pace) Paused(now time.Time) bool { return p.Pauses > 0 && now.Before(p.Until) }

@@ -29,6 +29,11 @@ func Explain(d Demand, nodes []Node) string {
 	}{
 		{noSlot, "has no free slot", "have no free slot"},
 		{noRoom, "does not have " + d.Request.String() + " free", "do not have " + d.Request.String() + " free"},
+		{oneAtATime, "is suspect, and takes one run at a time", "are suspect, and take one run at a time"},
+		{paused, "is paused after failing this work", "are paused after failing this work"},
+		{noWitness, "has been failing too", "have been failing too"},
+		{onProbation, "is on probation, and takes only work that may be retried", "are on probation, and take only work that may be retried"},
+		{avoided, "has been tried", "have been tried"},
 		{unreachable, "is unreachable", "are unreachable"},
 		{down, "is down", "are down"},
 		{tooSmall, "is too small for " + d.Request.String(), "are too small for " + d.Request.String()},

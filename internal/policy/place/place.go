@@ -6,8 +6,10 @@ package place
 import (
 	"cmp"
 	"container/heap"
+	"slices"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
 )
 
 // A Node is what the placer knows of a node.
@@ -19,14 +21,45 @@ type Node struct {
 	Capacity, Used fleet.Resources
 	// Turn is higher for a node that was given a run more recently.
 	Turn int64
+
+	// Failing is the work that it has failed since its last success.
+	Failing blame.Scope
+	// A paused node takes none of that work, and a slowed one takes it while it has no other Trials.
+	Paused, Slowed bool
+	Trials         int
+	// On Probation it takes only work that may be retried, one run at a time.
+	Probation bool
 }
 
 // Free reports whether the node could take a run that asks for nothing.
-func (n Node) Free() bool { return n.refuses(Demand{}) == accepted }
+func (n Node) Free() bool { return n.HasRoom(fleet.Resources{}) }
 
-// A Demand is what a run asks of its node. Runs with equal demands can stand in for each other.
+// HasRoom reports whether the node could take a run of some work with the given request.
+func (n Node) HasRoom(request fleet.Resources) bool {
+	n.Paused, n.Slowed = false, false
+	return n.refuses(Demand{Request: request}) == accepted
+}
+
+// Witness reports whether the node is in service, fits the demand, and has not been failing its work.
+func (n Node) Witness(d Demand) bool {
+	return n.InService() && n.Suits(d) && !n.Probation && !n.Failing.Covers(d.Work)
+}
+
+// InService reports whether the node takes work at all.
+func (n Node) InService() bool { return n.State == fleet.NodeUp || n.State == fleet.NodeSuspect }
+
+// Suits reports whether the node is large enough for the demand, and not one that it avoids.
+func (n Node) Suits(d Demand) bool {
+	return d.Request.Within(n.Capacity) && !slices.Contains(d.Avoid, n.Name)
+}
+
+// A Demand is what a run asks of its node.
 type Demand struct {
 	Request fleet.Resources
+	Work    fleet.Workload
+	Final   bool // it will not be retried
+	Avoid   []string
+	Witness bool // only a witness will do
 }
 
 // A refusal is why a node cannot take a run now. The more lasting reasons come first.
@@ -37,6 +70,11 @@ const (
 	tooSmall
 	down
 	unreachable
+	avoided
+	onProbation
+	noWitness
+	paused
+	oneAtATime
 	noSlot
 	noRoom
 	refusals
@@ -51,6 +89,16 @@ func (n Node) refuses(d Demand) refusal {
 		return down
 	case n.State == fleet.NodeUnreachable:
 		return unreachable
+	case slices.Contains(d.Avoid, n.Name):
+		return avoided
+	case n.Probation && d.Final:
+		return onProbation
+	case d.Witness && !n.Witness(d):
+		return noWitness
+	case n.Paused && n.Failing.Covers(d.Work):
+		return paused
+	case n.Probation && n.Running > 0, n.Slowed && n.Trials > 0 && n.Failing.Covers(d.Work):
+		return oneAtATime
 	case n.Running >= n.Slots:
 		return noSlot
 	case !d.Request.Within(n.Capacity.Sub(n.Used)):
@@ -77,6 +125,7 @@ func Choose(d Demand, count int, nodes []Node) []int {
 		chosen = append(chosen, top.index)
 		turn++
 		top.Running, top.Used, top.Turn = top.Running+1, top.Used.Add(d.Request), turn
+		top.Trials++
 		if top.refuses(d) == accepted {
 			heap.Fix(&best, 0)
 		} else {

@@ -61,6 +61,36 @@ func TestExplain(t *testing.T) {
 	}
 }
 
+func TestWaryNodes(t *testing.T) {
+	work, other := Demand{Work: fleet.Workload{Name: "w"}}, Demand{Work: fleet.Workload{Name: "other"}}
+	failing := node("a", 4, 0, 0, 0)
+	failing.Failing.Work = []fleet.Workload{work.Work}
+	slowed, paused, probation := failing, failing, node("a", 4, 0, 0, 0)
+	slowed.Slowed, paused.Paused, probation.Probation = true, true, true
+	for _, tt := range []struct {
+		node   Node
+		demand Demand
+		takes  int
+		why    string
+	}{
+		{failing, work, 4, ""},
+		{slowed, work, 1, ""},
+		{slowed, other, 4, ""},
+		{paused, work, 0, "a is paused after failing this work"},
+		{paused, other, 4, ""},
+		{probation, other, 1, ""},
+		{probation, Demand{Final: true}, 0, "a is on probation, and takes only work that may be retried"},
+		{failing, Demand{Work: work.Work, Witness: true}, 0, "a has been failing too"},
+		{failing, Demand{Work: other.Work, Witness: true}, 4, ""},
+		{failing, Demand{Avoid: []string{"a"}}, 0, "a has been tried"},
+	} {
+		nodes := []Node{tt.node}
+		if takes, why := len(Choose(tt.demand, 9, nodes)), Explain(tt.demand, nodes); takes != tt.takes || why != tt.why {
+			t.Errorf("%+v takes %d of %+v: %q", tt.node, takes, tt.demand, why)
+		}
+	}
+}
+
 func TestChooseNeverOvercommitsAndNeverIdles(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		small := func(name string) int { return rapid.IntRange(0, 6).Draw(t, name) }

@@ -82,7 +82,7 @@ func checkBatch(in []api.Resource) (*batch, error) {
 func (b *batch) admit(tx *control.Tx) error {
 	return checkEach(len(b.resources), func(i int) []fleet.Problem {
 		if spec := b.resources[i].job; spec != nil {
-			return job.Admit(tx.State, *spec)
+			return job.Admit(tx, *spec, b.policyNames)
 		}
 		return nil
 	})

@@ -3,12 +3,13 @@ package api
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
-	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 )
@@ -126,29 +127,32 @@ func (h *handler) listJobs(ctx context.Context, _ caller, in *struct {
 // presentJobs presents jobs with why they wait, which only the live state knows.
 func (h *handler) presentJobs(jobs []job.Job) (shown []api.Job, err error) {
 	shown = each(jobs, presentJob)
-	var nodes []place.Node
-	for i, j := range jobs {
-		if j.Tasks.Queued() > 0 && nodes == nil {
-			if nodes, err = view(h, func(s *control.State) ([]place.Node, error) { return s.Loads(), nil }); err != nil {
-				return shown, err
-			}
-		}
-		if shown[i].Waiting = job.Why(j, nodes); shown[i].Waiting != "" {
-			if err := h.Writer.Trouble(); err != nil {
-				shown[i].Waiting = err.Error()
-			}
-		}
+	waits := func(j job.Job) bool { return !j.State.Ended() && (j.Tasks.Queued() > 0 || j.Tasks.Done()) }
+	if !slices.ContainsFunc(jobs, waits) {
+		return shown, nil
 	}
-	return shown, nil
+	trouble := h.Writer.Trouble()
+	return shown, h.Writer.View(func(s *control.State) error {
+		nodes := s.Loads()
+		for i, j := range jobs {
+			if waits(j) && trouble != nil {
+				shown[i].Waiting = trouble.Error()
+			} else if waits(j) {
+				shown[i].Waiting = job.Why(s, nodes, j.ID, time.Now())
+			}
+		}
+		return nil
+	})
 }
 
 func (h *handler) listRuns(ctx context.Context, c caller, in *struct {
 	JobRef
 	Paging
 	InState
-	Task int `query:"task" default:"-1" minimum:"-1" doc:"Only this task's runs; -1 for all."`
+	Task  int  `query:"task" default:"-1" minimum:"-1" doc:"Only this task's runs; -1 for all."`
+	Again bool `query:"again" doc:"Only runs that are not a task's first."`
 }) (page api.RunPage, err error) {
-	filter := store.RunFilter{State: fleet.State(in.State), Limit: in.Limit}
+	filter := store.RunFilter{State: fleet.State(in.State), Again: in.Again, Limit: in.Limit}
 	if err := in.cursor("%d.%d", &filter.AfterTask, &filter.AfterAttempt); err != nil {
 		return page, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/store"
 )
 
 func (h *handler) nodeRoutes() {
@@ -26,19 +27,34 @@ type NodeRef struct {
 }
 
 func (h *handler) listNodes(context.Context, caller, *struct{}) ([]api.Node, error) {
-	nodes, err := view(h, func(s *control.State) ([]api.Node, error) { return each(slices.Collect(s.Nodes()), presentNode), nil })
+	nodes, err := view(h, func(s *control.State) ([]api.Node, error) {
+		return each(slices.Collect(s.Nodes()), func(n *control.Node) api.Node { return presentNode(s, n) }), nil
+	})
 	slices.SortFunc(nodes, func(a, b api.Node) int { return fleet.CompareNames(a.Name, b.Name) })
 	return nodes, err
 }
 
-func (h *handler) getNode(_ context.Context, _ caller, in *NodeRef) (api.NodeDetail, error) {
-	return view(h, func(s *control.State) (api.NodeDetail, error) {
+func (h *handler) getNode(ctx context.Context, _ caller, in *NodeRef) (api.NodeDetail, error) {
+	detail, err := view(h, func(s *control.State) (api.NodeDetail, error) {
 		n, err := s.Node(in.Node)
 		if err != nil {
 			return api.NodeDetail{}, err
 		}
 		runs := each(n.Runs(), func(r *fleet.Run) api.Run { return presentRun(*r) })
-		return api.NodeDetail{Node: presentNode(n), Runs: runs, UnknownRuns: append([]string{}, n.Strays()...)}, nil
+		return api.NodeDetail{Node: presentNode(s, n), Runs: runs, Convicting: []api.Run{}, UnknownRuns: append([]string{}, n.Strays()...)}, nil
+	})
+	if err != nil || detail.Verdict == nil {
+		return detail, err
+	}
+	return read(ctx, h, func(r store.Reader) (api.NodeDetail, error) {
+		for _, id := range detail.Verdict.Runs {
+			if run, found, err := store.Run(r, id); err != nil {
+				return detail, err
+			} else if found {
+				detail.Convicting = append(detail.Convicting, presentRun(run))
+			}
+		}
+		return detail, nil
 	})
 }
 
@@ -49,7 +65,7 @@ func (h *handler) changeNode(ctx context.Context, c caller, request any, change 
 		if err != nil {
 			return api.Node{}, err
 		}
-		return presentNode(n), nil
+		return presentNode(tx.State, n), nil
 	})
 }
 

@@ -1,11 +1,14 @@
 package api
 
 import (
+	"math"
 	"strconv"
+	"time"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 )
 
@@ -24,7 +27,7 @@ func presentJob(j job.Job) api.Job {
 		ID: j.ID, Name: j.Spec.Name, User: j.User, Queue: j.Spec.Queue, State: api.State(j.State), Cancelling: j.Cancelling,
 		Tasks: api.Tasks{
 			Total: j.Tasks.Total, Queued: j.Tasks.Queued(), Running: j.Tasks.Running(),
-			Succeeded: j.Tasks.Succeeded, Failed: j.Tasks.Failed, Cancelled: j.Tasks.Cancelled,
+			Succeeded: j.Tasks.Succeeded, Failed: j.Tasks.Failed, Cancelled: j.Tasks.Cancelled, Retried: j.Tasks.Retried,
 		},
 		Spec:     presentSpec(j.Spec),
 		Category: j.Category, Subcategory: j.Subcategory, Message: j.Message,
@@ -37,7 +40,7 @@ func presentJob(j job.Job) api.Job {
 }
 
 func presentSpec(s job.Spec) api.JobSpec {
-	shown := api.JobSpec{Name: s.Name, Command: s.Command, Workdir: s.Workdir, Priority: s.Priority, Array: new(s.Array), Queue: s.Queue}
+	shown := api.JobSpec{Name: s.Name, Command: s.Command, Workdir: s.Workdir, Priority: s.Priority, Array: new(s.Array), Queue: s.Queue, RetryPolicy: s.RetryPolicy}
 	if s.Request.CPU > 0 {
 		shown.CPU = s.Request.CPU.String()
 	}
@@ -59,29 +62,39 @@ func presentSpec(s job.Spec) api.JobSpec {
 
 func presentRun(r fleet.Run) api.Run {
 	return api.Run{
-		ID: r.ID, Job: r.Work, Task: r.Task, Attempt: r.Attempt, Node: r.Node, State: api.State(r.State),
+		ID: r.ID, Job: r.Work, Task: r.Task, Attempt: r.Attempt, Cause: string(r.Cause), Node: r.Node, State: api.State(r.State),
 		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch,
-		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), Rule: r.Label.Rule,
+		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), BlamedBy: string(r.BlamedBy), Rule: r.Label.Rule,
 		AssignedAt: r.Assigned, StartedAt: r.Started, EndedAt: r.Ended,
 	}
 }
 
 func presentFailure(f job.Failure) api.Failure {
-	return api.Failure{Category: f.Category, Subcategory: f.Subcategory, Hint: f.Hint, Blame: string(f.Blame), Runs: f.Runs, Task: f.Task, Message: f.Message}
+	return api.Failure{Category: f.Category, Subcategory: f.Subcategory, Hint: f.Hint, Blame: string(f.Blame), Runs: f.Runs, Tasks: f.Tasks, Nodes: f.Nodes, Node: f.Node, Task: f.Task, Message: f.Message}
 }
 
-func presentNode(n *control.Node) api.Node {
+func presentNode(s *control.State, n *control.Node) api.Node {
 	load := n.Load()
 	shown := api.Node{
 		Name: n.Name, State: string(load.State), Reachable: n.Reachable(),
-		Holds:    each(n.Holds, func(h fleet.Hold) api.Hold { return api.Hold{Reason: h.Reason, By: h.By, At: h.At} }),
+		Holds: each(n.Holds, func(h fleet.Hold) api.Hold {
+			return api.Hold{Reason: h.Reason, By: h.By, Owner: string(h.Owner), At: h.At}
+		}),
 		Hostname: n.Facts.Hostname, Platform: n.Facts.Platform, RunAs: n.Facts.RunAs,
 		Capacity: presentAmount(load.Slots, load.Capacity), Used: presentAmount(load.Running, load.Used),
 		MemoryLimits: api.MemoryLimits{Enforced: n.Facts.Cgroups != "", Cgroups: n.Facts.Cgroups, Reason: n.Facts.NoCgroups},
 		JoinedAt:     n.Joined,
+		Suspicion:    n.Suspicion(), Evidence: math.Round(100*s.Evidence(n, time.Now())) / 100,
 	}
 	if n.ResourceClass != "" {
 		shown.ResourceClass = new(n.ResourceClass)
+	}
+	if standing := n.Standing(); standing.Verdict != nil {
+		v := standing.Verdict
+		shown.Verdict = &api.Verdict{At: v.At, Reason: v.Reason, Runs: v.Runs, Phase: string(standing.Phase), Relapses: standing.Relapses}
+		if standing.Phase == blame.Held {
+			shown.Verdict.Until = standing.Until
+		}
 	}
 	if !shown.Reachable {
 		shown.SilentSince = n.SilentSince()

@@ -40,6 +40,9 @@ func (s *session) serve() {
 		if len(message.Outcomes) > 0 {
 			s.post(func(tx *control.Tx) error { return tx.Record(s.agent, message.Outcomes) })
 		}
+		if message.Health != nil {
+			s.post(func(tx *control.Tx) error { return tx.Checked(s.agent, *message.Health) })
+		}
 		if message.Output != nil {
 			s.answer(*message.Output)
 		}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,13 +9,37 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/place"
+	"github.com/ostler-fleet/ostler/internal/policy/retry"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
-// Admit lists what stands between a checked job and this site: a queue that it
-// lacks, or a request that none of its nodes could ever meet.
-func Admit(s *control.State, spec Spec) []fleet.Problem {
-	return slices.Concat(queueProblems(s, spec), sizeProblems(s, spec))
+// Admit lists what stands between a checked job and this site: a queue or a
+// policy that it lacks, or a request that none of its nodes could ever meet.
+// alsoPolicies are about to be created.
+func Admit(tx *control.Tx, spec Spec, alsoPolicies []string) []fleet.Problem {
+	problems := slices.Concat(queueProblems(tx.State, spec), sizeProblems(tx.State, spec))
+	if !slices.Contains(alsoPolicies, spec.RetryPolicy) {
+		_, missing := policyFor(tx, spec)
+		problems = append(problems, missing...)
+	}
+	return problems
+}
+
+// policyFor returns the policy that a job names, or else the site's default if that exists.
+func policyFor(tx *control.Tx, spec Spec) (*retry.Policy, []fleet.Problem) {
+	policy, found, err := PolicyNamed(tx.SQL, cmp.Or(spec.RetryPolicy, tx.Site().Retry.DefaultPolicy, "default"))
+	switch tx.SQL.Fail(err); {
+	case found:
+		return &policy, nil
+	case spec.RetryPolicy == "":
+		return nil, nil
+	}
+	return nil, []fleet.Problem{{Field: "retryPolicy", Cause: fmt.Sprintf("there is no retry policy named %.80q", spec.RetryPolicy), Remedy: "see them with: ostler retry-policy list"}}
+}
+
+func tooLarge(s *control.State, request fleet.Resources) bool {
+	_, impossible := place.Impossible(place.Demand{Request: request}, s.Loads())
+	return impossible
 }
 
 func queueProblems(s *control.State, spec Spec) []fleet.Problem {
@@ -28,7 +53,7 @@ func sizeProblems(s *control.State, spec Spec) []fleet.Problem {
 	if spec.Request == (fleet.Resources{}) {
 		return nil
 	}
-	largest, impossible := place.Impossible(spec.demand(), s.Loads())
+	largest, impossible := place.Impossible(place.Demand{Request: spec.Request}, s.Loads())
 	if !impossible {
 		return nil
 	}
@@ -48,9 +73,11 @@ func sizeProblems(s *control.State, spec Spec) []fleet.Problem {
 func Submit(tx *control.Tx, user string, spec Spec) (Job, error) { return submit(tx, user, user, spec) }
 
 func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
-	if problems := queueProblems(tx.State, spec); problems != nil {
+	policy, problems := policyFor(tx, spec)
+	if problems = append(problems, queueProblems(tx.State, spec)...); problems != nil {
 		return Job{}, fleet.RefuseProblems(problems)
 	}
+	spec.Policy = policy
 	record := Job{ID: store.NewID(), User: owner, Spec: spec, State: fleet.Queued, Tasks: Counts{Total: spec.tasks().Len()}, Submitted: tx.Now}
 	record.Seq = tx.Emit(fleet.Event{Kind: "job.submitted", Actor: actor, Work: record.ID, Message: summary(&record)})
 	insert(tx.SQL, &record)
@@ -59,7 +86,7 @@ func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 		label := fleet.JobRejected.Label()
 		j.Category, j.Subcategory, j.Message = label.Category, label.Subcategory, problems[0].Cause+"; "+problems[0].Remedy
 		j.Tasks.Begun, j.Tasks.Failed = j.Tasks.Total, j.Tasks.Total
-		j.settle(tx)
+		j.end(tx)
 	}
 	return j.Job, nil
 }
@@ -107,6 +134,9 @@ func Cancel(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 	j.Cancelling = true
 	j.Tasks.Cancelled += j.Tasks.Queued()
 	j.Tasks.Begun = j.Tasks.Total
+	for _, a := range j.again {
+		a.withdraw(tx)
+	}
 	for run := range j.runs {
 		tx.Stop(run)
 	}

@@ -2,10 +2,13 @@
 package job
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -24,6 +27,8 @@ type Job struct {
 	State      fleet.State
 	Cancelling bool
 	Tasks      Counts
+	// FailedOpinions counts its second opinions that have failed since one last succeeded.
+	FailedOpinions int
 
 	// Category, Subcategory and Message are those of the task that failed last.
 	Category, Subcategory, Message string
@@ -35,31 +40,37 @@ type Job struct {
 type Counts struct {
 	Total                        int
 	Begun                        int // have had a run, or will never have one
+	Again                        int // have failed, and wait for a further attempt
 	Succeeded, Failed, Cancelled int
+	Retried                      int // succeeded, and not at their first attempt
 }
 
-// Queued returns how many tasks have not begun.
-func (c Counts) Queued() int { return c.Total - c.Begun }
+// Queued returns how many tasks wait for a run.
+func (c Counts) Queued() int { return c.Total - c.Begun + c.Again }
 
-// Running returns how many tasks have begun and not ended.
-func (c Counts) Running() int { return c.Begun - c.Succeeded - c.Failed - c.Cancelled }
+// Running returns how many tasks have one.
+func (c Counts) Running() int { return c.Begun - c.Again - c.Succeeded - c.Failed - c.Cancelled }
 
-// finalState returns the state in which the job ends, or false while it goes on.
-func (j *Job) finalState() (fleet.State, bool) {
-	switch t := j.Tasks; {
-	case t.Queued()+t.Running() > 0:
-		return "", false
-	case t.Cancelled > 0:
-		return fleet.Cancelled, true
-	case t.Failed > 0:
-		return fleet.Failed, true
+// Done reports whether every task has ended.
+func (c Counts) Done() bool { return c.Queued()+c.Running() == 0 }
+
+// finalState returns the state of a job whose tasks have all ended.
+func (c Counts) finalState() fleet.State {
+	switch {
+	case c.Cancelled > 0:
+		return fleet.Cancelled
+	case c.Failed > 0:
+		return fleet.Failed
 	}
-	return fleet.Succeeded, true
+	return fleet.Succeeded
 }
 
 // tally says how the tasks ended.
 func (c Counts) tally() string {
 	s := fmt.Sprintf("%d of %d succeeded", c.Succeeded, c.Total)
+	if c.Retried > 0 {
+		s += fmt.Sprintf(" (%d on a retry)", c.Retried)
+	}
 	if c.Failed > 0 {
 		s += fmt.Sprintf(", %d failed", c.Failed)
 	}
@@ -67,6 +78,12 @@ func (c Counts) tally() string {
 		s += fmt.Sprintf(", %d cancelled", c.Cancelled)
 	}
 	return s
+}
+
+// workload names the command by a digest, since the ledger keeps many and a command may be long.
+func (j *Job) workload() fleet.Workload {
+	digest := sha256.Sum256([]byte(strings.Join(j.Spec.Command, "\x00")))
+	return fleet.Workload{Owner: j.User, Name: hex.EncodeToString(digest[:8])}
 }
 
 // launch says how one of the job's runs is started.

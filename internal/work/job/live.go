@@ -2,6 +2,7 @@ package job
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -13,14 +14,24 @@ import (
 type book struct {
 	jobs    map[string]*liveJob
 	changed map[*liveJob]struct{} // in this commit
+	// closing are the jobs whose tasks have all ended, and that a verdict could still give one back to.
+	closing map[*liveJob]struct{}
+	busy    map[fleet.Workload]int // counts the others by work, and under an empty name by owner
 }
 
 // A liveJob is an unfinished job. It waits in the queue while it has tasks to begin.
 type liveJob struct {
 	Job
-	book   *book
-	queued Tasks
-	runs   map[*fleet.Run]struct{}
+	book     *book
+	workload fleet.Workload
+	queued   Tasks
+	runs     map[*fleet.Run]struct{}
+
+	again    map[int]*again // by task
+	opinions opinions
+
+	closingSince time.Time
+	doubted      []string // while it is closing, the nodes that may yet be blamed for its failures
 }
 
 func bookOf(s *control.State) *book { return s.Kind(Kind).(*book) }
@@ -31,93 +42,98 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &book{jobs: make(map[string]*liveJob), changed: make(map[*liveJob]struct{})}
-	for _, j := range jobs {
-		b.open(s, j)
+	b := &book{jobs: make(map[string]*liveJob), changed: make(map[*liveJob]struct{}), closing: make(map[*liveJob]struct{}), busy: make(map[fleet.Workload]int)}
+	for _, record := range jobs {
+		if j := b.open(s, record); j.Tasks.Done() {
+			s.At(time.Time{}, j.settle)
+		}
 	}
 	for run := range s.OpenRuns() {
 		if run.Kind == Kind {
-			b.jobs[run.Work].runs[run] = struct{}{}
+			b.jobs[run.Work].track(run)
 		}
 	}
-	return b, nil
+	return b, b.loadAgain(r, s)
 }
 
 func (b *book) open(s *control.State, record Job) *liveJob {
-	j := &liveJob{Job: record, book: b, runs: make(map[*fleet.Run]struct{})}
+	j := &liveJob{Job: record, book: b, workload: record.workload(), runs: make(map[*fleet.Run]struct{}), again: make(map[int]*again)}
 	j.queued = slices.Clone(j.Spec.tasks().Skip(j.Tasks.Begun))
 	b.jobs[j.ID] = j
+	b.count(j, +1)
 	if j.Waiting() > 0 {
-		s.Enqueue(control.Shape{Priority: j.Spec.Priority, Demand: j.Spec.demand()}, j.Seq, j)
+		s.Enqueue(control.Shape{Priority: j.Spec.Priority, Request: j.Spec.Request}, j.Seq, j)
 	}
 	return j
 }
 
-func (s *Spec) demand() place.Demand { return place.Demand{Request: s.Request} }
-
 // Waiting implements control.Waiter.
-func (j *liveJob) Waiting() int { return j.Tasks.Queued() }
+func (j *liveJob) Waiting() int { return j.Tasks.Total - j.Tasks.Begun }
+
+// Demand implements control.Waiter. On a site that retries nothing, no work is
+// safer than any other, and a node on probation must be given some.
+func (j *liveJob) Demand(s *control.State) place.Demand {
+	return place.Demand{Request: j.Spec.Request, Work: j.workload, Final: j.Spec.NoRetry && s.Site().Retry.Enabled}
+}
 
 // Next implements control.Waiter.
 func (j *liveJob) Next(tx *control.Tx) *fleet.Run {
-	run := &fleet.Run{Kind: Kind, Work: j.ID, Task: j.queued.pop(), Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request}
-	j.runs[run] = struct{}{}
 	j.Tasks.Begun++
 	if j.State == fleet.Queued {
 		j.State, j.Started = fleet.Running, tx.Now
 		tx.Publish(Topic(j.ID))
 	}
 	j.settle(tx)
+	return j.track(&fleet.Run{Kind: Kind, Work: j.ID, Task: j.queued.pop(), Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
+}
+
+func (j *liveJob) track(run *fleet.Run) *fleet.Run {
+	j.runs[run] = struct{}{}
+	if run.Cause == fleet.SecondOpinion {
+		j.opinions.asked++
+	}
 	return run
 }
 
 // Launch implements control.Kind.
 func (b *book) Launch(run *fleet.Run) fleet.Launch { return b.jobs[run.Work].launch(run) }
 
+// Workload implements control.Kind.
+func (b *book) Workload(run *fleet.Run) (fleet.Workload, time.Time) {
+	j := b.jobs[run.Work]
+	return j.workload, j.Submitted
+}
+
 // Ended implements control.Kind.
 func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 	j := b.jobs[run.Work]
 	delete(j.runs, run)
+	j.hear(run)
 	switch run.State {
 	case fleet.Succeeded:
-		j.Tasks.Succeeded++
+		if j.Tasks.Succeeded++; run.Cause != "" {
+			j.Tasks.Retried++
+		}
 	case fleet.Cancelled:
 		j.Tasks.Cancelled++
 	default:
-		j.Tasks.Failed++
-		j.Category, j.Subcategory, j.Message = run.Label.Category, run.Label.Subcategory, run.Message
+		j.follow(tx, taskRuns(tx, j.ID, run.Task))
 	}
+	j.askOpinions(tx)
 	j.settle(tx)
-}
-
-// settle must follow any change to a job. It ends the job if its tasks have all ended.
-func (j *liveJob) settle(tx *control.Tx) {
-	state, ended := j.finalState()
-	if !ended {
-		j.book.changed[j] = struct{}{}
-		return
-	}
-	j.State, j.Ended, j.Cancelling = state, tx.Now, false
-	// From here on it is only in SQL, even for the rest of this commit.
-	update(tx.SQL, &j.Job)
-	delete(j.book.jobs, j.ID)
-	delete(j.book.changed, j)
-	tx.Publish(Topic(j.ID))
-	tx.Emit(fleet.Event{Kind: "job." + string(state), Work: j.ID, Message: j.Tasks.tally(), Category: j.Category, Subcategory: j.Subcategory})
 }
 
 // Flush implements control.Kind.
 func (b *book) Flush(tx *control.Tx) {
+	for j := range b.closing {
+		if node, until := j.awaited(tx.State, tx.Now); node != "" {
+			tx.WakeAt(until)
+		} else {
+			j.end(tx)
+		}
+	}
 	for j := range b.changed {
 		update(tx.SQL, &j.Job)
 	}
 	clear(b.changed)
-}
-
-// Why says why some of a job's tasks wait, or "" if none does.
-func Why(j Job, nodes []place.Node) string {
-	if j.Tasks.Queued() == 0 {
-		return ""
-	}
-	return place.Explain(j.Spec.demand(), nodes)
 }

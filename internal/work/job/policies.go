@@ -12,11 +12,9 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
-func policyFields(p *retry.Policy) []any { return []any{store.JSON(p)} }
-
 // PolicyNamed returns the retry policy that has a name, if one does.
 func PolicyNamed(r store.Reader, name string) (retry.Policy, bool, error) {
-	return store.First(r, policyFields, `SELECT policy FROM retry_policies WHERE name = $1`, name)
+	return store.First(r, store.JSONColumn[retry.Policy], `SELECT policy FROM retry_policies WHERE name = $1`, name)
 }
 
 // FindPolicy is PolicyNamed for a policy that must be there.
@@ -30,7 +28,7 @@ func FindPolicy(r store.Reader, name string) (retry.Policy, error) {
 
 // Policies returns every retry policy, by name.
 func Policies(r store.Reader) ([]retry.Policy, error) {
-	policies, err := store.Select(r, policyFields, `SELECT policy FROM retry_policies`)
+	policies, err := store.Select(r, store.JSONColumn[retry.Policy], `SELECT policy FROM retry_policies`)
 	// The two databases collate hyphens differently.
 	slices.SortFunc(policies, func(a, b retry.Policy) int { return strings.Compare(a.Name, b.Name) })
 	return policies, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/retry"
 )
 
 // The limits on a job.
@@ -41,6 +42,10 @@ type Spec struct {
 	Array    int               `json:"array"`
 	Queue    string            `json:"queue"`
 	NoRetry  bool              `json:"no_retry,omitempty"`
+
+	// RetryPolicy is the name that the job gave, and Policy the policy that it began with.
+	RetryPolicy string        `json:"retry_policy,omitempty"`
+	Policy      *retry.Policy `json:"policy,omitempty"`
 
 	// Again is set in a job that repeats part of another.
 	Again *Again `json:"again,omitempty"`
@@ -73,7 +78,10 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 	var c checker
 	spec := Spec{
 		Name: in.Name, Command: in.Command, Env: in.Env, Workdir: in.Workdir, Priority: in.Priority,
-		Array: 1, Queue: cmp.Or(in.Queue, DefaultQueue), NoRetry: in.Retry != nil && !*in.Retry,
+		Array: 1, Queue: cmp.Or(in.Queue, DefaultQueue), NoRetry: in.Retry != nil && !*in.Retry, RetryPolicy: in.RetryPolicy,
+	}
+	if spec.NoRetry && spec.RetryPolicy != "" {
+		c.fault("retryPolicy", "the job names a retry policy, and forbids retries", "keep one of the two")
 	}
 	if len(in.Name) > MaxName {
 		c.fault("name", fmt.Sprintf("name is longer than %d bytes", MaxName), "shorten it")

@@ -8,13 +8,13 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
-const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled,
+const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled, again, retried, failed_opinions,
 	category, subcategory, message, submitted_at, started_at, ended_at FROM jobs JOIN job_specs ON job = id`
 
 func fields(j *Job) []any {
 	return []any{
 		&j.ID, &j.Seq, &j.User, store.JSON(&j.Spec), &j.State, &j.Cancelling,
-		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled,
+		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled, &j.Tasks.Again, &j.Tasks.Retried, &j.FailedOpinions,
 		&j.Category, &j.Subcategory, &j.Message, store.Time(&j.Submitted), store.Time(&j.Started), store.Time(&j.Ended),
 	}
 }
@@ -27,9 +27,9 @@ func insert(tx *store.Tx, j *Job) {
 
 func update(tx *store.Tx, j *Job) {
 	tx.Exec(`UPDATE jobs SET state = $2, cancelling = $3, begun = $4, succeeded = $5, failed = $6, cancelled = $7,
-		category = $8, subcategory = $9, message = $10, started_at = $11 WHERE id = $1`,
+		category = $8, subcategory = $9, message = $10, started_at = $11, again = $12, retried = $13, failed_opinions = $14 WHERE id = $1`,
 		j.ID, j.State, j.Cancelling, j.Tasks.Begun, j.Tasks.Succeeded, j.Tasks.Failed, j.Tasks.Cancelled,
-		j.Category, j.Subcategory, j.Message, j.Started)
+		j.Category, j.Subcategory, j.Message, j.Started, j.Tasks.Again, j.Tasks.Retried, j.FailedOpinions)
 	// To name an indexed column is to rewrite its index, so it is set only once.
 	if j.State.Ended() {
 		tx.Exec(`UPDATE jobs SET ended_at = $2 WHERE id = $1`, j.ID, j.Ended)
@@ -106,7 +106,9 @@ func List(r store.Reader, f Filter) ([]Job, error) {
 type Failure struct {
 	Category, Subcategory, Hint string
 	Blame                       fleet.Blame
-	Runs                        int
+	Runs, Tasks                 int
+	Nodes                       int    // that they were on
+	Node                        string // one of those
 	Task                        int    // the lowest of their tasks
 	Message                     string // that task's
 }
@@ -114,13 +116,19 @@ type Failure struct {
 // Failures sums up a job's failed runs, the most frequent label first.
 func Failures(r store.Reader, id string) ([]Failure, error) {
 	return store.Select(r, func(f *Failure) []any {
-		return []any{&f.Category, &f.Subcategory, &f.Hint, &f.Blame, &f.Runs, &f.Task, &f.Message}
-	}, `SELECT category, subcategory, hint, blame, n, example,
+		return []any{&f.Category, &f.Subcategory, &f.Hint, &f.Blame, &f.Runs, &f.Tasks, &f.Nodes, &f.Node, &f.Task, &f.Message}
+	}, `SELECT category, subcategory, hint, blame, n, tasks, nodes, one_node, example,
 			(SELECT message FROM runs e WHERE work = $1 AND task = example AND state = 'failed'
 				AND e.category = g.category AND e.subcategory = g.subcategory ORDER BY attempt DESC LIMIT 1)
-		FROM (SELECT category, subcategory, hint, blame, COUNT(*) AS n, MIN(task) AS example FROM runs
+		FROM (SELECT category, subcategory, hint, blame, COUNT(*) AS n, COUNT(DISTINCT task) AS tasks, COUNT(DISTINCT node) AS nodes, MIN(node) AS one_node, MIN(task) AS example FROM runs
 			WHERE work = $1 AND state = 'failed' GROUP BY category, subcategory, hint, blame) AS g
-		ORDER BY n DESC, example`, id)
+		ORDER BY tasks DESC, example`, id)
+}
+
+// doubtedNodes returns the nodes of a job's failures that no rule or verdict has settled.
+func doubtedNodes(r store.Reader, id string) ([]string, error) {
+	return store.Select(r, store.Column[string], `SELECT DISTINCT node FROM runs WHERE work = $1 AND state = 'failed' AND blamed_by NOT IN ($2, $3)`,
+		id, fleet.ByRule, fleet.ByVerdict)
 }
 
 // attemptsOf returns a job's tasks that succeeded, in order, and its highest attempt.

@@ -1,0 +1,182 @@
+package control
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
+	"github.com/ostler-fleet/ostler/internal/policy/place"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// weigh counts an ended run for or against its node, and returns the verdict if it convicts it.
+func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
+	n, failed := tx.nodes[run.Node], run.State == fleet.Failed
+	switch {
+	case run.State != fleet.Succeeded && !run.BlameIsOpen() && run.Label.Blame != fleet.BlameNode:
+		return nil // it tells nothing of the node
+	case failed && n.standing.Phase == blame.Held:
+		if run.BlameIsOpen() { // it was left to finish on a node that has since been convicted
+			run.Label.Blame, run.BlamedBy = fleet.BlameNode, fleet.ByVerdict
+		}
+		return nil
+	}
+
+	work, submitted := tx.kinds[run.Kind].Workload(run)
+	if n.Load().Witness(place.Demand{Work: work}) {
+		for m := range tx.paused {
+			if m != n {
+				m.standing.Pace = m.standing.Pace.Hear(work, run.Assigned, tx.Now, failed)
+				tx.restand(m, tx.Now)
+			}
+		}
+	}
+	// The server's clock is the only one that all nodes share.
+	verdicts := tx.ledger.note(note{Outcome: &blame.Outcome{
+		Run: run.ID, Task: fmt.Sprint(run.Work, "/", run.Task), Owner: work.Owner, Work: work.Name, Nodes: []string{n.Name},
+		Submitted: submitted, Started: run.Assigned, Ended: tx.Now, Failed: failed,
+	}})
+	if !failed {
+		tx.credit(n)
+		return nil
+	}
+
+	standing := n.standing
+	standing.Passes = 0
+	standing.Pace = standing.Pace.Fail(work, run.Assigned, tx.Now, tx.witnessed(n, work, run.Request), standing.OnProbation())
+	if standing.Pace.Slowed(tx.Now) && !n.slowed && standing.Phase == "" && !tx.site.Blame.Observe {
+		tx.Emit(fleet.Event{Kind: "node.suspect", Node: n.Name, Message: fmt.Sprintf("slowed after %d failures in a row", standing.Pace.Streak)})
+	}
+	tx.setStanding(n, standing)
+	switch {
+	case len(verdicts) > 0:
+		return &verdicts[0]
+	case run.Label.MarkDown:
+		return &blame.Verdict{Node: n.Name, At: tx.Now, Runs: []string{run.ID}, Reason: "failed a run under " + run.Label.Rule + ", which has markDown"}
+	}
+	return nil
+}
+
+func (tx *Tx) credit(n *Node) {
+	before := n.standing
+	if before.Pace.Streak == 0 && !before.OnProbation() {
+		return
+	}
+	tx.setStanding(n, before.Succeeded())
+	if before.OnProbation() && !n.standing.OnProbation() {
+		tx.ledger.note(note{Reset: n.Name})
+		tx.nodeChanged(n, fleet.Event{Kind: "node.cleared", Message: "passed its probation"})
+	}
+}
+
+// witnessed reports whether another node could tell a fault of n's from one of the work's.
+func (s *State) witnessed(n *Node, work fleet.Workload, request fleet.Resources) bool {
+	return s.anyWitness(place.Demand{Work: work, Request: request, Avoid: []string{n.Name}})
+}
+
+func (s *State) anyWitness(d place.Demand) bool {
+	return s.anyNode(func(n *Node) bool { return n.Load().Witness(d) })
+}
+
+// Unfinished says what else is going on that could put a node to the test.
+type Unfinished struct {
+	SameWork, SameOwner bool
+}
+
+// InQuestion returns until when, at most limit, a verdict on a node is worth
+// waiting for: it has been failing some work while a witness has not, and more
+// evidence is on its way. It returns the zero time if there is nothing to wait for.
+func (s *State) InQuestion(name string, work fleet.Workload, more Unfinished, limit time.Time) time.Time {
+	// Other failures, or the owner's other jobs, may have nothing to do with this
+	// one, so they earn the node only a moment in which to fail again.
+	const moment = time.Second
+	n := s.nodes[name]
+	if n == nil || s.site.Blame.Observe || len(n.Holds) > 0 || !n.standing.Pace.Failed.Covers(work) || !s.witnessed(n, work, fleet.Resources{}) {
+		return time.Time{}
+	}
+	switch pace := n.standing.Pace; {
+	case more.SameWork, n.trials() > 0, n.slowed && (more.SameOwner || len(s.queue) > 0):
+		return limit
+	case more.SameOwner, pace.Streak > 1:
+		return slices.MinFunc([]time.Time{pace.LastFailure.Add(moment), limit}, time.Time.Compare)
+	}
+	return time.Time{}
+}
+
+// convict acts on a verdict. The hold is in the commit of the run that
+// brought it about, so no other run gets the node in between.
+func (tx *Tx) convict(n *Node, v blame.Verdict) {
+	settings, before := tx.site.Blame, n.standing
+	v.At = tx.Now
+	braked := tx.brake(n)
+	standing := before.Convicted(v, braked == "", settings.Probation, settings.Ledger.Window)
+	if braked == "" {
+		tx.ledger.note(note{Convict: n.Name})
+	} else {
+		tx.ledger.note(note{Parole: n.Name})
+	}
+
+	// A braked node is convicted over and over, and that is no news.
+	if braked == "" || before.Phase != blame.Braked {
+		message := v.Reason + ". Runs: " + shortIDs(v.Runs)
+		if settings.Observe {
+			message += ". Nothing is done, since blame.mode is observe"
+		}
+		tx.nodeChanged(n, fleet.Event{Kind: "node.convicted", Message: message})
+		if braked != "" {
+			tx.nodeChanged(n, fleet.Event{Kind: "brake.engaged", Message: "convicted but not held: " + braked + ". It is treated as on probation"})
+			tx.alarms = append(tx.alarms, fmt.Sprintf("the brake keeps convicted node %s in service: %s", n.Name, braked))
+		}
+	}
+	tx.setStanding(n, standing)
+	tx.review(n)
+
+	for _, id := range v.Runs {
+		run, found, err := store.Run(tx.SQL, id)
+		if tx.SQL.Fail(err); found && run.BlameIsOpen() {
+			run.Label.Blame, run.BlamedBy = fleet.BlameNode, fleet.ByVerdict
+			tx.SQL.UpdateRun(&run)
+			tx.kinds[run.Kind].Blamed(tx, &run)
+		}
+	}
+}
+
+// brake says why job outcomes may not hold n, or "" if they may.
+func (s *State) brake(n *Node) string {
+	var size, held, working int
+	for m := range s.Nodes() {
+		if m.ResourceClass != n.ResourceClass {
+			continue
+		}
+		switch size++; {
+		case m == n:
+		case m.standing.Phase == blame.Held:
+			held++
+		case m.standing.Phase == "" && len(m.Holds) == 0 && m.Reachable():
+			working++
+		}
+	}
+	switch brake := s.site.Blame.Brake; {
+	case brake.Allows(size, held, working):
+		return ""
+	case working == 0:
+		return "it is the last working node of its class"
+	default:
+		return fmt.Sprintf("job outcomes already hold %d of the %d nodes in its class, and the limit is %d", held, size, brake.Limit(size))
+	}
+}
+
+func shortIDs(ids []string) string {
+	const most = 20
+	short := make([]string, min(len(ids), most))
+	for i := range short {
+		short[i] = fleet.ShortID(ids[i])
+	}
+	if len(ids) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(short, ", "), len(ids)-most)
+	}
+	return strings.Join(short, ", ")
+}

@@ -1,0 +1,73 @@
+package retry
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// history reads runs as "node:blame:cause". A capital blame is a rule's.
+func history(text string) (runs []fleet.Run) {
+	for word := range strings.FieldsSeq(text) {
+		parts := strings.Split(word+":", ":")
+		run := fleet.Run{State: fleet.Failed, Node: parts[0], Cause: fleet.Cause(parts[2]), Message: "it broke"}
+		run.Label = fleet.Label{Category: "c", Blame: fleet.Blame(strings.ToLower(parts[1]))}
+		if parts[1] != string(run.Label.Blame) {
+			run.BlamedBy = fleet.ByRule
+		} else if run.Label.Blame == fleet.BlameNode {
+			run.BlamedBy = fleet.ByVerdict
+		}
+		runs = append(runs, run)
+	}
+	return runs
+}
+
+func TestNext(t *testing.T) {
+	usual := Terms{GiveBack: true, Opinion: true, MaxRetries: 5}
+	with := func(p Policy) Terms { terms := usual; terms.Policy = &p; return terms }
+	once := with(Policy{Limit: 1, Default: Fail, Rules: []Rule{{Action: Retry, Category: "c"}}})
+	for _, tt := range []struct {
+		name, runs string
+		terms      Terms
+		cause      fleet.Cause
+		avoid      string
+	}{
+		{"unknown blame", "a:unknown", usual, fleet.SecondOpinion, "a"},
+		{"no opinions", "a:unknown", Terms{GiveBack: true}, "", ""},
+		{"the opinion failed", "a:unknown b:unknown", usual, "", ""},
+		{"a rule blames the job", "a:Job", usual, "", ""},
+		{"or the platform", "a:Platform", usual, "", ""},
+		{"or the node", "a:Node", usual, fleet.GivenBack, "a"},
+		{"the first node is convicted", "a:node b:job", usual, fleet.SecondOpinion, "a b"},
+		{"the second is", "a:job b:node", usual, fleet.GivenBack, "a b"},
+		{"given back twice already", "a:node b:node c:node", usual, "", ""},
+		{"only observing", "a:node", Terms{Opinion: true}, "", ""},
+		{"a policy's retry is the opinion too", "a:unknown", once, fleet.ByPolicy, "a"},
+		{"and otherwise goes anywhere", "a:Job", once, fleet.ByPolicy, ""},
+		{"its limit is reached", "a:Job a:Job:policy", once, "", ""},
+		{"a killed run cost no retry", "a:node b:Job:policy", once, fleet.ByPolicy, ""},
+		{"a killed retry is not granted twice", "a:Job b:node:policy c:Job:given-back", once, "", ""},
+		{"a default of Fail leaves the opinion", "a:unknown", with(Policy{Default: Fail}), fleet.SecondOpinion, "a"},
+		{"a rule that says Fail does not", "a:unknown", with(Policy{Default: Retry, Rules: []Rule{{Action: Fail, Category: "c"}}}), "", ""},
+	} {
+		plan, message := Next(history(tt.runs), tt.terms)
+		if plan.Cause != tt.cause || strings.Join(plan.Avoid, " ") != tt.avoid {
+			t.Errorf("%s: %+v", tt.name, plan)
+		}
+		if plan.Cause == "" && (!strings.HasSuffix(message, "it broke") || strings.HasPrefix(message, "Retry policy: ") != (tt.terms.Policy != nil)) {
+			t.Errorf("%s: the message is %q", tt.name, message)
+		}
+	}
+}
+
+func TestOpenBlame(t *testing.T) {
+	for runs, want := range map[string]fleet.Blame{
+		"a:unknown": fleet.BlameUnknown, "a:unknown a:unknown": fleet.BlameUnknown, "a:unknown b:unknown": fleet.BlameJob,
+		"a:node b:job": fleet.BlameUnknown, "a:unknown b:Platform": fleet.BlameUnknown,
+	} {
+		if got := OpenBlame(history(runs), false); got != want {
+			t.Errorf("%s: %s, want %s", runs, got, want)
+		}
+	}
+}

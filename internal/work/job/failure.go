@@ -1,0 +1,119 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/retry"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// taskRuns returns all of a task's runs. They are all that is known of it, so
+// a failed task takes no memory, and can be taken up again at any time.
+func taskRuns(tx *control.Tx, job string, task int) []fleet.Run {
+	const more = 10_000 // than any limit allows
+	runs, err := store.Runs(tx.SQL, store.RunFilter{Work: job, Task: &task, Limit: more})
+	tx.SQL.Fail(err)
+	return runs
+}
+
+func (j *liveJob) mayRetry(s *control.State) bool {
+	return s.Site().Retry.Enabled && !j.Spec.NoRetry && !j.Cancelling
+}
+
+// plan decides what follows a task's failed runs.
+func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
+	last := runs[len(runs)-1]
+	if !j.mayRetry(tx.State) {
+		return retry.Plan{}, last.Message
+	}
+	var tried []string
+	for _, run := range runs {
+		tried = append(tried, run.Node)
+	}
+	site, elsewhere := tx.Site(), tx.Elsewhere(last.Request, tried)
+	plan, message := retry.Next(runs, retry.Terms{
+		Policy: j.Spec.Policy, MaxRetries: site.Retry.MaxRetries, Asked: j.Spec.Request.Memory,
+		GiveBack: !site.Blame.Observe,
+		Opinion:  site.Retry.SecondOpinions && elsewhere && !j.failsEverywhere(),
+	})
+	if plan.Cause == "" {
+		return plan, message
+	}
+	if !tx.Elsewhere(plan.Request, nil) && tooLarge(tx.State, plan.Request) {
+		failure := retry.Failure{Label: last.Label}
+		return retry.Plan{}, retry.FinalMessage(failure, retry.Decision{Reason: fmt.Sprintf("no node can fit %s", plan.Request)}, last.Message)
+	}
+	if !tx.Elsewhere(plan.Request, plan.Avoid) {
+		plan.Avoid = nil
+	}
+	return plan, ""
+}
+
+// follow deals with a task whose latest run has failed: it goes again, or has failed for good.
+func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
+	if len(runs) == 0 {
+		return // the commit has failed
+	}
+	last := &runs[len(runs)-1]
+	plan, message := j.plan(tx, runs)
+	if plan.Cause != "" {
+		reblame(tx, runs, false)
+		j.schedule(tx, last, plan)
+		return
+	}
+	if message != last.Message {
+		last.Message = message
+		tx.SQL.UpdateRun(last)
+	}
+	j.fail(tx, runs)
+}
+
+// fail counts a task as failed.
+func (j *liveJob) fail(tx *control.Tx, runs []fleet.Run) {
+	reblame(tx, runs, j.failsEverywhere())
+	j.Tasks.Failed++
+	if len(runs) > 0 {
+		last := runs[len(runs)-1]
+		j.Category, j.Subcategory, j.Message = last.Label.Category, last.Label.Subcategory, last.Message
+	}
+}
+
+// reblame revises the blame of those of a task's runs that no rule or verdict has settled.
+func reblame(tx *control.Tx, runs []fleet.Run, failsEverywhere bool) {
+	blame, by := retry.OpenBlame(runs, failsEverywhere), fleet.BlamedBy("")
+	if blame != fleet.BlameUnknown {
+		by = fleet.ByOpinion
+	}
+	for i := range runs {
+		if run := &runs[i]; run.BlameIsOpen() && run.Label.Blame != blame {
+			run.Label.Blame, run.BlamedBy = blame, by
+			tx.SQL.UpdateRun(run)
+		}
+	}
+}
+
+// Blamed implements control.Kind. A run that a node killed costs its task
+// nothing, so the task is judged again. A job that has ended stays as it ended.
+func (b *book) Blamed(tx *control.Tx, run *fleet.Run) {
+	runs := taskRuns(tx, run.Work, run.Task)
+	reblame(tx, runs, false)
+	j := b.jobs[run.Work]
+	if j == nil || len(runs) == 0 || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.State != fleet.Failed }) {
+		return
+	}
+	plan, _ := j.plan(tx, runs)
+	if plan.Cause == "" {
+		return
+	}
+	if waiting := j.again[run.Task]; waiting != nil {
+		waiting.withdraw(tx)
+	} else if j.Tasks.Failed--; j.Tasks.Failed == 0 {
+		j.Category, j.Subcategory, j.Message = "", "", ""
+	}
+	j.schedule(tx, &runs[len(runs)-1], plan)
+	j.askOpinions(tx)
+	j.settle(tx)
+}
