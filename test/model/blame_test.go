@@ -188,10 +188,10 @@ func (w *world) standing(name string) (s blame.Standing, state fleet.NodeState) 
 	return s, state
 }
 
-func (w *world) expect(name string, want fleet.NodeState) {
+func (w *world) expectNode4(want fleet.NodeState) {
 	w.t.Helper()
-	if s, state := w.standing(name); state != want {
-		w.t.Fatalf("%s is %s, want %s: %+v", name, state, want, s)
+	if s, state := w.standing("node4"); state != want {
+		w.t.Fatalf("node4 is %s, want %s: %+v", state, want, s)
 	}
 }
 
@@ -207,9 +207,9 @@ func TestProbation(t *testing.T) {
 			}
 			w.runFor(coolDown / 2)
 			w.restart()
-			w.expect("node4", fleet.NodeDown)
+			w.expectNode4(fleet.NodeDown)
 			w.runFor(coolDown / 2)
-			w.expect("node4", fleet.NodeSuspect)
+			w.expectNode4(fleet.NodeSuspect)
 			coolDown *= 2
 		}
 
@@ -217,9 +217,9 @@ func TestProbation(t *testing.T) {
 		w.add(0, job.Spec{Array: 100})
 		w.finish()
 		w.runFor(30 * 24 * time.Hour)
-		w.expect("node4", fleet.NodeDown)
+		w.expectNode4(fleet.NodeDown)
 		w.do(func(tx *control.Tx) error { _, err := tx.BringUp("node4", admin.Name); return err })
-		w.expect("node4", fleet.NodeUp)
+		w.expectNode4(fleet.NodeUp)
 
 		// A person's hold outlasts the ledger's.
 		w.add(0, job.Spec{Array: 100})
@@ -243,10 +243,10 @@ func TestARepairedNodeComesBack(t *testing.T) {
 		if r := w.finish(); r.ranOn["node4"] > 0 {
 			w.t.Errorf("on probation it took work that may not be retried: %+v", r)
 		}
-		w.expect("node4", fleet.NodeSuspect)
+		w.expectNode4(fleet.NodeSuspect)
 		w.add(0, job.Spec{Array: 40})
 		w.finish()
-		w.expect("node4", fleet.NodeUp)
+		w.expectNode4(fleet.NodeUp)
 	})
 }
 
@@ -258,7 +258,7 @@ func TestObserveChangesNothing(t *testing.T) {
 		if r := w.finish(); r.everDown > 0 || r.ranOn["node4"] < tasks/5 || len(w.events("node.convicted")) != 1 {
 			w.t.Errorf("%+v, with the verdicts %+v", r, w.events("node.convicted"))
 		}
-		w.expect("node4", fleet.NodeUp)
+		w.expectNode4(fleet.NodeUp)
 	})
 }
 
