@@ -8,6 +8,8 @@ type Node struct {
 	State         string    `json:"state" doc:"up, suspect, down or unreachable. A node with a hold is down, whether it answers or not."`
 	ResourceClass *string   `json:"resource_class"`
 	Holds         []Hold    `json:"holds" nullable:"false"`
+	Lease         *Tenancy  `json:"lease,omitempty" doc:"The lease that has it."`
+	Busy          string    `json:"busy,omitempty" doc:"The step against it that keeps it from being given out."`
 	Reachable     bool      `json:"reachable"`
 	SilentSince   time.Time `json:"silent_since,omitzero" doc:"When its link was lost, or the server started if that was later."`
 
@@ -53,6 +55,15 @@ type Hold struct {
 	By     string    `json:"by"`
 	Owner  string    `json:"owner" doc:"person, ledger or health-check. Automation lifts only its own."`
 	At     time.Time `json:"at"`
+}
+
+// A Tenancy is a lease as one of its nodes shows it.
+type Tenancy struct {
+	ID          string    `json:"id"`
+	Owner       string    `json:"owner"`
+	Description string    `json:"description"`
+	Since       time.Time `json:"since"`
+	ExpiresAt   time.Time `json:"expires_at,omitzero"`
 }
 
 // A Verdict is the finding that a node was at fault.

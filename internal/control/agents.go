@@ -37,13 +37,14 @@ func (s *State) Agent(id string) (*Agent, error) {
 	return nil, fleet.Refuse(fleet.Forbidden, "this agent's node has been removed from the site").Try("enrol it again with --join and a join token")
 }
 
-// Enrol admits a new agent, with a node of the same name, and returns its id.
+// Enrol admits a new agent, for the node of the same name, and returns its id.
 // To ask again with the same key is to ask for the same answer.
 func (tx *Tx) Enrol(name, keyHash, token string) (string, error) {
 	if err := fleet.CheckName("node", name); err != nil {
 		return "", err
 	}
-	if n := tx.nodes[name]; n != nil {
+	n := tx.nodes[name]
+	if n != nil && n.agent != nil {
 		if n.agent.KeyHash == keyHash {
 			return n.agent.ID, nil
 		}
@@ -52,7 +53,10 @@ func (tx *Tx) Enrol(name, keyHash, token string) (string, error) {
 	}
 	a := newAgent(store.Agent{ID: store.NewID(), Name: name, KeyHash: keyHash}, tx.Now)
 	tx.agents[a.ID] = a
-	n := tx.addNode(fleet.Node{Name: name, Agent: a.ID, Joined: tx.Now})
+	if n == nil {
+		n = tx.addNode(fleet.Node{Name: name, Joined: tx.Now})
+	}
+	n.Agent, n.agent, a.node = a.ID, a, n
 	tx.SQL.PutAgent(a.Agent)
 	tx.SQL.PutNode(n.Node)
 	tx.nodeChanged(n, fleet.Event{Kind: "node.joined", Message: "enrolled with join token " + fleet.ShortID(token)})

@@ -20,7 +20,7 @@ const maxReason = 1000
 // A Node is a node with what is live on it.
 type Node struct {
 	fleet.Node
-	agent *Agent
+	agent *Agent // nil for a machine that only runners reach
 	runs  map[string]*fleet.Run
 	// strays are runs that the node has and the server does not. They keep their resources.
 	strays map[string]fleet.Resources
@@ -34,8 +34,8 @@ type Node struct {
 	uncheckable               bool
 }
 
-// Reachable reports whether the node's agent has a link.
-func (n *Node) Reachable() bool { return n.agent.session != nil }
+// Reachable reports whether the node's agent has a link. A node with no agent is never known not to be.
+func (n *Node) Reachable() bool { return n.agent == nil || n.agent.session != nil }
 
 // SilentSince returns when an unreachable node's link was lost, or the server started if that was later.
 func (n *Node) SilentSince() time.Time { return n.agent.silentSince }
@@ -92,7 +92,9 @@ func (s *State) Node(name string) (*Node, error) {
 
 func (s *State) addNode(record fleet.Node) *Node {
 	n := &Node{Node: record, agent: s.agents[record.Agent], runs: make(map[string]*fleet.Run)}
-	n.agent.node = n
+	if n.agent != nil {
+		n.agent.node = n
+	}
 	s.nodes[n.Name] = n
 	return n
 }
@@ -172,22 +174,25 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 		return fleet.Refuse(fleet.Conflict, "node %s still has runs open: %d", name, len(n.runs)).
 			Try("mark it down and let them finish, or end them with: ostler node remove %s --force", name)
 	}
-	a := n.agent
 	for _, run := range n.Runs() {
 		tx.orderStop(run)
 		tx.giveUp(run, fleet.ExternallyDeleted, fmt.Sprintf("%s removed node %s while the run was open.", by, name))
 	}
-	if a.session != nil {
-		tx.dismissed = append(tx.dismissed, a.session)
-	}
 	tx.SQL.DeleteNode(name)
-	tx.SQL.DeleteAgent(a.ID)
-	tx.nodeChanged(n, fleet.Event{Kind: "node.removed", Actor: by, Message: "removed, and its certificate revoked"})
+	message := "removed"
+	if a := n.agent; a != nil {
+		message += ", and its certificate revoked"
+		if a.session != nil {
+			tx.dismissed = append(tx.dismissed, a.session)
+		}
+		tx.SQL.DeleteAgent(a.ID)
+		delete(tx.agents, a.ID)
+		delete(tx.silent, a)
+	}
+	tx.nodeChanged(n, fleet.Event{Kind: "node.removed", Actor: by, Message: message})
 	tx.ledger.note(note{Reset: name}) // the next machine of this name is another
 	delete(tx.nodes, name)
 	delete(tx.paused, n)
-	delete(tx.agents, a.ID)
 	delete(tx.free, n)
-	delete(tx.silent, a)
 	return nil
 }

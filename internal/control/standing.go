@@ -74,7 +74,7 @@ func (s *State) remind(n *Node, at time.Time) {
 
 // review brings a node's holds into line with its standing, the settings and the time.
 func (tx *Tx) review(n *Node) {
-	checked := len(tx.site.Agent.Health.Command) > 0
+	checked := len(tx.site.Agent.Health.Command) > 0 && n.agent != nil
 	if !checked {
 		tx.liftAll(n, fleet.HeldByHealth)
 	}

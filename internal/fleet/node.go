@@ -5,8 +5,9 @@ import "time"
 // A Node is a machine.
 type Node struct {
 	Name          string
-	Agent         string // the id of the agent that acts for it
+	Agent         string // the id of its own agent, if it has one
 	ResourceClass string
+	Inventory     Inventory
 	Facts         Facts
 	Holds         []Hold
 	Joined        time.Time

@@ -73,6 +73,12 @@ const (
 	ByOpinion BlamedBy = "opinion" // the same work failed elsewhere too
 )
 
+// The places in a step's scratch folder that are read when it ends.
+const (
+	ArchiveFolder  = "archive"
+	FailureLogFile = ArchiveFolder + "/ansible_failures.yaml"
+)
+
 // A Launch is all that a node needs to start a run.
 type Launch struct {
 	Command []string `json:"command"`
@@ -81,6 +87,20 @@ type Launch struct {
 	Workdir string        `json:"workdir,omitempty"` // empty for the run's scratch folder
 	Request Resources     `json:"request,omitzero"`  // its memory is also its limit
 	Timeout time.Duration `json:"timeout,omitempty"`
+
+	// The rest is for steps against other nodes, and needs link.FeatureSteps.
+
+	// Trusted runs it as the agent's own user, out of reach of users' work.
+	Trusted bool `json:"trusted,omitempty"`
+	// Self makes Command the arguments of the agent's own program.
+	Self bool `json:"self,omitempty"`
+	// Files are written before it starts, by their paths in its scratch folder.
+	Files map[string]string `json:"files,omitempty"`
+	// Paths are further variables, each set to the full form of a path in its scratch folder.
+	Paths map[string]string `json:"paths,omitempty"`
+	// MaxArchive, unless zero, has the folder ArchiveFolder made in its scratch
+	// folder, and up to so much of what it leaves there returned with its outcome.
+	MaxArchive Bytes `json:"max_archive,omitempty"`
 }
 
 // An Outcome is how a run ended, as the one who saw it end tells it.
@@ -94,6 +114,12 @@ type Outcome struct {
 	Internal   Internal `json:"internal,omitempty"`
 	Evidence   Evidence `json:"evidence"`
 	OutputSize int64    `json:"output_size,omitempty"` // bytes printed, kept or not
+	// Archive is what a step left in ArchiveFolder, as a gzipped tar, if it left anything.
+	// The server stores it before the outcome reaches the writer, and puts its checksum in ArchiveSum.
+	Archive    []byte `json:"archive,omitempty"`
+	ArchiveSum string `json:"-"`
+	// FailureLog is the start of a step's FailureLogFile, however large its archive.
+	FailureLog []byte `json:"failure_log,omitempty"`
 	// Scratch is where a failed run left its scratch folder, on its node.
 	Scratch string `json:"scratch,omitempty"`
 }

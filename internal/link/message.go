@@ -25,6 +25,9 @@ const (
 // FeatureProcess is offered by an agent that runs processes.
 const FeatureProcess = "process"
 
+// FeatureSteps is offered by an agent that can be a runner.
+const FeatureSteps = "steps"
+
 // FromAgent is one message to the server.
 type FromAgent struct {
 	Hello    *Hello          `json:"hello,omitempty"`

@@ -29,8 +29,8 @@ func (tx *Tx) DeleteAgent(id string) { tx.Exec(`DELETE FROM agents WHERE id = $1
 // Nodes returns every node, with its holds, oldest first.
 func Nodes(r Reader) ([]fleet.Node, error) {
 	nodes, err := Select(r, func(n *fleet.Node) []any {
-		return []any{&n.Name, &n.Agent, &n.ResourceClass, JSON(&n.Facts), Time(&n.Joined)}
-	}, `SELECT name, COALESCE(agent, ''), COALESCE(resource_class, ''), facts, joined_at FROM nodes`)
+		return []any{&n.Name, &n.Agent, &n.ResourceClass, JSON(&n.Inventory), JSON(&n.Facts), Time(&n.Joined)}
+	}, `SELECT name, COALESCE(agent, ''), COALESCE(resource_class, ''), inventory, facts, joined_at FROM nodes`)
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +53,9 @@ func Nodes(r Reader) ([]fleet.Node, error) {
 
 // PutNode adds or updates a node. It leaves the node's holds alone.
 func (tx *Tx) PutNode(n fleet.Node) {
-	tx.Exec(`INSERT INTO nodes (name, agent, resource_class, facts, joined_at) VALUES ($1, NULLIF($2, ''), NULLIF($3, ''), $4, $5)
-		ON CONFLICT (name) DO UPDATE SET agent = excluded.agent, resource_class = excluded.resource_class, facts = excluded.facts`,
-		n.Name, n.Agent, n.ResourceClass, JSON(&n.Facts), n.Joined)
+	tx.Exec(`INSERT INTO nodes (name, agent, resource_class, facts, joined_at, inventory) VALUES ($1, NULLIF($2, ''), NULLIF($3, ''), $4, $5, $6)
+		ON CONFLICT (name) DO UPDATE SET agent = excluded.agent, resource_class = excluded.resource_class, facts = excluded.facts, inventory = excluded.inventory`,
+		n.Name, n.Agent, n.ResourceClass, JSON(&n.Facts), n.Joined, JSON(&n.Inventory))
 }
 
 // DeleteNode removes a node and its holds.

@@ -93,6 +93,7 @@ func (j *Janitor) work() {
 				j.scratch.keep(r.run)
 			}
 		}
+		j.scratch.makeRoom(nearlyFull)
 		var due <-chan time.Time
 		if settings != nil {
 			due = time.After(min(

@@ -103,6 +103,22 @@ func (s *shelf) expire(age time.Duration, count int) time.Duration {
 	return age - max(time.Since(s.kept[0].released), 0)
 }
 
+// makeRoom removes folders, oldest first, while their disk is full. Otherwise
+// the run that filled it would fail every other for as long as it is kept.
+func (s *shelf) makeRoom(full func(path string) bool) {
+	for len(s.kept) > 0 && full(filepath.Dir(s.kept[0].path)) {
+		s.log.Warn("the disk is full, so a failed run's scratch folder is removed early", "folder", s.kept[0].path)
+		s.remove(s.kept[0].path)
+		s.kept = s.kept[1:]
+	}
+}
+
+// nearlyFull reports whether a disk has less than 64 MiB, or a twentieth of itself if that is less, left.
+func nearlyFull(path string) bool {
+	var st unix.Statfs_t
+	return unix.Statfs(path, &st) == nil && st.Bavail < min(64<<20/uint64(st.Bsize), st.Blocks/20)
+}
+
 func (s *shelf) remove(path string) {
 	err := os.RemoveAll(path)
 	if errors.Is(err, fs.ErrPermission) {
