@@ -40,7 +40,7 @@ func (w *walker) sections(documents []textfile.Value) []entry {
 			otherKinds = append(otherKinds, kind)
 		case hasKind && kind.value.Value != "Executor":
 			w.notSite(kind)
-		case wrapped || manifest || w.misspellsWrapper(entries):
+		case wrapped || manifest || w.misspellsWrapper(entries) || isTeuthology(entries):
 			known := slices.Concat(keysOf(reflect.TypeFor[siteFile]()), wrappers, []string{scheduling})
 			sections = append(sections, w.unwrap(entries, "", known)...)
 		default:
@@ -68,8 +68,8 @@ func (w *walker) misspellsWrapper(entries []entry) bool {
 	})
 }
 
-// unwrap returns our sections from among the entries at one level of an Armada
-// file. Other keys are Armada's or Helm's business, unless ignoring one would
+// unwrap returns our sections from among the entries at one level of another
+// program's file. Other keys are that program's business, unless ignoring one would
 // quietly leave the built-in rules in force in place of the site's.
 func (w *walker) unwrap(entries []entry, in field, known []string) []entry {
 	var sections []entry
@@ -80,6 +80,9 @@ func (w *walker) unwrap(entries []entry, in field, known []string) []entry {
 		}
 		depth := slices.Index(wrappers, key)
 		switch {
+		case !ok && in == "":
+			w.refuseLabStray(e)
+			w.refuseStrays(e)
 		case !ok:
 			w.refuseStrays(e)
 		case key == scheduling:

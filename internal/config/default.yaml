@@ -39,6 +39,20 @@ health:
   interval: 5m # from one check to the next; a failed run brings it forward
   timeout: 30s # a check that takes longer is killed, and has failed
 
+disable_targets:
+  # Regular expressions by resource class. A node whose Ansible failure matches one is marked down.
+  ansible_failure_patterns: {} # as in smithi: ['Wanted \d+ disks? of .+ but only matched \d+']
+  limit: 0 # the most nodes of a class that patterns may hold; 0 is no limit
+
+lab:
+  # By resource class; a class that is not here is never reimaged. Only command is needed.
+  reimage: {} # as in smithi: {command: [/usr/local/bin/reimage], timeout: 30m, parallel: 10}
+  reimageFailures: 10 # this many in a row mark a node down
+  reimageAttempts: 10 # how often a job goes back to the queue after a failed reimage
+  keep: 24h # how long unlock_on_failure: false keeps a failed job's nodes
+  maxArchive: 32Mi # how much of what a whole-node job leaves is archived; at most 64Mi
+  powerTimeout: 2m # how long a node may take to reach the power state that was asked for
+
 # The first rule that matches decides, so the specific come before the general.
 # A file that has errorCategories replaces this whole section.
 #

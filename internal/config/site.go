@@ -26,6 +26,7 @@ type Site struct {
 	Agent       link.Settings
 	Blame       Blame
 	Retry       Retry
+	Lab         Lab
 }
 
 // Blame says how job outcomes take nodes out of service, and how those come back.
@@ -76,6 +77,8 @@ type siteFile struct {
 	} `json:"blame"`
 	Retry           Retry            `json:"retry"`
 	Health          link.HealthCheck `json:"health"`
+	DisableTargets  disableTargets   `json:"disable_targets"`
+	Lab             labSection       `json:"lab"`
 	ErrorCategories *classify.Config `json:"errorCategories"`
 }
 
@@ -104,8 +107,8 @@ var defaults = sync.OnceValue(func() (file siteFile) {
 	return file
 })
 
-// ParseSite reads a site file, in ostler's shape or in one of Armada's. An
-// empty one gives the defaults.
+// ParseSite reads a site file, in ostler's shape, teuthology's or one of Armada's.
+// An empty one gives the defaults.
 func ParseSite(name string, data []byte) (*Site, error) {
 	file := defaults()
 	file.ErrorCategories = nil // a site's own replace the built-in ones as a whole
@@ -117,6 +120,7 @@ func ParseSite(name string, data []byte) (*Site, error) {
 	file.checkBlame(w)
 	file.checkRetry(w)
 	file.checkHealth(w)
+	lab := file.checkLab(w)
 
 	if file.ErrorCategories == nil {
 		file.ErrorCategories = defaults().ErrorCategories
@@ -152,6 +156,7 @@ func ParseSite(name string, data []byte) (*Site, error) {
 			Probation: blame.Probation{CoolDown: file.Blame.CoolDown, Relapses: file.Blame.Relapses},
 		},
 		Retry: file.Retry,
+		Lab:   lab,
 	}, nil
 }
 

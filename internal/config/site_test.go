@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/ostler-fleet/ostler/internal/evidence/ansible"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/policy/blame"
@@ -66,6 +67,10 @@ func TestSettings(t *testing.T) {
 				Probation: blame.Probation{CoolDown: time.Minute, Relapses: 6},
 			}
 			want.Retry = Retry{Enabled: true, SecondOpinions: true, Patience: 30 * time.Second, MaxRetries: 5}
+			want.Lab = Lab{
+				Patterns: map[string]ansible.Patterns{}, Reimage: map[string]Reimage{},
+				ReimageFailures: 10, ReimageAttempts: 10, Keep: day, MaxArchive: 32 * fleet.MiB, PowerTimeout: 2 * time.Minute,
+			}
 			tt.change(want)
 			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier")); diff != "" {
 				t.Errorf("site (-want +got):\n%s", diff)
