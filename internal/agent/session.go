@@ -14,7 +14,7 @@ import (
 )
 
 func newHello() link.Hello {
-	return link.Hello{Version: link.Version, Features: []string{link.FeatureProcess}, Instance: rand.Text()}
+	return link.Hello{Version: link.Version, Features: []string{link.FeatureProcess, link.FeatureSteps}, Instance: rand.Text()}
 }
 
 // serve runs one link to its end. worked reports whether the server sent orders on it.

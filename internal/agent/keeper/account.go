@@ -55,15 +55,27 @@ func MakeScratchRoot(dir string) error {
 	return nil
 }
 
-func makeScratch(dir string, a *Account) error {
+func makeScratch(dir string, shared bool) error {
+	if shared { // something may have cleaned the temporary folder since the agent started
+		if err := MakeScratchRoot(filepath.Dir(dir)); err != nil {
+			return err
+		}
+	}
+	return os.Mkdir(dir, 0o700)
+}
+
+// giveTree gives the account a folder and all that is in it. The folder goes
+// last, so that the account's other processes can change nothing meanwhile.
+func (a *Account) giveTree(dir string) error {
 	if a == nil {
-		return os.Mkdir(dir, 0o700)
+		return nil
 	}
-	// Something may have cleaned the temporary folder since the agent started.
-	if err := MakeScratchRoot(filepath.Dir(dir)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
+	if err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || path == dir {
+			return err
+		}
+		return os.Lchown(path, int(a.UID), int(a.GID))
+	}); err != nil {
 		return err
 	}
 	return os.Lchown(dir, int(a.UID), int(a.GID))

@@ -28,6 +28,9 @@ const (
 	exitNotFound      = 127
 )
 
+// ownProgram is the keeper's binary, even once that has been replaced or removed on disk.
+const ownProgram = "/proc/self/exe"
+
 // A command is a Launch made ready for exec.
 type command struct {
 	argv, env []string
@@ -56,6 +59,10 @@ func newCommand(l fleet.Launch, scratch string, hostEnv, ownEnv []string) (comma
 		if _, err := os.Stat(c.dir + "/."); err != nil {
 			return c, workdirError(c.dir, errors.Unwrap(err))
 		}
+	}
+	if l.Self {
+		c.argv, c.programs = append([]string{"ostler"}, l.Command...), []string{ownProgram}
+		return c, nil
 	}
 	if len(c.argv) == 0 {
 		return c, &startError{exitNotFound, "", "no command"}

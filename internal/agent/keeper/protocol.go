@@ -14,7 +14,7 @@ import (
 // of the agent's own version is given new runs. So a new version may change how
 // runs start, but must still let an agent greet, stop, await and acknowledge as
 // every earlier one did. A reader ignores fields that it does not know.
-const Version = 1
+const Version = 2
 
 // Orders are one message to a keeper, carried out in the order of the fields.
 type Orders struct {
@@ -29,6 +29,7 @@ type Orders struct {
 // A Host is what an agent gives to every run that it starts.
 type Host struct {
 	Env     []string `json:"env"`
+	OwnEnv  []string `json:"own_env"`           // for trusted runs, in place of Env
 	Account *Account `json:"account,omitempty"` // nil for the keeper's own
 	Scratch string   `json:"scratch"`           // the folder that holds scratch folders
 	Output  string   `json:"output"`            // the folder that holds output

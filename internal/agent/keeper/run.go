@@ -87,6 +87,7 @@ func (k *keeper) supervise(r *run) {
 
 	o := f.outcome(r.launch.Timeout)
 	o.Run, o.Ended, o.OutputSize = r.id, time.Now(), out.Size()
+	o.Archive, o.FailureLog = r.leavings()
 	if o.State() == fleet.Failed {
 		o.Evidence.Output, o.Scratch = out.Last(), r.scratch
 	}
@@ -99,16 +100,22 @@ func (k *keeper) prepare(r *run) (command, error) {
 		return command{}, fmt.Errorf("%q cannot name a run", r.id)
 	}
 	scratch := filepath.Join(r.host.Scratch, r.id)
-	if err := makeScratch(scratch, r.host.Account); err != nil {
+	if err := makeScratch(scratch, r.host.Account != nil); err != nil {
 		return command{}, fmt.Errorf("cannot make the scratch folder: %w", err)
 	}
 	r.scratch = scratch
+	if err := errors.Join(furnish(scratch, r.launch), r.account().giveTree(scratch)); err != nil {
+		return command{}, fmt.Errorf("cannot fill the scratch folder: %w", err)
+	}
+	paths, err := pathEnv(scratch, r.launch.Paths)
+	if err != nil {
+		return command{}, err
+	}
 
-	var err error
 	if r.pipes, err = output.NewPipes(); err != nil {
 		return command{}, fmt.Errorf("cannot capture the output: %w", err)
 	}
-	if a := r.host.Account; a != nil { // or else it could not open /dev/stderr
+	if a := r.account(); a != nil { // or else it could not open /dev/stderr
 		if err := errors.Join(a.give(r.pipes.Stdout), a.give(r.pipes.Stderr)); err != nil {
 			return command{}, fmt.Errorf("cannot capture the output: %w", err)
 		}
@@ -118,11 +125,11 @@ func (k *keeper) prepare(r *run) (command, error) {
 			return command{}, fmt.Errorf("cannot limit the memory: %w", err)
 		}
 	}
-	return newCommand(r.launch, r.scratch, r.host.Env, []string{
-		envKeeper + "=" + k.folder.ID(),
-		envRun + "=" + r.id,
-		envTerminationLog + "=" + filepath.Join(r.scratch, terminationLog),
-	})
+	return newCommand(r.launch, r.scratch, r.env(), append(paths,
+		envKeeper+"="+k.folder.ID(),
+		envRun+"="+r.id,
+		envTerminationLog+"="+filepath.Join(r.scratch, terminationLog),
+	))
 }
 
 // launch starts the main process.
@@ -131,7 +138,7 @@ func (k *keeper) launch(r *run, c command) (err error) {
 		k.mark = k.mark.Next()
 	}
 	now := time.Now()
-	k.mark.Lend(func() { r.pid, err = c.start(r.host.Account, r.group, r.pipes) })
+	k.mark.Lend(func() { r.pid, err = c.start(r.account(), r.group, r.pipes) })
 	if err != nil {
 		return err
 	}
@@ -164,7 +171,7 @@ func (r *run) terminationMessage() string {
 	if err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
-	if a := r.host.Account; a != nil && info.Sys().(*syscall.Stat_t).Uid != a.UID {
+	if a := r.account(); a != nil && info.Sys().(*syscall.Stat_t).Uid != a.UID {
 		return ""
 	}
 	message, _ := io.ReadAll(io.LimitReader(file, maxMessage))

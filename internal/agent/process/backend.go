@@ -132,13 +132,19 @@ func (b *Backend) report(withDead bool) {
 	}
 	r := &link.Report{Facts: b.facts, Boot: b.boot}
 	r.Facts.Cgroups, r.Facts.NoCgroups = b.current.cgroups, b.current.noCgroups
+	room := reportRoom
+	var following []fleet.Outcome
 	for _, m := range b.keepers {
 		if m.state != dead || withDead {
-			r.Keepers = append(r.Keepers, m.report(m == b.current))
+			k, later := m.report(m == b.current, &room)
+			r.Keepers, following = append(r.Keepers, k), append(following, later...)
 			m.reported = true
 		}
 	}
 	b.watcher(link.FromAgent{Report: r})
+	for _, o := range following {
+		b.watcher(link.FromAgent{Outcomes: []fleet.Outcome{o}})
+	}
 }
 
 // Apply carries out orders, without waiting for any process or disk.

@@ -75,13 +75,26 @@ func (m *mirror) send(o keeper.Orders) {
 	}
 }
 
-func (m *mirror) report(current bool) link.Keeper {
-	k := link.Keeper{ID: m.folder.ID(), Current: current}
+// reportRoom bounds the archives and failure logs in one Report, well within the link's limit on a message.
+const reportRoom = 32 << 20
+
+// report returns the keeper's part of a Report, and the outcomes that must
+// follow it for want of room. It lists those runs as live, since a run that is
+// not listed could be started again.
+func (m *mirror) report(current bool, room *int) (k link.Keeper, later []fleet.Outcome) {
+	k = link.Keeper{ID: m.folder.ID(), Current: current}
 	for _, run := range slices.Sorted(maps.Keys(m.live)) {
 		k.Live = append(k.Live, link.LiveRun{Run: run, Request: m.live[run]})
 	}
-	k.Outcomes = slices.SortedFunc(maps.Values(m.ended), func(a, b fleet.Outcome) int { return a.Ended.Compare(b.Ended) })
-	return k
+	for _, o := range slices.SortedFunc(maps.Values(m.ended), func(a, b fleet.Outcome) int { return a.Ended.Compare(b.Ended) }) {
+		if size := len(o.Archive) + len(o.FailureLog); size <= *room {
+			*room -= size
+			k.Outcomes = append(k.Outcomes, o)
+		} else {
+			k.Live, later = append(k.Live, link.LiveRun{Run: o.Run}), append(later, o)
+		}
+	}
+	return k, later
 }
 
 // holder returns the keeper that has a run, live or unacknowledged.

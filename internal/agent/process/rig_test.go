@@ -32,6 +32,10 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	if len(os.Args) > 1 && os.Args[1] == "echo" {
+		fmt.Print(os.Args[2:])
+		return
+	}
 	for name, value := range map[string]string{"GORACE": "atexit_sleep_ms=0 halt_on_error=1", "OSTLER_TOKEN": "secret", "LC_PAPER": "C"} {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)

@@ -21,6 +21,7 @@ func makeSite(cfg Config, u runUser) (site, error) {
 	s := site{
 		host: keeper.Host{
 			Env:     u.env(os.Environ()),
+			OwnEnv:  runUser{}.env(os.Environ()),
 			Account: u.account,
 			Scratch: filepath.Join(cfg.Dir, "scratch"),
 			Output:  filepath.Join(cfg.Dir, "output"),
