@@ -13,7 +13,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Work:", []*cobra.Command{a.runCommand(), a.applyCommand(), a.jobCommand(), a.retryPolicyCommand(), a.explainCommand(), a.auditCommand()}},
 		{"The fleet:", []*cobra.Command{a.nodeCommand(), a.eventsCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}},
-		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), keeperCommand()}},
+		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), keeperCommand(), a.bmcCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {
