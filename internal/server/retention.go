@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 )
 
@@ -13,6 +14,8 @@ const (
 	keepReplies = 24 * time.Hour
 	// pruneRows bounds one commit's deletions, so that work never waits long behind them.
 	pruneRows = 1000
+	// archiveGrace is how long an archive may wait for the commit that names it.
+	archiveGrace = time.Hour
 )
 
 // keepTidy removes the history that has outlived its retention, until ctx ends.
@@ -34,6 +37,8 @@ func (s *Server) keepTidy(ctx context.Context) {
 		} else if err != nil {
 			s.opts.Log.Warn("old history could not be removed", "error", err)
 			pause = time.Minute
+		} else if pause > 0 {
+			s.sweepArchives(ctx)
 		}
 		select {
 		case <-time.After(pause):
@@ -41,6 +46,20 @@ func (s *Server) keepTidy(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// sweepArchives removes the archives that no run names.
+func (s *Server) sweepArchives(ctx context.Context) {
+	err := s.archives.Sweep(time.Now().Add(-archiveGrace), func() (sums []string, err error) {
+		err = s.db.Read(ctx, func(r store.Reader) error {
+			sums, err = store.Select(r, store.Column[string], `SELECT archive FROM runs WHERE archive <> ''`)
+			return err
+		})
+		return sums, err
+	})
+	if err != nil && ctx.Err() == nil {
+		s.opts.Log.Warn("old archives could not be removed", "error", err)
 	}
 }
 

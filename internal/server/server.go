@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ostler-fleet/ostler/internal/archive"
 	"github.com/ostler-fleet/ostler/internal/config"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/disk"
@@ -48,6 +49,7 @@ type Server struct {
 	db        *store.DB
 	writer    *control.Writer
 	authority *auth.Authority
+	archives  *archive.Folder
 	endpoint  endpoint
 
 	tasks   *errgroup.Group
@@ -57,7 +59,7 @@ type Server struct {
 
 // Start returns a server that is serving, until ctx ends. Wait must follow.
 func Start(ctx context.Context, opts Options) (*Server, error) {
-	s := &Server{opts: opts}
+	s := &Server{opts: opts, archives: archive.NewFolder(filepath.Join(opts.Home, "archives"))}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.tasks, ctx = errgroup.WithContext(ctx)
 	if err := s.start(ctx); err != nil {
@@ -156,8 +158,8 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 func (s *Server) serve(ctx context.Context, l net.Listener) {
 	web := &http.Server{
 		Handler: api.New(api.Site{
-			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: hub.New(ctx, s.db, s.writer, s.authority, s.opts.Log),
-			Addresses: s.endpoint.addresses, ReadConfig: s.readConfig, Log: s.opts.Log,
+			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log),
+			Archives: s.archives, Addresses: s.endpoint.addresses, ReadConfig: s.readConfig, Log: s.opts.Log,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,

@@ -16,6 +16,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/archive"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -40,6 +41,7 @@ type Site struct {
 	Writer    *control.Writer
 	Hub       *hub.Hub
 	Authority *auth.Authority
+	Archives  *archive.Folder
 	Addresses []string // at which agents reach the server
 	// ReadConfig reads the server's own settings file.
 	ReadConfig func() (name string, text []byte, err error)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/archive"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -27,6 +28,7 @@ type Hub struct {
 	db        *store.DB
 	writer    *control.Writer
 	authority *auth.Authority
+	archives  *archive.Folder
 	log       *slog.Logger
 
 	mu       sync.Mutex
@@ -34,8 +36,8 @@ type Hub struct {
 }
 
 // New returns a hub whose links last until ctx ends.
-func New(ctx context.Context, db *store.DB, writer *control.Writer, authority *auth.Authority, log *slog.Logger) *Hub {
-	return &Hub{ctx: ctx, db: db, writer: writer, authority: authority, log: log, sessions: make(map[string]*session)}
+func New(ctx context.Context, db *store.DB, writer *control.Writer, authority *auth.Authority, archives *archive.Folder, log *slog.Logger) *Hub {
+	return &Hub{ctx: ctx, db: db, writer: writer, authority: authority, archives: archives, log: log, sessions: make(map[string]*session)}
 }
 
 // Serve runs the link that a request opens, for the agent whose certificate it
@@ -86,7 +88,7 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 		return err
 	}
 	defer h.release(s)
-	s.Send(link.FromServer{Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess}, Heartbeat: s.heartbeat}})
+	s.Send(link.FromServer{Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess, link.FeatureSteps}, Heartbeat: s.heartbeat}})
 
 	renewal := time.AfterFunc(time.Until(auth.RenewAt(cert)), func() { s.renew(cert) })
 	defer renewal.Stop()

@@ -25,7 +25,7 @@ func TestNegotiate(t *testing.T) {
 	now := must(db.TakeTerm())
 	later := now
 	later.Commit++
-	h := New(t.Context(), db, nil, nil, nil)
+	h := New(t.Context(), db, nil, nil, nil, nil)
 	for _, tt := range []struct {
 		name    string
 		hello   link.Hello
@@ -73,7 +73,7 @@ func TestAnAgeingCertificateIsRenewed(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	h := New(t.Context(), db, writer, authority, log)
+	h := New(t.Context(), db, writer, authority, nil, log)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _ = h.Serve(w, r) }))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{*must(authority.ServerCertificate(nil, time.Now()))}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: authority.Pool()}
 	server.StartTLS()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
 
@@ -35,9 +36,13 @@ func (s *session) serve() {
 			return
 		}
 		if message.Report != nil {
+			for _, k := range message.Report.Keepers {
+				s.storeArchives(k.Outcomes)
+			}
 			s.post(func(tx *control.Tx) error { return tx.Report(s.agent, s, *message.Report) })
 		}
 		if len(message.Outcomes) > 0 {
+			s.storeArchives(message.Outcomes)
 			s.post(func(tx *control.Tx) error { return tx.Record(s.agent, message.Outcomes) })
 		}
 		if message.Health != nil {
@@ -48,6 +53,20 @@ func (s *session) serve() {
 		}
 		if message.Heartbeat {
 			s.Send(link.FromServer{})
+		}
+	}
+}
+
+// storeArchives puts a checksum in the place of each archive. An outcome whose
+// archive cannot be stored goes on without it, or its run would never end.
+func (s *session) storeArchives(outcomes []fleet.Outcome) {
+	for i := range outcomes {
+		if o := &outcomes[i]; len(o.Archive) > 0 {
+			sum, err := s.hub.archives.Put(o.Archive)
+			if err != nil {
+				s.log.Error("a run's archive could not be stored, and is lost", "run", o.Run, "error", err)
+			}
+			o.Archive, o.ArchiveSum = nil, sum
 		}
 	}
 }
