@@ -1,0 +1,44 @@
+package api
+
+import (
+	"math"
+	"time"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
+)
+
+func presentNode(s *control.State, n *control.Node) api.Node {
+	load := n.Load()
+	shown := api.Node{
+		Name: n.Name, State: string(load.State), Reachable: n.Reachable(),
+		Holds: each(n.Holds, func(h fleet.Hold) api.Hold {
+			return api.Hold{Reason: h.Reason, By: h.By, Owner: string(h.Owner), At: h.At}
+		}),
+		Hostname: n.Facts.Hostname, Platform: n.Facts.Platform, RunAs: n.Facts.RunAs,
+		Capacity: presentAmount(load.Slots, load.Capacity), Used: presentAmount(load.Running, load.Used),
+		MemoryLimits: api.MemoryLimits{Enforced: n.Facts.Cgroups != "", Cgroups: n.Facts.Cgroups, Reason: n.Facts.NoCgroups},
+		JoinedAt:     n.Joined,
+		Suspicion:    n.Suspicion(), Evidence: math.Round(100*s.Evidence(n, time.Now())) / 100,
+	}
+	if n.ResourceClass != "" {
+		shown.ResourceClass = new(n.ResourceClass)
+	}
+	if standing := n.Standing(); standing.Verdict != nil {
+		v := standing.Verdict
+		shown.Verdict = &api.Verdict{At: v.At, Reason: v.Reason, Runs: v.Runs, Phase: string(standing.Phase), Relapses: standing.Relapses}
+		if standing.Phase == blame.Held {
+			shown.Verdict.Until = standing.Until
+		}
+	}
+	if !shown.Reachable {
+		shown.SilentSince = n.SilentSince()
+	}
+	return shown
+}
+
+func presentAmount(slots int, r fleet.Resources) api.Amount {
+	return api.Amount{Slots: slots, CPU: float64(r.CPU) / float64(fleet.Core), MemoryBytes: int64(r.Memory)}
+}
