@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ostler-fleet/ostler/internal/evidence/ansible"
 	"github.com/ostler-fleet/ostler/internal/evidence/pod"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/classify"
@@ -19,25 +20,38 @@ import (
 const maxListingSize = 512 * fleet.MiB
 
 func (a *app) explainCommand() *cobra.Command {
-	var sitePath string
+	var sitePath, class string
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "explain FILE...",
-		Short: "Say why Kubernetes pods failed, from kubectl's output",
+		Short: "Say why Kubernetes pods failed, or which hosts an Ansible log marks down",
 		Long: `Say why Kubernetes pods failed, from kubectl's output. No server is needed.
 
 Each FILE holds pods, events or both, as JSON or YAML; - is standard input.
-Every failed pod gets a category, a hint and the rule that matched.`,
+Every failed pod gets a category, a hint and the rule that matched.
+
+With --resource-class, each FILE is an Ansible failure log. It is matched against
+the class's disable_targets.ansible_failure_patterns, and nothing is marked down.`,
 		Example: `  kubectl get pods,events -o json | ostler explain -
-  ostler explain --all --config site.yaml pods.yaml events.yaml`,
+  ostler explain --all --config site.yaml pods.yaml events.yaml
+  ostler explain --resource-class smithi --config site.yaml ansible_failures.yaml`,
 		Args: takes(1, -1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if sitePath == "-" && slices.Contains(paths, "-") {
 				return usagef(cmd, "standard input cannot hold both the site file and the pods")
 			}
+			if cmd.Flags().Changed("resource-class") && class == "" {
+				return usagef(cmd, "--resource-class needs the name of a class")
+			}
+			if all && class != "" {
+				return usagef(cmd, "--all is for pods, and --resource-class for Ansible failure logs; give only one")
+			}
 			site, err := a.readSite(sitePath)
 			if err != nil {
 				return err
+			}
+			if class != "" {
+				return a.explainLogs(site.Lab, class, paths)
 			}
 			pods, err := a.readPods(paths)
 			if err != nil {
@@ -53,7 +67,8 @@ Every failed pod gets a category, a hint and the rule that matched.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&sitePath, "config", "", "take the categories from this site `file`, not the built-in ones")
+	cmd.Flags().StringVar(&sitePath, "config", "", "take the categories or patterns from this site `file`, not the built-in ones")
+	cmd.Flags().StringVar(&class, "resource-class", "", "read Ansible failure logs, and try the patterns of this `class`")
 	cmd.Flags().BoolVar(&all, "all", false, "also explain stuck pods: unschedulable, unable to start, or in a crash loop")
 	return cmd
 }
@@ -66,6 +81,10 @@ func (a *app) readPods(paths []string) ([]pod.Pod, error) {
 			return nil, err
 		}
 		if err := listing.Read(name, data); err != nil {
+			if ansible.IsLog(data) {
+				return nil, fleet.Refuse(fleet.Invalid, "%s is an Ansible failure log, and patterns belong to a resource class", name).
+					Try("name the class: ostler explain --resource-class CLASS --config SITE LOG")
+			}
 			return nil, err
 		}
 	}
@@ -82,6 +101,7 @@ type explanation struct {
 	Message     string       `json:"message"`
 	Blame       fleet.Blame  `json:"blame"`
 	Rule        string       `json:"rule"`
+	Reason      string       `json:"reason,omitempty"` // of the hold that a host would get
 
 	stuck bool
 }
@@ -108,6 +128,8 @@ func (e explanation) write(w io.Writer) {
 	state := "failed"
 	if e.stuck {
 		state = "is stuck"
+	} else if e.Reason != "" {
+		state = "would be marked down"
 	}
 	fmt.Fprintf(w, "%s %s: %s\n", line(e.Name), state, line(e.label()))
 

@@ -168,7 +168,9 @@ func (file *siteFile) read(name string, data []byte) (*walker, error) {
 	}
 	w := newWalker(name)
 	w.lenient = true
-	w.fields(w.sections(documents), "", reflect.ValueOf(file).Elem())
+	sections := w.sections(documents)
+	w.allowEmptyClasses(sections)
+	w.fields(sections, "", reflect.ValueOf(file).Elem())
 	return w, nil
 }
 

@@ -1,6 +1,7 @@
 package ansible
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 type record struct {
 	host     string
 	messages []string // its own, then its items'
+	typical  bool     // it has a key that marks Ansible's results
 }
 
 // A reader gathers the records of a log, and its faults.
@@ -22,13 +24,18 @@ type reader struct {
 	records []record
 	anchors map[string]bool
 	offset  int // the lines before the piece that is being read
+	room    int // for more text of messages, which aliases could multiply
+	work    int // bytes that salvage may still parse
 
 	firstFault string
 	faults     int
 }
 
+// spare is how far the work on a log may exceed its size.
+const spare = 512 << 10
+
 func read(log []byte) (records []record, damage error) {
-	r := reader{anchors: make(map[string]bool)}
+	r := reader{anchors: make(map[string]bool), room: len(log) + spare, work: len(log) + spare}
 	text := r.text(log)
 	if documents, err := textfile.Parse("", text); err == nil {
 		r.documents(documents)
@@ -42,7 +49,7 @@ func read(log []byte) (records []record, damage error) {
 	case 0:
 		return r.records, nil
 	case 1:
-		return r.records, fmt.Errorf("%s", r.firstFault)
+		return r.records, errors.New(r.firstFault)
 	}
 	return r.records, fmt.Errorf("%s (the first of %d faults)", r.firstFault, r.faults)
 }
@@ -105,34 +112,45 @@ func (r *reader) record(host, result *yaml.Node) {
 		}
 	}
 	found := record{host: host.Value}
-	found.add(result)
+	found.typical = slices.ContainsFunc([]string{"msg", "changed", "censored"}, func(key string) bool { return lookUp(result, key) != nil })
+	r.add(&found, result)
 	switch results := lookUp(result, "results"); {
 	case results == nil:
 	case isNull(results):
 		r.fault(results.Line, "the results of %.80q are null", host.Value)
 	case results.Kind == yaml.SequenceNode:
 		for _, item := range results.Content {
-			found.add(resolve(item))
+			r.add(&found, resolve(item))
 		}
 	}
 	r.records = append(r.records, found)
 }
 
 // add keeps a result's msg, if that is text or a list.
-func (rec *record) add(result *yaml.Node) {
+func (r *reader) add(rec *record, result *yaml.Node) {
+	if r.room < 0 {
+		return
+	}
 	var words []string
 	switch msg := lookUp(result, "msg"); {
 	case msg == nil:
 	case msg.Kind == yaml.SequenceNode:
 		for _, item := range msg.Content {
-			words = append(words, strings.FieldsFunc(resolve(item).Value, isSpace)...)
+			words = append(words, r.words(resolve(item))...)
 		}
 	case msg.ShortTag() == "!!str" || hasUnknownTag(msg):
-		words = strings.FieldsFunc(msg.Value, isSpace)
+		words = r.words(msg)
 	}
-	if len(words) > 0 {
+	if r.room < 0 {
+		r.fault(result.Line, "aliases repeat too much text, so later messages were not read")
+	} else if len(words) > 0 {
 		rec.messages = append(rec.messages, strings.Join(words, " "))
 	}
+}
+
+func (r *reader) words(text *yaml.Node) []string {
+	r.room -= len(text.Value)
+	return strings.FieldsFunc(text.Value, isSpace)
 }
 
 // isSpace is Python's idea of white space, for which sites wrote their patterns.

@@ -45,3 +45,9 @@ func Failures(log []byte) []Failure {
 	}
 	return failures
 }
+
+// IsLog reports whether a file, of any size, begins as a failure log does.
+func IsLog(data []byte) bool {
+	records, _ := read(data[:min(len(data), 64<<10)])
+	return len(records) > 0 && records[0].typical
+}

@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"regexp"
+	"strconv"
 
 	"github.com/ostler-fleet/ostler/internal/textfile"
 )
 
 // The limits on the work that a damaged log can cause.
 const (
-	maxPieces = 5000 // records that are parsed one by one
-	maxCuts   = 3    // times that one record is shortened
+	maxPieces = 5000    // records that are parsed one by one
+	maxCuts   = 3       // times that one record is shortened
+	aliasWork = 8 << 10 // what expanding a record's aliases may cost, in bytes parsed
 )
 
 // text returns a log as UTF-8, whatever it holds.
@@ -30,14 +32,17 @@ func (r *reader) text(log []byte) []byte {
 	return text
 }
 
-func (r *reader) mistake(err error) (line int) {
+func (r *reader) mistake(err error) {
 	m, _ := errors.AsType[textfile.Mistake](err)
 	// The parser's own line numbers would count from the start of a piece.
 	r.fault(m.Line, "%s", begins.ReplaceAllString(m.Cause, ""))
-	return m.Line
 }
 
-var begins = regexp.MustCompile(` that begins on line \d+$`)
+var (
+	begins    = regexp.MustCompile(` that begins on line \d+$`)
+	openQuote = regexp.MustCompile(`quoted scalar that begins on line (\d+)$`)
+	anchor    = regexp.MustCompile(`[\s\[{,:]&[^\s&]`)
+)
 
 // salvage reads a log that is not YAML as a whole, a record at a time. Only a
 // record's first line starts at the margin.
@@ -45,7 +50,7 @@ func (r *reader) salvage(text []byte) {
 	var start, end, lines, pieces int
 	for line := range bytes.Lines(text) {
 		if end > start && !bytes.ContainsAny(line[:1], " \t\n#:") {
-			if pieces++; pieces == maxPieces {
+			if pieces++; pieces == maxPieces || r.work < 0 {
 				r.fault(1, "the rest was not read")
 				return
 			}
@@ -60,7 +65,10 @@ func (r *reader) salvage(text []byte) {
 
 // piece reads one record or, failing that, its keys before the fault.
 func (r *reader) piece(text []byte) {
-	for cuts := 0; cuts <= maxCuts && len(text) > 0; cuts++ {
+	for cuts := 0; cuts <= maxCuts && len(text) > 0 && (cuts < 2 || r.work > 0); cuts++ {
+		if r.work -= len(text); anchor.Match(text) {
+			r.work -= aliasWork
+		}
 		documents, err := textfile.Parse("", text)
 		if err == nil {
 			faults := r.faults
@@ -73,6 +81,9 @@ func (r *reader) piece(text []byte) {
 			r.mistake(err)
 		}
 		m, _ := errors.AsType[textfile.Mistake](err)
+		if quote := openQuote.FindStringSubmatch(m.Cause); quote != nil { // its text may look like keys
+			m.Line, _ = strconv.Atoi(quote[1])
+		}
 		text = beforeKey(text, m.Line)
 	}
 }
