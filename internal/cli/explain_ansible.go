@@ -9,6 +9,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/config"
 	"github.com/ostler-fleet/ostler/internal/evidence/ansible"
+	"github.com/ostler-fleet/ostler/internal/evidence/pod"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
@@ -26,6 +27,9 @@ func (a *app) explainLogs(lab config.Lab, class string, paths []string) error {
 		}
 		matches, damage := ansible.Match(log, patterns)
 		failures := ansible.Failures(log)
+		if damage != nil && new(pod.Listing).Read(name, log) == nil {
+			return fleet.Refuse(fleet.Invalid, "%s is kubectl's output, not an Ansible failure log", name).Try("leave out --resource-class")
+		}
 		if damage != nil && len(failures) == 0 {
 			return fleet.Refuse(fleet.Invalid, "%s is damaged, or is not an Ansible failure log: %v", name, damage).
 				Try("give the file that ANSIBLE_FAILURE_LOG named, which a job archives as ansible_failures.yaml")

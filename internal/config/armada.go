@@ -136,12 +136,13 @@ func (w *walker) refuseStrays(e entry) {
 }
 
 func (w *walker) refuseStraySection(e entry) {
-	if strings.EqualFold(e.key.Value, errorCategories) {
+	switch {
+	case strings.EqualFold(e.key.Value, errorCategories):
 		w.refuse(e.key, "put it at the top, or under application, applicationConfig.application or spec.applicationConfig.application",
 			"%s is in a place where it would be ignored", errorCategories)
-	} else if strings.EqualFold(e.key.Value, failurePatterns) {
+	case strings.EqualFold(e.key.Value, failurePatterns):
 		w.refuseOutsideTargets(e.key)
-	} else if e.value.Kind == yaml.MappingNode {
+	case e.value.Kind == yaml.MappingNode:
 		// An alias is not followed: what it stands for is judged where it is written.
 		for pair := range slices.Chunk(e.value.Content, 2) {
 			w.refuseStraySection(entry{pair[0], pair[1]})
