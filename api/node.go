@@ -13,6 +13,14 @@ type Node struct {
 	Reachable     bool      `json:"reachable"`
 	SilentSince   time.Time `json:"silent_since,omitzero" doc:"When its link was lost, or the server started if that was later."`
 
+	Address      string              `json:"address,omitempty" doc:"By which runners reach it, if that is not its name."`
+	Properties   map[string]string   `json:"properties" doc:"What an admin has set, over what its agent reports."`
+	Traits       []string            `json:"traits" nullable:"false"`
+	Capabilities map[string][]string `json:"capabilities"`
+	HasAgent     bool                `json:"has_agent"`
+	Runner       bool                `json:"runner" doc:"Its agent runs the steps against other nodes, and no ordinary jobs."`
+	Power        *Controller         `json:"power,omitempty"`
+
 	Suspicion string   `json:"suspicion,omitempty" doc:"Why it is suspect."`
 	Evidence  float64  `json:"evidence" doc:"How much of what would convict it there is, from 0 to 1."`
 	Verdict   *Verdict `json:"verdict,omitempty" doc:"The latest against it, until a person brings it up."`

@@ -21,4 +21,6 @@ type JobSpec struct {
 type Resource struct {
 	Job         *JobSpec     `json:"job,omitempty"`
 	RetryPolicy *RetryPolicy `json:"retryPolicy,omitempty"`
+	Node        *NodeSpec    `json:"node,omitempty"`
+	Flavor      *Flavor      `json:"flavor,omitempty"`
 }

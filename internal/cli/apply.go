@@ -12,6 +12,7 @@ import (
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/config"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/work/inventory"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 )
 
@@ -20,8 +21,8 @@ func (a *app) applyCommand() *cobra.Command {
 	var dryRun, wait bool
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE...",
-		Short: "Submit the jobs and set the retry policies in YAML or JSON files",
-		Long: `Submit the jobs, and create or update the retry policies, in YAML or JSON files.
+		Short: "Apply the jobs, nodes, flavors and retry policies in YAML or JSON files",
+		Long: `Submit the jobs, and create or update the nodes, flavors and retry policies, in YAML or JSON files.
 If any has a mistake, every mistake is listed and nothing changes. - is standard input.`,
 		Example: "  ostler apply -f examples/checksum.yaml --wait",
 	}
@@ -76,6 +77,10 @@ func (a *app) readResources(paths []string) ([]config.Document, error) {
 				_, problems = job.Check(*r.Job)
 			case r.RetryPolicy != nil:
 				_, problems = job.CheckPolicy(*r.RetryPolicy)
+			case r.Node != nil:
+				_, problems = inventory.CheckNode(*r.Node)
+			case r.Flavor != nil:
+				_, problems = inventory.CheckFlavor(*r.Flavor)
 			}
 			mistakes = append(mistakes, locate(d, problems...)...)
 		}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,39 +19,73 @@ import (
 )
 
 func (a *app) nodeCommand() *cobra.Command {
-	return group("node", "See nodes, and take them out of service",
+	return group("node", "Keep the inventory of nodes, and take them out of service",
+		a.nodeAddCommand(), a.nodeSetCommand(),
 		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeDrainCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
 }
 
 func (a *app) nodeListCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List nodes",
 		Args:    takes(0, 0),
-		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
-			nodes, err := c.Nodes(ctx)
-			if err != nil {
-				return err
-			}
-			for _, n := range nodes {
-				if n.State == string(fleet.NodeSuspect) && n.Verdict != nil && n.Verdict.Phase == string(blame.Braked) {
-					a.notef("warning: the brake is on: %s has been convicted, and stays in service because too few nodes would be left", n.Name)
-				}
-			}
-			return a.print(nodes, func(w io.Writer) {
-				t := newTable(w, "NODE", "STATE", "RUNS", "CPU", "MEMORY", "REASON")
-				for _, n := range nodes {
-					slots, cpu, memory := usage(n)
-					t.row(n.Name, n.State, slots, cpu, memory, trouble(n))
-				}
-				t.end()
-			})
-		}),
 	}
+	var filter client.NodeFilter
+	cmd.Flags().StringVar(&filter.ResourceClass, "resource-class", "", "only the nodes of this `class`")
+	cmd.Flags().StringVar(&filter.Sort, "sort", "name", "the `order`: name, state or resource_class")
+	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+		nodes, err := c.FindNodes(ctx, filter)
+		if err != nil {
+			return err
+		}
+		for _, n := range nodes {
+			if n.State == string(fleet.NodeSuspect) && n.Verdict != nil && n.Verdict.Phase == string(blame.Braked) {
+				a.notef("warning: the brake is on: %s has been convicted, and stays in service because too few nodes would be left", n.Name)
+			}
+		}
+		return a.print(nodes, func(w io.Writer) {
+			t := newTable(w, "NODE", "STATE", "CLASS", "RUNS", "CPU", "MEMORY", "LEASE", "REASON")
+			for _, n := range nodes {
+				slots, cpu, memory := usage(n)
+				t.row(n.Name, n.State, classOf(n), slots, cpu, memory, occupant(n.Lease, n.Busy), trouble(n))
+			}
+			t.end()
+		})
+	})
+	return cmd
 }
 
+func classOf(n api.Node) string {
+	if n.ResourceClass == nil {
+		return ""
+	}
+	return *n.ResourceClass
+}
+
+// occupant says who has a node and for how long, or else what keeps it busy.
+func occupant(lease *api.Tenancy, busy string) string {
+	if lease == nil {
+		return busy
+	}
+	return fmt.Sprintf("%s (%s, %s)", fleet.ShortID(lease.ID), lease.Owner, leaseAge(lease))
+}
+
+func leaseAge(lease *api.Tenancy) string {
+	age := max(time.Since(lease.Since), 0)
+	for _, step := range []struct{ from, unit time.Duration }{{48 * time.Hour, 24 * time.Hour}, {time.Minute, time.Minute}} {
+		if age >= step.from {
+			return fleet.FormatDuration(age.Truncate(step.unit))
+		}
+	}
+	return fleet.FormatDuration(age.Truncate(time.Second))
+}
+
+// usage is empty for a node with no agent, which has no runs of its own.
 func usage(n api.Node) (slots, cpu, memory string) {
+	if !n.HasAgent {
+		return "", "", ""
+	}
 	return fmt.Sprintf("%d/%d", n.Used.Slots, n.Capacity.Slots),
 		fmt.Sprintf("%g/%g", n.Used.CPU, n.Capacity.CPU),
 		fmt.Sprintf("%s/%s", fleet.Bytes(n.Used.MemoryBytes), fleet.Bytes(n.Capacity.MemoryBytes))
@@ -72,7 +109,7 @@ func trouble(n api.Node) string {
 func (a *app) nodeShowCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "show NODE",
-		Short: "Show a node, its holds and its runs",
+		Short: "Show a node, its inventory, its holds and its runs",
 		Args:  takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			n, err := c.Node(ctx, args[0])
@@ -85,17 +122,17 @@ func (a *app) nodeShowCommand() *cobra.Command {
 }
 
 func writeNode(w io.Writer, n api.NodeDetail) {
-	slots, cpu, memory := usage(n.Node)
-	limits := "enforced through cgroups " + n.MemoryLimits.Cgroups
-	if !n.MemoryLimits.Enforced {
-		limits = "not enforced" + because(n.MemoryLimits.Reason)
-	}
 	t := newTable(w)
 	t.field("Node", n.Name)
 	t.field("State", n.State)
 	for _, h := range n.Holds {
 		t.field("Hold", fmt.Sprintf("%s (by %s, at %s)", h.Reason, h.By, moment(h.At)))
 	}
+	if l := n.Lease; l != nil {
+		t.field("Lease", occupant(l, "")+because(l.Description))
+		t.field("Lease expires", moment(l.ExpiresAt))
+	}
+	t.field("Busy", n.Busy)
 	t.field("Suspect", n.Suspicion)
 	if v := n.Verdict; v != nil {
 		t.field("Verdict", fmt.Sprintf("%s (at %s)", v.Reason, moment(v.At)))
@@ -108,13 +145,8 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 		t.field("Evidence", fmt.Sprintf("%.0f%% of what would convict it", 100*n.Evidence))
 	}
 	t.field("Silent since", moment(n.SilentSince))
-	t.field("Host", strings.TrimSpace(n.Hostname+" "+n.Platform))
-	t.field("Runs", slots)
-	t.field("CPU", cpu)
-	t.field("Memory", memory)
-	t.field("Memory limits", limits)
-	t.field("Jobs run as", n.RunAs)
-	t.field("Joined", moment(n.JoinedAt))
+	writeInventory(t, n.Node)
+	writeAgent(t, n.Node)
 	t.field("Unknown runs", strings.Join(n.UnknownRuns, " "))
 	t.end()
 	if len(n.Runs) > 0 {
@@ -133,6 +165,51 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 		}
 		t.end()
 	}
+}
+
+func writeInventory(t table, n api.Node) {
+	t.field("Class", classOf(n))
+	t.field("Address", n.Address)
+	for _, name := range slices.Sorted(maps.Keys(n.Properties)) {
+		t.field("Property", name+"="+n.Properties[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.Capabilities)) {
+		t.field("Capability", name+"="+strings.Join(n.Capabilities[name], ","))
+	}
+	t.field("Traits", strings.Join(n.Traits, " "))
+	if n.Runner {
+		t.field("Runner", "yes, so it takes no ordinary jobs")
+	}
+	if p := n.Power; p != nil {
+		t.field("Power", strings.TrimSpace(p.Kind+" "+p.Address+strings.Join(p.Command, " ")))
+		t.field("BMC user", p.User)
+		if p.HasPassword {
+			t.field("BMC password", "stored")
+		}
+		if p.CipherSuite != 0 {
+			t.field("Cipher suite", strconv.Itoa(p.CipherSuite))
+		}
+	}
+}
+
+func writeAgent(t table, n api.Node) {
+	if !n.HasAgent {
+		t.field("Agent", "none")
+		t.field("Added", moment(n.JoinedAt))
+		return
+	}
+	slots, cpu, memory := usage(n)
+	limits := "enforced through cgroups " + n.MemoryLimits.Cgroups
+	if !n.MemoryLimits.Enforced {
+		limits = "not enforced" + because(n.MemoryLimits.Reason)
+	}
+	t.field("Host", strings.TrimSpace(n.Hostname+" "+n.Platform))
+	t.field("Runs", slots)
+	t.field("CPU", cpu)
+	t.field("Memory", memory)
+	t.field("Memory limits", limits)
+	t.field("Jobs run as", n.RunAs)
+	t.field("Joined", moment(n.JoinedAt))
 }
 
 func (a *app) nodeDownCommand() *cobra.Command {

@@ -12,7 +12,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Work:", []*cobra.Command{a.runCommand(), a.applyCommand(), a.jobCommand(), a.retryPolicyCommand(), a.explainCommand(), a.auditCommand()}},
-		{"The fleet:", []*cobra.Command{a.nodeCommand(), a.eventsCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}},
+		{"The fleet:", []*cobra.Command{a.nodeCommand(), a.flavorCommand(), a.eventsCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}},
 		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), keeperCommand(), a.bmcCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

@@ -57,7 +57,7 @@ func (m Mistakes) Err() error {
 func parse(name string, data []byte) ([]textfile.Value, error) {
 	documents, err := textfile.Parse(name, data)
 	if mistake, ok := errors.AsType[Mistake](err); ok {
-		return nil, Mistakes{mistake}
+		return nil, Mistakes{discreet(mistake, data)}
 	}
 	return documents, err
 }

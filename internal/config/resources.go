@@ -92,7 +92,7 @@ func (w *walker) resource(node *yaml.Node) (r api.Resource, ok bool) {
 	}
 	spec := reflect.ValueOf(&r).Elem().FieldByName(kind)
 	spec.Set(reflect.New(spec.Type().Elem()))
-	w.fields(slices.DeleteFunc(entries, func(e entry) bool { return e == written }), "", spec.Elem())
+	w.fields(w.respell(kind, slices.DeleteFunc(entries, func(e entry) bool { return e == written })), "", spec.Elem())
 	return r, true
 }
 

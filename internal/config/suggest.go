@@ -12,7 +12,7 @@ func nearest(written string, words []string) (word string, ok bool) {
 		if len(written) > len(w)+allowed {
 			continue
 		}
-		if d := distance(written, strings.ToLower(w)); d <= allowed && (!ok || d < least) {
+		if d := distance(written, strings.ReplaceAll(strings.ToLower(w), "_", "")); d <= allowed && (!ok || d < least) {
 			word, least, ok = w, d, true
 		}
 	}

@@ -77,6 +77,7 @@ func New(site Site) http.Handler {
 	h.applyRoutes()
 	h.policyRoutes()
 	h.nodeRoutes()
+	h.flavorRoutes()
 	h.eventRoutes()
 	h.tokenRoutes()
 	return h

@@ -2,13 +2,12 @@ package api
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
+	"github.com/ostler-fleet/ostler/internal/work/inventory"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 )
 
@@ -24,9 +23,8 @@ func (h *handler) apply(ctx context.Context, c caller, in *body[api.Apply]) ([]a
 	if err != nil {
 		return nil, err
 	}
-	if len(b.policyNames) > 0 && !c.Role.Allows(fleet.RoleAdmin) {
-		return nil, fleet.Refuse(fleet.Forbidden, "a retry policy needs the role admin, and the token of %s has the role %s", c.Name, c.Role).
-			Try("ask an admin to apply it, and name it in your job with retryPolicy")
+	if err := b.permit(c); err != nil {
+		return nil, err
 	}
 	if in.Body.DryRun {
 		c.key = "" // so that the real request can have it
@@ -46,36 +44,75 @@ func (h *handler) apply(ctx context.Context, c caller, in *body[api.Apply]) ([]a
 type batch struct {
 	resources   []resource
 	policyNames []string
+	named       map[identity]bool // all but the jobs, whose names need not differ
 }
 
-// A resource has one field set.
+type identity struct{ kind, name string }
+
+// A resource has its identity, and one other field set.
 type resource struct {
+	identity
 	job    *job.Spec
 	policy *retry.Policy
+	node   *inventory.Description
+	flavor *fleet.Flavor
 }
+
+// kindNouns are the kinds that only admins apply, as a sentence has them.
+var kindNouns = map[string]string{"RetryPolicy": "retry policy", "Node": "node", "Flavor": "flavor"}
 
 func checkBatch(in []api.Resource) (*batch, error) {
 	if len(in) > MaxResources {
 		return nil, fleet.Refuse(fleet.Invalid, "%d resources are over the limit of %d at once", len(in), MaxResources).Try("apply them in parts, or use an array")
 	}
-	b := &batch{resources: make([]resource, len(in))}
+	b := &batch{resources: make([]resource, len(in)), named: make(map[identity]bool)}
 	return b, checkEach(len(in), func(i int) []fleet.Problem {
-		switch r := in[i]; {
-		case (r.Job == nil) == (r.RetryPolicy == nil):
-			return []fleet.Problem{{Field: "job", Cause: "a resource must hold exactly one thing", Remedy: "give it a job or a retryPolicy"}}
-		case r.Job != nil:
-			spec, problems := job.Check(*r.Job)
-			b.resources[i].job = &spec
-			return problems
-		default:
-			p, problems := job.CheckPolicy(*r.RetryPolicy)
-			if slices.Contains(b.policyNames, p.Name) {
-				problems = append(problems, fleet.Problem{Field: "name", Cause: fmt.Sprintf("retry policy %.80q is given twice", p.Name), Remedy: "keep one of the two, or rename it"})
+		r, problems := checkResource(in[i])
+		if noun := kindNouns[r.kind]; noun != "" {
+			if b.named[r.identity] {
+				problems = append(problems, inventory.Twice(noun, r.name))
 			}
-			b.resources[i].policy, b.policyNames = &p, append(b.policyNames, p.Name)
-			return problems
+			b.named[r.identity] = true
 		}
+		if r.policy != nil {
+			b.policyNames = append(b.policyNames, r.name)
+		}
+		b.resources[i] = r
+		return problems
 	})
+}
+
+func checkResource(in api.Resource) (resource, []fleet.Problem) {
+	switch {
+	case in.Job != nil && in == api.Resource{Job: in.Job}:
+		spec, problems := job.Check(*in.Job)
+		return resource{identity: identity{"Job", spec.Name}, job: &spec}, problems
+	case in.RetryPolicy != nil && in == api.Resource{RetryPolicy: in.RetryPolicy}:
+		p, problems := job.CheckPolicy(*in.RetryPolicy)
+		return resource{identity: identity{"RetryPolicy", p.Name}, policy: &p}, problems
+	case in.Node != nil && in == api.Resource{Node: in.Node}:
+		d, problems := inventory.CheckNode(*in.Node)
+		return resource{identity: identity{"Node", d.Name}, node: &d}, problems
+	case in.Flavor != nil && in == api.Resource{Flavor: in.Flavor}:
+		f, problems := inventory.CheckFlavor(*in.Flavor)
+		return resource{identity: identity{"Flavor", f.Name}, flavor: &f}, problems
+	}
+	return resource{}, []fleet.Problem{{Field: "job", Cause: "a resource must hold exactly one thing", Remedy: "give it a job, a retryPolicy, a node or a flavor"}}
+}
+
+// permit refuses a batch that has more than jobs, unless it is an admin's.
+func (b *batch) permit(c caller) error {
+	for _, r := range b.resources {
+		if r.job != nil || c.Role.Allows(fleet.RoleAdmin) {
+			continue
+		}
+		remedy := "ask an admin to apply it"
+		if r.policy != nil {
+			remedy += ", and name it in your job with retryPolicy"
+		}
+		return fleet.Refuse(fleet.Forbidden, "a %s needs the role admin, and the token of %s has the role %s", kindNouns[r.kind], c.Name, c.Role).Try("%s", remedy)
+	}
+	return nil
 }
 
 // admit refuses a batch that does not suit the site, before anything is changed.
@@ -89,22 +126,23 @@ func (b *batch) admit(tx *control.Tx) error {
 }
 
 func (b *batch) valid() []api.Applied {
-	return each(b.resources, func(r resource) api.Applied {
-		if r.policy != nil {
-			return api.Applied{Kind: "RetryPolicy", Name: r.policy.Name, Result: "valid"}
-		}
-		return api.Applied{Kind: "Job", Name: r.job.Name, Result: "valid"}
-	})
+	return each(b.resources, func(r resource) api.Applied { return api.Applied{Kind: r.kind, Name: r.name, Result: "valid"} })
 }
 
-// apply puts the policies first, so that a job may name one that is written after it.
+// apply puts the jobs last, so that one may name what is written after it.
 func (b *batch) apply(tx *control.Tx, user string) (applied []api.Applied, err error) {
 	applied = b.valid()
 	for i, r := range b.resources {
-		if r.policy != nil {
-			if applied[i].Result, err = job.PutPolicy(tx, user, *r.policy); err != nil {
-				return nil, err
-			}
+		switch {
+		case r.policy != nil:
+			applied[i].Result, err = job.PutPolicy(tx, user, *r.policy)
+		case r.flavor != nil:
+			applied[i].Result, err = inventory.PutFlavor(tx, user, *r.flavor)
+		case r.node != nil:
+			applied[i].Result = inventory.PutNode(tx, user, *r.node)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	for i, r := range b.resources {

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -10,11 +12,15 @@ import (
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/work/inventory"
 )
 
 func (h *handler) nodeRoutes() {
 	route(h, operation{"list-nodes", "GET /nodes", fleet.RoleViewer, "List nodes"}, h.listNodes)
 	route(h, operation{"get-node", "GET /nodes/{node}", fleet.RoleViewer, "Get a node with what runs on it"}, h.getNode)
+	route(h, operation{"add-node", "POST /nodes", fleet.RoleAdmin, "Add a node, which needs no agent"}, h.addNode)
+	route(h, operation{"set-node", "PATCH /nodes/{node}", fleet.RoleAdmin, "Change part of what is said of a node"}, h.setNode)
+	route(h, operation{"import-nodes", "PATCH /nodes", fleet.RoleAdmin, "Add or change many nodes, all or none"}, h.importNodes)
 	route(h, operation{"mark-down", "POST /nodes/{node}/down", fleet.RoleAdmin, "Place a hold on a node"}, h.markDown)
 	route(h, operation{"bring-up", "POST /nodes/{node}/up", fleet.RoleAdmin, "Lift a node's holds"}, h.bringUp)
 	route(h, operation{"remove-node", "DELETE /nodes/{node}", fleet.RoleAdmin, "Forget a node and revoke its certificate"}, h.removeNode)
@@ -26,22 +32,70 @@ type NodeRef struct {
 	Node string `path:"node"`
 }
 
-func (h *handler) listNodes(context.Context, caller, *struct{}) ([]api.Node, error) {
+func (h *handler) listNodes(_ context.Context, c caller, in *struct {
+	ResourceClass string `query:"resource_class" doc:"Only the nodes of this class."`
+	Sort          string `query:"sort" doc:"name, state or resource_class. By default, and among equals, name."`
+}) ([]api.Node, error) {
+	key, known := nodeOrders[cmp.Or(in.Sort, "name")]
+	if !known {
+		return nil, fleet.Refuse(fleet.Invalid, "nodes cannot be sorted by %.80q", in.Sort).Try("sort by name, state or resource_class")
+	}
 	nodes, err := view(h, func(s *control.State) ([]api.Node, error) {
-		return each(slices.Collect(s.Nodes()), func(n *control.Node) api.Node { return presentNode(s, n) }), nil
+		nodes := []api.Node{}
+		for n := range s.Nodes() {
+			if in.ResourceClass == "" || in.ResourceClass == n.ResourceClass {
+				nodes = append(nodes, presentNodeTo(c, s, n))
+			}
+		}
+		return nodes, nil
 	})
-	slices.SortFunc(nodes, func(a, b api.Node) int { return fleet.CompareNames(a.Name, b.Name) })
+	slices.SortFunc(nodes, func(a, b api.Node) int {
+		return cmp.Or(strings.Compare(key(a), key(b)), fleet.CompareNames(a.Name, b.Name))
+	})
 	return nodes, err
 }
 
-func (h *handler) getNode(ctx context.Context, _ caller, in *NodeRef) (api.NodeDetail, error) {
+// nodeOrders gives the text by which each order sorts before it comes to names.
+var nodeOrders = map[string]func(api.Node) string{
+	"name":  func(api.Node) string { return "" },
+	"state": func(n api.Node) string { return n.State },
+	"resource_class": func(n api.Node) string {
+		if n.ResourceClass == nil {
+			return ""
+		}
+		return *n.ResourceClass
+	},
+}
+
+func (h *handler) addNode(ctx context.Context, c caller, in *body[api.NodeEntry]) (api.Node, error) {
+	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return inventory.AddNode(tx, c.Name, in.Body) })
+}
+
+func (h *handler) setNode(ctx context.Context, c caller, in *struct {
+	NodeRef
+	Body api.NodeChange
+}) (api.Node, error) {
+	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return inventory.SetNode(tx, c.Name, in.Node, in.Body) })
+}
+
+func (h *handler) importNodes(ctx context.Context, c caller, in *body[api.Import]) ([]api.Applied, error) {
+	if n := len(in.Body.Nodes); n > MaxResources {
+		return nil, fleet.Refuse(fleet.Invalid, "%d nodes are over the limit of %d at once", n, MaxResources).Try("import them in parts")
+	}
+	if in.Body.DryRun {
+		c.key = "" // so that the real request can have it
+	}
+	return write(ctx, h, c, in, func(tx *control.Tx) ([]api.Applied, error) { return inventory.Import(tx, c.Name, in.Body) })
+}
+
+func (h *handler) getNode(ctx context.Context, c caller, in *NodeRef) (api.NodeDetail, error) {
 	detail, err := view(h, func(s *control.State) (api.NodeDetail, error) {
 		n, err := s.Node(in.Node)
 		if err != nil {
 			return api.NodeDetail{}, err
 		}
 		runs := each(n.Runs(), func(r *fleet.Run) api.Run { return presentRun(*r) })
-		return api.NodeDetail{Node: presentNode(s, n), Runs: runs, Convicting: []api.Run{}, UnknownRuns: append([]string{}, n.Strays()...)}, nil
+		return api.NodeDetail{Node: presentNodeTo(c, s, n), Runs: runs, Convicting: []api.Run{}, UnknownRuns: append([]string{}, n.Strays()...)}, nil
 	})
 	if err != nil || detail.Verdict == nil {
 		return detail, err
@@ -65,7 +119,7 @@ func (h *handler) changeNode(ctx context.Context, c caller, request any, change 
 		if err != nil {
 			return api.Node{}, err
 		}
-		return presentNode(tx.State, n), nil
+		return presentNodeTo(c, tx.State, n), nil
 	})
 }
 

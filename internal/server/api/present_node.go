@@ -1,6 +1,7 @@
 package api
 
 import (
+	"maps"
 	"math"
 	"time"
 
@@ -8,8 +9,19 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/blame"
+	"github.com/ostler-fleet/ostler/internal/policy/match"
 )
 
+// presentNodeTo adds, for an admin, how the node's power controller is reached. Its password is for nobody.
+func presentNodeTo(c caller, s *control.State, n *control.Node) api.Node {
+	shown := presentNode(s, n)
+	if p := n.Inventory.Power; p != nil && c.Role.Allows(fleet.RoleAdmin) {
+		shown.Power = &api.Controller{Kind: shown.Power.Kind, Address: p.Address, User: p.User, HasPassword: p.Password != "", CipherSuite: p.CipherSuite, Command: p.Command}
+	}
+	return shown
+}
+
+// presentNode gives what a viewer may see.
 func presentNode(s *control.State, n *control.Node) api.Node {
 	load := n.Load()
 	shown := api.Node{
@@ -17,11 +29,20 @@ func presentNode(s *control.State, n *control.Node) api.Node {
 		Holds: each(n.Holds, func(h fleet.Hold) api.Hold {
 			return api.Hold{Reason: h.Reason, By: h.By, Owner: string(h.Owner), At: h.At}
 		}),
+		Address: n.Inventory.Address, Properties: match.Properties(&n.Node), Traits: append([]string{}, n.Inventory.Traits...),
+		Capabilities: make(map[string][]string), HasAgent: n.Agent != "", Runner: n.Inventory.Runner,
 		Hostname: n.Facts.Hostname, Platform: n.Facts.Platform, RunAs: n.Facts.RunAs,
 		Capacity: presentAmount(load.Slots, load.Capacity), Used: presentAmount(load.Running, load.Used),
 		MemoryLimits: api.MemoryLimits{Enforced: n.Facts.Cgroups != "", Cgroups: n.Facts.Cgroups, Reason: n.Facts.NoCgroups},
 		JoinedAt:     n.Joined,
 		Suspicion:    n.Suspicion(), Evidence: math.Round(100*s.Evidence(n, time.Now())) / 100,
+	}
+	maps.Copy(shown.Capabilities, n.Inventory.Capabilities)
+	if p := n.Inventory.Power; p != nil {
+		shown.Power = &api.Controller{Kind: "ipmi"}
+		if len(p.Command) > 0 {
+			shown.Power.Kind = "command"
+		}
 	}
 	if n.ResourceClass != "" {
 		shown.ResourceClass = new(n.ResourceClass)
