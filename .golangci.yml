@@ -18,6 +18,7 @@ linters:
     misspell:
       locale: UK
       mode: restricted # comments only: identifiers follow Go's own spelling
+      ignore-rules: [flavor, flavors] # the word as Nova and its users spell it
   exclusions:
     presets:
       - std-error-handling # Close, Flush and Fprint, where nothing could be done about an error

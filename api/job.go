@@ -19,16 +19,18 @@ func (s State) Ended() bool { return s != Queued && s != Running }
 
 // A Job is work that ends.
 type Job struct {
-	ID         string  `json:"id"`
-	Name       string  `json:"name"`
-	User       string  `json:"user"`
-	Queue      string  `json:"queue"`
-	State      State   `json:"state" doc:"queued, running, succeeded, failed or cancelled."`
-	Cancelling bool    `json:"cancelling,omitempty" doc:"Its runs have been ordered to stop."`
-	Waiting    string  `json:"waiting,omitempty" doc:"Why it, or some of its tasks, wait."`
-	Tasks      Tasks   `json:"tasks"`
-	Spec       JobSpec `json:"spec" doc:"Without env, unless the owner or an admin asks for this one job."`
-	RetryOf    string  `json:"retry_of,omitempty" doc:"The job whose unsuccessful tasks this one runs again."`
+	ID         string   `json:"id"`
+	Name       string   `json:"name"`
+	User       string   `json:"user"`
+	Queue      string   `json:"queue"`
+	State      State    `json:"state" doc:"queued, running, succeeded, failed or cancelled."`
+	Cancelling bool     `json:"cancelling,omitempty" doc:"Its runs have been ordered to stop."`
+	Waiting    string   `json:"waiting,omitempty" doc:"Why it, or some of its tasks, wait."`
+	Tasks      Tasks    `json:"tasks"`
+	Spec       JobSpec  `json:"spec" doc:"Without env, unless the owner or an admin asks for this one job."`
+	Lease      string   `json:"lease,omitempty" doc:"The latest lease of a job that takes whole nodes."`
+	Targets    []string `json:"targets,omitempty" doc:"That lease's nodes."`
+	RetryOf    string   `json:"retry_of,omitempty" doc:"The job whose unsuccessful tasks this one runs again."`
 
 	Category    string `json:"category" doc:"Of the task that failed last."`
 	Subcategory string `json:"subcategory"`
@@ -65,6 +67,10 @@ type Run struct {
 	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: second-opinion, given-back or policy."`
 	Node    string `json:"node"`
 	State   State  `json:"state"`
+
+	Step     string   `json:"step,omitempty" doc:"Of a run on a runner: reimage, playbook, command or power."`
+	Targets  []string `json:"targets,omitempty" doc:"The nodes that the step is against."`
+	Archived bool     `json:"archived,omitempty" doc:"It left an archive."`
 
 	ExitCode    *int   `json:"exit_code" doc:"128+n after signal n. Null unless it is known to have exited."`
 	Signal      string `json:"signal,omitempty"`

@@ -3,7 +3,7 @@ package api
 // A JobSpec is a job as a user asks for it. The keys are those of a job file.
 type JobSpec struct {
 	Name     string            `json:"name,omitempty" doc:"A label for people. It need not be unique."`
-	Command  []string          `json:"command" nullable:"false" doc:"The program and its arguments. No shell is involved."`
+	Command  []string          `json:"command,omitempty" nullable:"false" doc:"The program and its arguments. No shell is involved. Only a job with a playbook may have none."`
 	Env      map[string]string `json:"env,omitempty" doc:"Variables for each run. Only the owner and admins see them."`
 	Workdir  string            `json:"workdir,omitempty" doc:"An absolute path on the node. By default, the run's scratch folder."`
 	CPU      string            `json:"cpu,omitempty" example:"500m" doc:"Cores to set aside for each run."`
@@ -15,6 +15,15 @@ type JobSpec struct {
 	Retry    *bool             `json:"retry,omitempty" doc:"False forbids ostler to run a task a second time."`
 
 	RetryPolicy string `json:"retryPolicy,omitempty" doc:"The name of a retry policy. By default, the site's."`
+	Flavor      string `json:"flavor,omitempty" doc:"The sort of node that it needs."`
+
+	Nodes           *int   `json:"nodes,omitempty" doc:"Lease and reimage this many whole nodes, and run the playbook and the command against them from a runner. The keys below need it."`
+	ResourceClass   string `json:"resource_class,omitempty"`
+	Playbook        string `json:"playbook,omitempty" doc:"An absolute path on the runner."`
+	OSType          string `json:"os_type,omitempty"`
+	OSVersion       string `json:"os_version,omitempty"`
+	SSHKey          string `json:"ssh_key,omitempty" doc:"A public key for the reimage to install, as one line."`
+	UnlockOnFailure *bool  `json:"unlock_on_failure,omitempty" doc:"False keeps the nodes leased after a failure, for a while."`
 }
 
 // A Resource is one document of an applied file. Exactly one field is set.

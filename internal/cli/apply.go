@@ -71,7 +71,7 @@ func (a *app) readResources(paths []string) ([]config.Document, error) {
 			var problems []fleet.Problem
 			switch r := d.Resource; {
 			case r.Job != nil:
-				if r.Job.Workdir, err = resolve(filepath.Dir(path), r.Job.Workdir); err != nil {
+				if err := complete(r.Job, filepath.Dir(path), ""); err != nil {
 					return nil, err
 				}
 				_, problems = job.Check(*r.Job)
@@ -89,12 +89,12 @@ func (a *app) readResources(paths []string) ([]config.Document, error) {
 	return all, mistakes.Err()
 }
 
-// resolve makes a working folder absolute, as seen from base. An empty one stays empty.
-func resolve(base, workdir string) (string, error) {
-	if workdir == "" || filepath.IsAbs(workdir) {
-		return workdir, nil
+// resolve makes a path absolute, as seen from base. An empty one stays empty.
+func resolve(base, path string) (string, error) {
+	if path == "" || filepath.IsAbs(path) {
+		return path, nil
 	}
-	return filepath.Abs(filepath.Join(base, workdir))
+	return filepath.Abs(filepath.Join(base, path))
 }
 
 func locate(d config.Document, problems ...fleet.Problem) (mistakes config.Mistakes) {

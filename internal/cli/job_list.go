@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -75,7 +76,7 @@ func writeJobs(w io.Writer, jobs []api.Job) {
 	for _, j := range jobs {
 		name := j.Name
 		if name == "" {
-			name = shellWords(j.Spec.Command)
+			name = cmp.Or(shellWords(j.Spec.Command), j.Spec.Playbook)
 		}
 		t.row(fleet.ShortID(j.ID), clip(name, 40), j.User, string(j.State), fmt.Sprintf("%d/%d", j.Tasks.Succeeded, j.Tasks.Total),
 			categoryName(j.Category, j.Subcategory), moment(j.SubmittedAt), j.Waiting)

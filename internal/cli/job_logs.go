@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -68,7 +69,9 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 			if printed[run.ID] {
 				continue
 			}
-			if j.Tasks.Total > 1 && opts.task == nil || run.Attempt > 1 && len(printed) > 0 {
+			if run.Step != "" {
+				a.notef("==> %s <==", stepName(run))
+			} else if j.Tasks.Total > 1 && opts.task == nil || run.Attempt > 1 && len(printed) > 0 {
 				a.notef("==> task %d, attempt %d, on %s <==", run.Task, run.Attempt, run.Node)
 			}
 			printed[run.ID] = true
@@ -85,7 +88,7 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 		if j, err = c.WatchJob(ctx, j, refresh); err != nil {
 			return j, err
 		}
-		if j.Tasks.Running == 0 && j.Waiting != "" && j.Waiting != waiting {
+		if j.Waiting != "" && j.Waiting != waiting && (j.Tasks.Running == 0 || j.Lease != "") {
 			waiting = j.Waiting
 			a.notef("job %s is waiting: %s", fleet.ShortID(j.ID), waiting)
 		}
@@ -101,6 +104,8 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 	return j, nil
 }
 
+func stepName(run api.Run) string { return run.Step + " of " + strings.Join(run.Targets, ",") }
+
 func because(reason string) string {
 	if reason == "" {
 		return ""
@@ -108,10 +113,10 @@ func because(reason string) string {
 	return ": " + reason
 }
 
-// chosenRuns keeps the given attempt at each task, or for 0 the latest.
+// chosenRuns keeps the given attempt at each task, or for 0 the latest, and every step.
 func chosenRuns(runs []api.Run, attempt int) (chosen []api.Run) {
 	for i, run := range runs {
-		if latest := i+1 == len(runs) || runs[i+1].Task != run.Task; run.Attempt == attempt || attempt == 0 && latest || attempt == everyAttempt {
+		if latest := i+1 == len(runs) || runs[i+1].Task != run.Task; run.Attempt == attempt || attempt == 0 && (latest || run.Step != "") || attempt == everyAttempt {
 			chosen = append(chosen, run)
 		}
 	}

@@ -70,6 +70,10 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("State", state)
 	t.field("Waiting", d.Waiting)
 	t.field("Tasks", tally(d.Tasks))
+	t.field("Flavor", d.Spec.Flavor)
+	t.field("Lease", d.Lease)
+	t.field("Targets", strings.Join(d.Targets, " "))
+	t.field("Playbook", d.Spec.Playbook)
 	t.field("Command", shellWords(d.Spec.Command))
 	t.field("Variables", strings.Join(slices.Sorted(maps.Keys(d.Spec.Env)), " "))
 	t.field("Workdir", d.Spec.Workdir)
@@ -107,8 +111,12 @@ func writeRuns(w io.Writer, runs []api.Run) {
 		if exit == "" && r.ExitCode != nil {
 			exit = strconv.Itoa(*r.ExitCode)
 		}
+		cause := r.Cause
+		if r.Step != "" {
+			cause = stepName(r)
+		}
 		t.row(strconv.Itoa(r.Task), strconv.Itoa(r.Attempt), r.Node, string(r.State), exit, took(r.StartedAt, r.EndedAt),
-			categoryName(r.Category, r.Subcategory), r.Blame, r.Cause)
+			categoryName(r.Category, r.Subcategory), r.Blame, cause)
 	}
 	t.end()
 }

@@ -20,8 +20,8 @@ import (
 
 func (a *app) nodeCommand() *cobra.Command {
 	return group("node", "Keep the inventory of nodes, and take them out of service",
-		a.nodeAddCommand(), a.nodeSetCommand(),
-		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeDrainCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
+		a.nodeAddCommand(), a.nodeSetCommand(), a.nodeImportCommand(),
+		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeDrainCommand(), a.nodePowerCommand(), a.nodeReimageCommand(), a.nodeFreeCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
 }
 
 func (a *app) nodeListCommand() *cobra.Command {

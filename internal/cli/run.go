@@ -21,6 +21,9 @@ import (
 type runOptions struct {
 	spec            api.JobSpec
 	env             []string
+	nodes           int
+	keyFile         *string
+	keepOnFailure   bool
 	noRetry, detach bool
 }
 
@@ -37,7 +40,6 @@ If it fails and the node may be why, it is run again on another, so it must be
 safe to repeat. --no-retry forbids that.`,
 		Example: `  ostler run -- uname -a
   ostler run --array 200 --memory 64Mi --timeout 5m -- sh -c 'sha256sum /data/$OSTLER_TASK'`,
-		Args: takes(1, -1),
 	}
 	keyed := keyFlag(cmd)
 	flags := cmd.Flags()
@@ -53,8 +55,19 @@ safe to repeat. --no-retry forbids that.`,
 	flags.StringArrayVarP(&opts.env, "env", "e", nil, "a variable as NAME=VALUE, or NAME to pass on its value here; may be given several times")
 	flags.BoolVar(&opts.noRetry, "no-retry", false, "never run a task a second time")
 	flags.StringVar(&opts.spec.RetryPolicy, "retry-policy", "", "the retry policy to follow (default: the site's)")
+	flags.StringVar(&opts.spec.Flavor, "flavor", "", "the sort of node that it needs")
+	flags.IntVar(&opts.nodes, "nodes", 0, "lease and reimage this many whole nodes, and run the command against them from a runner")
+	flags.StringVar(&opts.spec.ResourceClass, "resource-class", "", "with --nodes: their class")
+	flags.StringVar(&opts.spec.Playbook, "playbook", "", "with --nodes: a playbook to run first, which must exist on the runner")
+	flags.BoolVar(&opts.keepOnFailure, "keep-on-failure", false, "with --nodes: keep them leased after a failure, for a while")
+	opts.keyFile = imageFlags(cmd, &opts.spec.OSType, &opts.spec.OSVersion)
 	flags.BoolVarP(&opts.detach, "detach", "d", false, "print the job's id, and do not wait")
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		if len(command) == 0 && opts.spec.Playbook == "" {
+			return usagef(cmd, "there is no command to run; usage: %s", cmd.UseLine())
+		} else if flags.Changed("nodes") {
+			opts.spec.Nodes = &opts.nodes
+		}
 		spec, err := opts.jobSpec(command)
 		if err != nil {
 			return err
@@ -79,7 +92,10 @@ func (o runOptions) jobSpec(command []string) (spec api.JobSpec, err error) {
 	if o.noRetry {
 		spec.Retry = new(false)
 	}
-	if spec.Workdir, err = resolve(".", spec.Workdir); err != nil {
+	if o.keepOnFailure {
+		spec.UnlockOnFailure = new(false)
+	}
+	if err := complete(&spec, ".", *o.keyFile); err != nil {
 		return spec, err
 	}
 	var refusals []error
@@ -97,6 +113,20 @@ func (o runOptions) jobSpec(command []string) (spec api.JobSpec, err error) {
 		refusals = append(refusals, &fleet.Refusal{Cause: p.Cause, Remedy: p.Remedy})
 	}
 	return spec, errors.Join(refusals...)
+}
+
+// complete fills in what only this machine knows of a job: its paths as seen from base, and its owner's public key.
+func complete(spec *api.JobSpec, base, keyFile string) (err error) {
+	if spec.Workdir, err = resolve(base, spec.Workdir); err != nil {
+		return err
+	}
+	if spec.Playbook, err = resolve(base, spec.Playbook); err != nil {
+		return err
+	}
+	if spec.SSHKey == "" && (spec.Nodes != nil || keyFile != "") {
+		spec.SSHKey, err = publicKey(keyFile)
+	}
+	return err
 }
 
 // printSubmitted prints a new job's id, and fails if the job was rejected.
@@ -161,12 +191,15 @@ func writeVerdict(w io.Writer, d jobDetail) {
 	where, message, hint := "", d.Message, ""
 	if last := len(d.Runs) - 1; last >= 0 {
 		where, hint = " on "+d.Runs[last].Node, d.Runs[last].Hint
+		if step := d.Runs[last].Step; step != "" {
+			where = " at its " + step + " step"
+		}
 	}
 	verdict := fmt.Sprintf("job %s %s%s", fleet.ShortID(d.ID), outcomeOf(d.State), where)
 	if d.Category != "" {
 		verdict += ": " + categoryName(d.Category, d.Subcategory)
 	}
-	if len(d.Runs) > 1 {
+	if len(d.Runs) > 1 && d.Runs[len(d.Runs)-1].Cause != "" {
 		earlier := d.Runs[len(d.Runs)-2]
 		verdict += fmt.Sprintf(", on a retry after failing on %s (blame: %s)", earlier.Node, earlier.Blame)
 	}

@@ -16,8 +16,8 @@ import (
 func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 	n, failed := tx.nodes[run.Node], run.State == fleet.Failed
 	switch {
-	case run.State != fleet.Succeeded && !run.BlameIsOpen() && run.Label.Blame != fleet.BlameNode:
-		return nil // it tells nothing of the node
+	case !tellsOfNode(run):
+		return nil
 	case failed && n.standing.Phase == blame.Held:
 		if run.BlameIsOpen() { // it was left to finish on a node that has since been convicted
 			run.Label.Blame, run.BlamedBy = fleet.BlameNode, fleet.ByVerdict
@@ -25,7 +25,7 @@ func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 		return nil
 	}
 
-	work, submitted := tx.kinds[run.Kind].Workload(run)
+	work, submitted := tx.tasker(run).Workload(run)
 	if n.Load().Witness(place.Demand{Work: work}) {
 		for m := range tx.paused {
 			if m != n {
@@ -55,9 +55,18 @@ func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 	case len(verdicts) > 0:
 		return &verdicts[0]
 	case run.Label.MarkDown:
-		return &blame.Verdict{Node: n.Name, At: tx.Now, Runs: []string{run.ID}, Reason: "failed a run under " + run.Label.Rule + ", which has markDown"}
+		return new(markDownVerdict(n, run))
 	}
 	return nil
+}
+
+// tellsOfNode reports whether a run succeeded, or failed in a way that may be a node's fault.
+func tellsOfNode(run *fleet.Run) bool {
+	return run.State == fleet.Succeeded || run.BlameIsOpen() || run.Label.Blame == fleet.BlameNode
+}
+
+func markDownVerdict(n *Node, run *fleet.Run) blame.Verdict {
+	return blame.Verdict{Node: n.Name, Runs: []string{run.ID}, Reason: "failed a run under " + run.Label.Rule + ", which has markDown"}
 }
 
 func (tx *Tx) credit(n *Node) {
@@ -111,7 +120,7 @@ func (s *State) InQuestion(name string, work fleet.Workload, more Unfinished, li
 func (tx *Tx) convict(n *Node, v blame.Verdict) {
 	settings, before := tx.site.Blame, n.standing
 	v.At = tx.Now
-	braked := tx.brake(n)
+	braked := tx.Brake(n)
 	standing := before.Convicted(v, braked == "", settings.Probation, settings.Ledger.Window)
 	if braked == "" {
 		tx.ledger.note(note{Convict: n.Name})
@@ -127,25 +136,42 @@ func (tx *Tx) convict(n *Node, v blame.Verdict) {
 		}
 		tx.nodeChanged(n, fleet.Event{Kind: "node.convicted", Message: message})
 		if braked != "" {
-			tx.nodeChanged(n, fleet.Event{Kind: "brake.engaged", Message: "convicted but not held: " + braked + ". It is treated as on probation"})
-			tx.alarms = append(tx.alarms, fmt.Sprintf("the brake keeps convicted node %s in service: %s", n.Name, braked))
+			tx.brakeEngaged(n, braked+". It is convicted, and treated as on probation")
 		}
 	}
 	tx.setStanding(n, standing)
 	tx.review(n)
 
-	for _, id := range v.Runs {
+	tx.BlameNode(v.Runs)
+}
+
+func (tx *Tx) brakeEngaged(n *Node, why string) {
+	tx.nodeChanged(n, fleet.Event{Kind: "brake.engaged", Message: "not held: " + why})
+	tx.alarms = append(tx.alarms, fmt.Sprintf("the brake keeps node %s in service: %s", n.Name, why))
+}
+
+// BlameNode lays failed runs on their node, unless a rule has settled their blame.
+func (tx *Tx) BlameNode(runs []string) { tx.Revise(nil, runs, fleet.BlameNode) }
+
+// Revise gives failed runs the blame of a verdict, unless a rule has settled it.
+// One of them may be ending, and not yet recorded.
+func (tx *Tx) Revise(ending *fleet.Run, runs []string, to fleet.Blame) {
+	for _, id := range runs {
 		run, found, err := store.Run(tx.SQL, id)
-		if tx.SQL.Fail(err); found && run.BlameIsOpen() {
-			run.Label.Blame, run.BlamedBy = fleet.BlameNode, fleet.ByVerdict
-			tx.SQL.UpdateRun(&run)
-			tx.kinds[run.Kind].Blamed(tx, &run)
+		switch tx.SQL.Fail(err); {
+		case ending != nil && ending.ID == id && ending.BlamedBy != fleet.ByRule:
+			ending.Label.Blame, ending.BlamedBy = to, fleet.ByVerdict
+		case found && run.State == fleet.Failed && run.BlamedBy != fleet.ByRule && run.Label.Blame != to:
+			run.Label.Blame, run.BlamedBy = to, fleet.ByVerdict
+			if tx.SQL.UpdateRun(&run); run.Operation == "" {
+				tx.tasker(&run).Blamed(tx, &run)
+			}
 		}
 	}
 }
 
-// brake says why job outcomes may not hold n, or "" if they may.
-func (s *State) brake(n *Node) string {
+// Brake says why job outcomes may not hold n, or "" if they may.
+func (s *State) Brake(n *Node) string {
 	var size, held, working int
 	for m := range s.Nodes() {
 		if m.ResourceClass != n.ResourceClass {
@@ -153,8 +179,9 @@ func (s *State) brake(n *Node) string {
 		}
 		switch size++; {
 		case m == n:
-		case m.standing.Phase == blame.Held:
+		case m.standing.Phase == blame.Held, m.HeldBy(fleet.HeldByReimage):
 			held++
+		case m.Inventory.Runner != n.Inventory.Runner, m.agent == nil && n.agent != nil: // it cannot do n's work
 		case m.standing.Phase == "" && len(m.Holds) == 0 && m.Reachable():
 			working++
 		}

@@ -108,9 +108,16 @@ func (tx *Tx) apply(batch []request) (refusals []error, err error) {
 	tx.deadline = time.Time{}
 	tx.expireSilent()
 	tx.fireTimers()
+	for _, kind := range tx.kinds {
+		if reviewer, ok := kind.(Reviewer); ok && tx.replan {
+			reviewer.Review(tx)
+		}
+	}
 	tx.place()
 	for _, kind := range tx.kinds {
-		kind.Flush(tx)
+		if tasker, ok := kind.(Tasker); ok {
+			tasker.Flush(tx)
+		}
 	}
 	tx.writeLedger()
 	if len(tx.timers) > 0 {

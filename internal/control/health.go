@@ -21,7 +21,7 @@ func (tx *Tx) Checked(agent string, health link.Health) error {
 		n.passed = tx.Now
 		tx.liftAll(n, fleet.HeldByHealth)
 		tx.review(n)
-	case !health.Broken && !n.heldBy(fleet.HeldByHealth):
+	case !health.Broken && !n.HeldBy(fleet.HeldByHealth):
 		tx.hold(n, fleet.Hold{Owner: fleet.HeldByHealth, By: string(fleet.HeldByHealth), Reason: "health check failed: " + health.Reason}, "")
 	}
 	return nil

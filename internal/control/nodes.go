@@ -25,13 +25,18 @@ type Node struct {
 	// strays are runs that the node has and the server does not. They keep their resources.
 	strays map[string]fleet.Resources
 	used   fleet.Resources
+	whole  bool // its one run has it to itself
 	turn   int64
 
-	standing                  blame.Standing
-	paused, slowed, probation bool      // what that means now; see restand
-	reminder                  time.Time // of its next review
-	passed                    time.Time // its latest health check that did
-	uncheckable               bool
+	tenant     *Tenant
+	reserved   bool
+	operations []*Operation
+
+	standing                           blame.Standing
+	paused, slowed, probation, doubted bool      // what that means now; see restand
+	reminder                           time.Time // of its next review
+	passed                             time.Time // its latest health check that did
+	uncheckable                        bool
 }
 
 // Reachable reports whether the node's agent has a link. A node with no agent is never known not to be.
@@ -49,11 +54,15 @@ func (n *Node) Strays() []string { return slices.Sorted(maps.Keys(n.strays)) }
 // Load returns the node as the placer sees it.
 func (n *Node) Load() place.Node {
 	load := place.Node{
-		Name: n.Name, State: n.State(n.Reachable(), n.slowed || n.probation),
+		Name: n.Name, State: n.State(n.Reachable(), n.slowed || n.probation || n.doubted),
+		Of: &n.Node, Runner: n.Inventory.Runner, Agentless: n.agent == nil, Taken: n.tenant != nil || n.reserved || len(n.operations) > 0,
 		Slots: n.Facts.Slots, Running: len(n.runs) + len(n.strays),
 		Capacity: n.Facts.Capacity, Used: n.used,
 		Turn:    n.turn,
 		Failing: n.standing.Pace.Failed, Paused: n.paused, Slowed: n.slowed, Probation: n.probation,
+	}
+	if n.whole {
+		load.Running = max(load.Running, load.Slots)
 	}
 	if n.slowed {
 		load.Trials = n.trials()
@@ -64,13 +73,18 @@ func (n *Node) Load() place.Node {
 // Nodes returns every node, in no order.
 func (s *State) Nodes() iter.Seq[*Node] { return maps.Values(s.nodes) }
 
-// Elsewhere reports whether some node that is not avoided could take a request,
+// Elsewhere reports whether some node could meet a demand,
 // however busy it is. One that has only just gone silent counts, as all have after a restart.
-func (tx *Tx) Elsewhere(request fleet.Resources, avoid []string) bool {
+func (tx *Tx) Elsewhere(d place.Demand) bool {
 	return tx.anyNode(func(n *Node) bool {
 		expected := n.Reachable() || tx.Now.Sub(n.SilentSince()) < tx.site.Retry.Patience
-		return expected && len(n.Holds) == 0 && n.Load().Suits(place.Demand{Request: request, Avoid: avoid})
+		return expected && len(n.Holds) == 0 && n.tenant == nil && n.Load().Suits(d)
 	})
+}
+
+// HasRunner reports whether any agent is a runner.
+func (s *State) HasRunner() bool {
+	return s.anyNode(func(n *Node) bool { return n.Inventory.Runner && n.agent != nil })
 }
 
 func (s *State) anyNode(is func(*Node) bool) bool {
@@ -103,16 +117,15 @@ func (s *State) addNode(record fleet.Node) *Node {
 func (s *State) refresh(n *Node) {
 	if n.Load().Free() {
 		s.free[n] = struct{}{}
-		s.Replan()
 	} else {
 		delete(s.free, n)
 	}
+	s.Replan()
 }
 
 // nodeChanged is refresh for a change that goes into the node's history.
 func (tx *Tx) nodeChanged(n *Node, e fleet.Event) {
 	tx.refresh(n)
-	tx.Replan() // work that was waiting for this node may now take another
 	e.Node = n.Name
 	tx.Emit(e)
 	tx.Publish(TopicNodes)
@@ -169,6 +182,11 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	n, err := tx.Node(name)
 	if err != nil {
 		return err
+	}
+	if n.tenant != nil {
+		return fleet.Refuse(fleet.Conflict, "node %s is leased to %s", name, n.tenant.Owner).Try("release it first: ostler lease release %s", fleet.ShortID(n.tenant.Lease))
+	} else if busy := tx.Busy(n); busy != "" {
+		return fleet.Refuse(fleet.Conflict, "node %s cannot be removed now: %s", name, busy).Try("wait for that, or run: ostler node free %s", name)
 	}
 	if len(n.runs) > 0 && !force {
 		return fleet.Refuse(fleet.Conflict, "node %s still has runs open: %d", name, len(n.runs)).

@@ -20,7 +20,7 @@ func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
 	for _, o := range outcomes {
 		run := a.node.runs[o.Run]
 		if run != nil {
-			run.Reported = true
+			run.Reported, run.Unsettled = true, len(run.Targets) > 0 && outlived(o)
 			tx.end(run, o)
 		} else if run, err = tx.recordStray(a, o); err != nil {
 			return err
@@ -58,14 +58,22 @@ func (tx *Tx) recordStray(a *Agent, o fleet.Outcome) (*fleet.Run, error) {
 	case run.Reported:
 		return &run, nil // the acknowledgement was lost
 	default:
-		run.Reported, run.OutputSize = true, o.OutputSize
+		run.Reported, run.OutputSize, run.Archive = true, o.OutputSize, o.ArchiveSum
 		tx.SQL.UpdateRun(&run)
+		if run.Unsettled && !outlived(o) {
+			tx.settle(&run, "", "has ended")
+		}
 		event.Kind, event.Work, event.Message = "run.late", run.Work, fmt.Sprintf("task %d %s, after it had been given up", run.Task, describe(o))
 		tx.Emit(event)
 		return &run, nil
 	}
 	tx.Emit(event)
 	return nil, nil
+}
+
+// outlived reports whether a run's processes outlasted SIGKILL.
+func outlived(o fleet.Outcome) bool {
+	return o.Internal == fleet.StuckTerminating || o.Internal == fleet.ActiveDeadline
 }
 
 func describe(o fleet.Outcome) string {
@@ -81,6 +89,7 @@ func describe(o fleet.Outcome) string {
 // giveUp ends a run whose node will not say how it ended.
 func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 	o := fleet.Outcome{Ended: tx.Now, Internal: why, Evidence: fleet.Evidence{Message: message}}
+	run.Unsettled = len(run.Targets) > 0 && why != fleet.PodMissing // only then are its processes known to be dead
 	if run.Stopping {
 		// Nobody wanted its result, so it is no failure.
 		o = fleet.Outcome{Ended: tx.Now, Stopped: true}
@@ -92,26 +101,42 @@ func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 	tx.untrack(run)
 	conclude(run, o, tx.site.Classifier)
+	if run.Operation != "" {
+		verdicts := tx.weighStep(run, o)
+		tx.record(run, o)
+		tx.accuse(run, verdicts)
+		tx.stepEnded(run, o)
+		return
+	}
 	verdict := tx.weigh(run)
+	tx.record(run, o)
+	tx.tasker(run).Ended(tx, run)
+	if verdict != nil {
+		tx.convict(tx.nodes[run.Node], *verdict)
+	}
+}
+
+func (tx *Tx) record(run *fleet.Run, o fleet.Outcome) {
 	tx.SQL.UpdateRun(run)
 	if run.State == fleet.Failed {
+		which := fmt.Sprintf("task %d, attempt %d", run.Task, run.Attempt)
+		if run.Step != "" {
+			which = strings.TrimSuffix(run.Step+" of "+strings.Join(run.Targets, ", "), " of ")
+		}
 		tx.ordersFor(tx.agents[run.Agent]).Check = len(tx.site.Agent.Health.Command) > 0
 		tx.SQL.AddEvidence(run.ID, o.Evidence)
 		tx.Emit(fleet.Event{
 			Kind: "run.failed", Work: run.Work, Run: run.ID, Node: run.Node,
-			Message:  fmt.Sprintf("task %d, attempt %d: %s", run.Task, run.Attempt, strings.TrimRight(run.Message, ": \n")),
+			Message:  which + ": " + strings.TrimRight(run.Message, ": \n"),
 			Category: run.Label.Category, Subcategory: run.Label.Subcategory,
 		})
-	}
-	tx.kinds[run.Kind].Ended(tx, run)
-	if verdict != nil {
-		tx.convict(tx.nodes[run.Node], *verdict)
 	}
 }
 
 // conclude fills in what an outcome says of its run.
 func conclude(run *fleet.Run, o fleet.Outcome, rules *classify.Classifier) {
 	run.State, run.Started, run.Ended, run.OutputSize = o.State(), o.Started, o.Ended, o.OutputSize
+	run.Archive = o.ArchiveSum
 	if c, exited := o.Evidence.Decisive(); exited {
 		run.ExitCode, run.Signal = &c.ExitCode, c.Signal
 	}

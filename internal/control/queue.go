@@ -27,6 +27,8 @@ type Shape struct {
 	Priority int
 	Again    bool // a further attempt goes first, since a verdict may be waiting for it
 	Request  fleet.Resources
+	Flavor   string
+	Step     bool
 }
 
 // A queue has one line for each shape. If the first in a line fits nowhere,
@@ -88,6 +90,7 @@ func sooner(a, b *line) int {
 // place gives waiting work to free nodes, in the commit that freed them. Work
 // that fits nowhere does not hold up what is behind it.
 func (tx *Tx) place() {
+	defer func() { tx.replan = false }()
 	if !tx.replan || len(tx.free) == 0 {
 		return
 	}
@@ -111,16 +114,17 @@ func (tx *Tx) place() {
 			lines = slices.Insert(lines, at, l)
 		}
 	}
-	tx.replan = false
 }
 
 // offer starts as many of a waiter's runs as it can, and reports whether a node still has room for another.
 func (tx *Tx) offer(w Waiter) (hasRoom bool) {
 	nodes, demand := slices.Collect(maps.Keys(tx.free)), tx.Resolve(w.Demand(tx.State))
 	for _, i := range place.Choose(demand, w.Waiting(), loads(nodes)) {
-		tx.start(w.Next(tx), nodes[i])
+		run := w.Next(tx)
+		run.Whole = demand.Whole()
+		tx.start(run, nodes[i])
 	}
-	return slices.ContainsFunc(nodes, func(n *Node) bool { return n.Load().HasRoom(demand.Request) })
+	return slices.ContainsFunc(nodes, func(n *Node) bool { return n.Load().HasRoom(demand) })
 }
 
 // Resolve drops the parts of a demand that nothing but waiting for ever would

@@ -128,6 +128,7 @@ func (tx *Tx) noteStrays(n *Node, report link.Report) error {
 			}
 		}
 	}
+	tx.settleAbsent(n)
 	tx.refresh(n)
 	return nil
 }

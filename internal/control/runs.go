@@ -23,7 +23,7 @@ func oldestFirst(runs map[string]*fleet.Run) []*fleet.Run {
 func (s *State) track(run *fleet.Run) {
 	n := s.nodes[run.Node]
 	s.runs[run.ID], n.runs[run.ID] = run, run
-	n.used = n.used.Add(run.Request)
+	n.used, n.whole = n.used.Add(run.Request), run.Whole
 	s.refresh(n)
 }
 
@@ -31,14 +31,14 @@ func (s *State) untrack(run *fleet.Run) {
 	n := s.nodes[run.Node]
 	delete(s.runs, run.ID)
 	delete(n.runs, run.ID)
-	n.used = n.used.Sub(run.Request)
+	n.used, n.whole = n.used.Sub(run.Request), false
 	s.refresh(n)
 }
 
 // start assigns a run to a node's keeper. The assignment is on disk before the
 // keeper hears of it, and no other keeper is given it, so it starts at most once.
 func (tx *Tx) start(run *fleet.Run, n *Node) {
-	run.ID, run.State, run.Assigned = store.NewID(), fleet.Running, tx.Now
+	run.ID, run.State, run.Assigned = cmp.Or(run.ID, store.NewID()), fleet.Running, tx.Now
 	run.Agent, run.Node, run.Keeper = n.agent.ID, n.Name, n.agent.keeper
 	tx.turn++
 	n.turn = tx.turn
@@ -62,8 +62,13 @@ func (tx *Tx) order(run *fleet.Run) {
 		tx.orderStop(run)
 		return
 	}
-	launch := tx.kinds[run.Kind].Launch(run)
-	launch.Env = append(launch.Env, "OSTLER_NODE="+run.Node)
+	var launch fleet.Launch
+	if op := tx.operations[run.Operation]; op != nil {
+		launch = op.stepOf(run).Launch
+	} else {
+		launch = tx.tasker(run).Launch(run)
+	}
+	launch.Env = append(slices.Clip(launch.Env), "OSTLER_NODE="+run.Node)
 	orders := tx.ordersFor(tx.agents[run.Agent])
 	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Launch: launch})
 }

@@ -25,6 +25,8 @@ func (n *Node) Suspicion() string {
 		return "on probation, since it " + s.Verdict.Reason
 	case n.slowed:
 		return fmt.Sprintf("slowed after %d failures in a row", s.Pace.Streak)
+	case n.doubted:
+		return s.Doubt.Reason
 	}
 	return ""
 }
@@ -49,6 +51,7 @@ func (tx *Tx) setStanding(n *Node, standing blame.Standing) {
 func (s *State) restand(n *Node, now time.Time) {
 	pace, enforce := n.standing.Pace, !s.site.Blame.Observe
 	n.paused, n.slowed, n.probation = enforce && pace.Paused(now), enforce && pace.Slowed(now), enforce && n.standing.OnProbation()
+	n.doubted = enforce && n.standing.Doubt.Reason != ""
 	if delete(s.paused, n); n.paused {
 		s.paused[n] = struct{}{}
 		s.remind(n, pace.Until)
@@ -94,7 +97,7 @@ func (tx *Tx) review(n *Node) {
 
 	if s := n.standing; s.Phase != blame.Held || tx.site.Blame.Observe {
 		tx.liftAll(n, fleet.HeldByLedger)
-	} else if !n.heldBy(fleet.HeldByLedger) {
+	} else if !n.HeldBy(fleet.HeldByLedger) {
 		reason := s.Verdict.Reason
 		if s.Until.IsZero() {
 			reason += fmt.Sprintf("; after %d relapses it waits for a person", s.Relapses)
@@ -104,7 +107,8 @@ func (tx *Tx) review(n *Node) {
 	tx.restand(n, tx.Now)
 }
 
-func (n *Node) heldBy(owner fleet.HoldOwner) bool {
+// HeldBy reports whether the node has a hold of the given owner's.
+func (n *Node) HeldBy(owner fleet.HoldOwner) bool {
 	return slices.ContainsFunc(n.Holds, func(h fleet.Hold) bool { return h.Owner == owner })
 }
 

@@ -9,8 +9,17 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
-// A Kind is the live state of one kind of work.
-type Kind interface {
+// A Kind is the live state of one kind of work. It is any of a Tasker, an Operator and a Reviewer.
+type Kind any
+
+// A Reviewer is a Kind that gives out nodes itself.
+type Reviewer interface {
+	// Review is called before placement, in every commit that may have freed a node.
+	Review(tx *Tx)
+}
+
+// A Tasker is a Kind that queues runs of its own.
+type Tasker interface {
 	// Launch says how one of its open runs is started.
 	Launch(run *fleet.Run) fleet.Launch
 	// Ended tells it that one of its runs has ended, and has been recorded.
@@ -38,6 +47,10 @@ type State struct {
 	nodes  map[string]*Node
 	runs   map[string]*fleet.Run // the open ones
 
+	operations map[string]*Operation // the open ones
+	gates      map[string]*gate
+	unsettled  map[string]*fleet.Run
+
 	ledger ledger
 	paused map[*Node]struct{}
 
@@ -64,17 +77,23 @@ func (s *State) Queues() []string { return s.queues }
 // Kind returns the live state of one kind of work.
 func (s *State) Kind(name string) Kind { return s.kinds[name] }
 
+func (s *State) tasker(run *fleet.Run) Tasker { return s.kinds[run.Kind].(Tasker) }
+
 // loadState starts every grace period afresh: agents could not report to a server that was away.
 func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State, error) {
 	s := &State{
-		kinds:  make(map[string]Kind),
-		agents: make(map[string]*Agent),
-		nodes:  make(map[string]*Node),
-		runs:   make(map[string]*fleet.Run),
-		queue:  make(queue),
-		free:   make(map[*Node]struct{}),
-		paused: make(map[*Node]struct{}),
-		silent: make(map[*Agent]struct{}),
+		replan:     true,
+		kinds:      make(map[string]Kind),
+		agents:     make(map[string]*Agent),
+		nodes:      make(map[string]*Node),
+		runs:       make(map[string]*fleet.Run),
+		queue:      make(queue),
+		free:       make(map[*Node]struct{}),
+		paused:     make(map[*Node]struct{}),
+		operations: make(map[string]*Operation),
+		gates:      make(map[string]*gate),
+		unsettled:  make(map[string]*fleet.Run),
+		silent:     make(map[*Agent]struct{}),
 	}
 	var err error
 	if s.head, err = store.ReadHead(r); err != nil {
@@ -90,6 +109,9 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		return nil, err
 	}
 	if err := s.loadStandings(r, now); err != nil {
+		return nil, err
+	}
+	if err := s.loadOperations(r); err != nil {
 		return nil, err
 	}
 	for name, load := range loaders {

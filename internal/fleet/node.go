@@ -45,6 +45,9 @@ const (
 	HeldByPerson HoldOwner = "person" // automation never lifts or overwrites these
 	HeldByLedger HoldOwner = "ledger"
 	HeldByHealth HoldOwner = "health-check"
+	// These two are placed by automation, and lifted only by a person.
+	HeldByReimage HoldOwner = "reimage"
+	HeldByPattern HoldOwner = "ansible"
 )
 
 // A NodeState sums up whether a node takes work.

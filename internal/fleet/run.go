@@ -26,6 +26,13 @@ type Run struct {
 	Attempt int
 	Cause   Cause // empty for a task's first run
 	Request Resources
+	Whole   bool // it has its node to itself
+
+	// A step of an operation runs on a runner, against its Targets.
+	Operation, Step string
+	Targets         []string
+	// Unsettled is set while a step that has been given up may still be going.
+	Unsettled bool
 
 	Agent  string
 	Node   string
@@ -46,6 +53,7 @@ type Run struct {
 	BlamedBy   BlamedBy
 	Scratch    string // the folder on its node that it left behind
 	OutputSize int64
+	Archive    string // the checksum of what a step left
 }
 
 // BlameIsOpen reports whether the run has failed, and no rule or verdict has said whose fault that was.

@@ -7,6 +7,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/lease"
 )
 
 const (
@@ -67,6 +68,7 @@ func prune(tx *control.Tx) (more bool, err error) {
 	cutoff := tx.Now.Add(-tx.Site().KeepHistory)
 	moreEvents := tx.SQL.DeleteEvents(cutoff, pruneRows) == pruneRows
 	moreReplies := tx.SQL.DeleteReplies(tx.Now.Add(-keepReplies), pruneRows) == pruneRows
+	moreLeases, moreOperations := lease.Prune(tx.SQL, cutoff, pruneRows), tx.PruneOperations(cutoff, pruneRows)
 	moreJobs, err := job.Prune(tx.SQL, cutoff, pruneRows)
-	return moreEvents || moreReplies || moreJobs, err
+	return moreEvents || moreReplies || moreLeases || moreOperations || moreJobs, err
 }

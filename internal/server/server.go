@@ -26,6 +26,8 @@ import (
 	"github.com/ostler-fleet/ostler/internal/server/hub"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/lease"
+	"github.com/ostler-fleet/ostler/internal/work/machine"
 )
 
 // Options say how to run a server. Only Home and Log must be set.
@@ -41,7 +43,7 @@ type Options struct {
 }
 
 // kinds are the kinds of work that a site runs.
-var kinds = map[string]control.Loader{job.Kind: job.Load}
+var kinds = map[string]control.Loader{job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load}
 
 // A Server is a running server.
 type Server struct {

@@ -8,19 +8,26 @@ import (
 
 const selectRuns = `SELECT id, kind, work, task, attempt, cause, cpu, memory, agent, node, keeper, state, stopping, reported,
 	assigned_at, started_at, ended_at, exit_code, signal, message,
-	category, subcategory, hint, action, blame, blamed_by, rule, scratch, output_size FROM runs`
+	category, subcategory, hint, action, blame, blamed_by, rule, scratch, output_size,
+	whole, operation, step, targets, unsettled, archive FROM runs`
 
 func runFields(r *fleet.Run) []any {
 	return []any{
 		&r.ID, &r.Kind, &r.Work, &r.Task, &r.Attempt, &r.Cause, &r.Request.CPU, &r.Request.Memory, &r.Agent, &r.Node, &r.Keeper, &r.State, &r.Stopping, &r.Reported,
 		Time(&r.Assigned), Time(&r.Started), Time(&r.Ended), &r.ExitCode, &r.Signal, &r.Message,
 		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.BlamedBy, &r.Label.Rule, &r.Scratch, &r.OutputSize,
+		&r.Whole, &r.Operation, &r.Step, JSON(&r.Targets), &r.Unsettled, &r.Archive,
 	}
 }
 
 // OpenRuns returns every run that has not ended.
 func OpenRuns(r Reader) ([]fleet.Run, error) {
 	return Select(r, runFields, selectRuns+` WHERE state = 'running'`)
+}
+
+// UnsettledRuns returns the steps that have been given up, and may still be going.
+func UnsettledRuns(r Reader) ([]fleet.Run, error) {
+	return Select(r, runFields, selectRuns+` WHERE unsettled = 1`)
 }
 
 // Run returns the run with the given id.
@@ -55,9 +62,11 @@ func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 
 // AddRun records a run as it is assigned.
 func (tx *Tx) AddRun(r *fleet.Run, stamp fleet.Stamp) {
-	tx.Exec(`INSERT INTO runs (id, kind, work, task, attempt, cpu, memory, agent, node, keeper, epoch, term, state, assigned_at, cause)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
-		r.ID, r.Kind, r.Work, r.Task, r.Attempt, r.Request.CPU, r.Request.Memory, r.Agent, r.Node, r.Keeper, stamp.Epoch, stamp.Term, r.State, r.Assigned, r.Cause)
+	tx.Exec(`INSERT INTO runs (id, kind, work, task, attempt, cpu, memory, agent, node, keeper, epoch, term, state, assigned_at, cause,
+		whole, operation, step, targets)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+		r.ID, r.Kind, r.Work, r.Task, r.Attempt, r.Request.CPU, r.Request.Memory, r.Agent, r.Node, r.Keeper, stamp.Epoch, stamp.Term, r.State, r.Assigned, r.Cause,
+		r.Whole, r.Operation, r.Step, JSON(&r.Targets))
 }
 
 // UpdateRun records all that can change of a run.
@@ -68,6 +77,10 @@ func (tx *Tx) UpdateRun(r *fleet.Run) {
 		r.ID, r.Keeper, r.State, r.Stopping, r.Reported, r.Started, r.Ended,
 		r.ExitCode, r.Signal, r.Message, r.Label.Category, r.Label.Subcategory, r.Label.Hint, r.Label.Action, r.Label.Blame, r.Label.Rule,
 		r.Scratch, r.OutputSize, r.BlamedBy)
+	// To name an indexed column is to rewrite its index, so only steps do.
+	if r.Operation != "" {
+		tx.Exec(`UPDATE runs SET unsettled = $2, archive = $3 WHERE id = $1`, r.ID, r.Unsettled, r.Archive)
+	}
 }
 
 // DeleteRuns removes up to limit of a work's runs, with their evidence, and returns how many.

@@ -26,6 +26,16 @@ type Standing struct {
 	// Until ends a held node's cool-down. It is zero for a node that waits for a person.
 	Until  time.Time `json:"until,omitzero"`
 	Passes int       `json:"passes,omitempty"` // on probation
+
+	// These come from steps against the node, rather than runs on it.
+	Doubt    Doubt    `json:"doubt,omitzero"`
+	Reimages Reimages `json:"reimages,omitzero"`
+}
+
+// A Doubt makes a node suspect, until a step of the same name succeeds on it.
+type Doubt struct {
+	Step   string `json:"step"`
+	Reason string `json:"reason"`
 }
 
 // OnProbation reports whether the node takes only work that may be retried, one run at a time.

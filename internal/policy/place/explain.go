@@ -10,9 +10,6 @@ import (
 
 // Explain says why no node takes a run now. It returns "" if one would.
 func Explain(d Demand, nodes []Node) string {
-	if len(nodes) == 0 {
-		return "no nodes have joined"
-	}
 	var names [refusals][]string
 	for _, n := range nodes {
 		r := n.refuses(d)
@@ -20,6 +17,14 @@ func Explain(d Demand, nodes []Node) string {
 			return ""
 		}
 		names[r] = append(names[r], n.Name)
+	}
+	switch {
+	case len(nodes) == 0:
+		return "no nodes have joined"
+	case len(names[otherRole]) == len(nodes) && d.Step:
+		return "no agent is one; an admin makes one so with: ostler node set NAME --runner"
+	case len(names[otherRole]) == len(nodes):
+		return "no node has an agent that takes jobs"
 	}
 	var reasons []string
 	// The reasons that will pass by themselves are what the run is waiting for, so they come first.
@@ -34,9 +39,11 @@ func Explain(d Demand, nodes []Node) string {
 		{noWitness, "has been failing too", "have been failing too"},
 		{onProbation, "is on probation, and takes only work that may be retried", "are on probation, and take only work that may be retried"},
 		{avoided, "has been tried", "have been tried"},
+		{taken, "is leased or about to be", "are leased or about to be"},
 		{unreachable, "is unreachable", "are unreachable"},
 		{down, "is down", "are down"},
 		{tooSmall, "is too small for " + d.Request.String(), "are too small for " + d.Request.String()},
+		{otherFlavor, "does not match the flavor", "do not match the flavor"},
 	} {
 		switch group := names[r.refusal]; {
 		case len(group) == 1:
@@ -52,15 +59,17 @@ func Explain(d Demand, nodes []Node) string {
 	return strings.Join(reasons, "; ")
 }
 
-// Impossible reports whether the fleet has nodes and every one is too small,
+// Impossible reports whether the fleet has nodes for such runs and every one is too small,
 // and if so the most that any node has of each resource. Nodes that are down or
 // unreachable count, since they may come back.
 func Impossible(d Demand, nodes []Node) (largest fleet.Resources, impossible bool) {
 	for _, n := range nodes {
-		if n.refuses(d) != tooSmall {
+		if !n.serves(d) {
+			continue
+		} else if n.refuses(d) != tooSmall {
 			return fleet.Resources{}, false
 		}
 		largest = fleet.Resources{CPU: max(largest.CPU, n.Capacity.CPU), Memory: max(largest.Memory, n.Capacity.Memory)}
 	}
-	return largest, len(nodes) > 0
+	return largest, largest != fleet.Resources{}
 }

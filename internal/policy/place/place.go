@@ -10,12 +10,19 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/blame"
+	"github.com/ostler-fleet/ostler/internal/policy/match"
 )
 
 // A Node is what the placer knows of a node.
 type Node struct {
 	Name  string
 	State fleet.NodeState
+	// Of is all that a flavor may ask about.
+	Of *fleet.Node
+	// A Runner takes only steps, and a node that is Agentless nothing at all.
+	Runner, Agentless bool
+	// Taken is set while a lease has it or is waiting for it, or a step against it has not ended.
+	Taken bool
 
 	Slots, Running int
 	Capacity, Used fleet.Resources
@@ -32,30 +39,38 @@ type Node struct {
 }
 
 // Free reports whether the node could take a run that asks for nothing.
-func (n Node) Free() bool { return n.HasRoom(fleet.Resources{}) }
+func (n Node) Free() bool { return n.HasRoom(Demand{Step: n.Runner}) }
 
-// HasRoom reports whether the node could take a run of some work with the given request.
-func (n Node) HasRoom(request fleet.Resources) bool {
+// HasRoom reports whether the node could take a run of some work with the demand's shape.
+func (n Node) HasRoom(d Demand) bool {
 	n.Paused, n.Slowed = false, false
-	return n.refuses(Demand{Request: request}) == accepted
+	return n.refuses(Demand{Request: d.Request, Step: d.Step, Flavor: d.Flavor}) == accepted
 }
 
 // Witness reports whether the node is in service, fits the demand, and has not been failing its work.
 func (n Node) Witness(d Demand) bool {
-	return n.InService() && n.Suits(d) && !n.Probation && !n.Failing.Covers(d.Work)
+	return n.InService() && n.Suits(d) && !n.Taken && !n.Probation && !n.Failing.Covers(d.Work)
 }
 
 // InService reports whether the node takes work at all.
 func (n Node) InService() bool { return n.State == fleet.NodeUp || n.State == fleet.NodeSuspect }
 
-// Suits reports whether the node is large enough for the demand, and not one that it avoids.
+// Suits reports whether the node is of the right sort and size for the demand, and not one that it avoids.
 func (n Node) Suits(d Demand) bool {
-	return d.Request.Within(n.Capacity) && !slices.Contains(d.Avoid, n.Name)
+	return n.serves(d) && n.matches(d) && d.Request.Within(n.Capacity) && !slices.Contains(d.Avoid, n.Name)
 }
+
+func (n Node) serves(d Demand) bool  { return !n.Agentless && n.Runner == d.Step }
+func (n Node) matches(d Demand) bool { return d.Flavor == nil || match.Why(d.Flavor, n.Of) == "" }
+
+// Whole reports whether the run has its node to itself, as one with a flavor of a class does.
+func (d Demand) Whole() bool { return d.Flavor != nil && d.Flavor.Class != "" }
 
 // A Demand is what a run asks of its node.
 type Demand struct {
 	Request fleet.Resources
+	Flavor  *fleet.Flavor
+	Step    bool // it needs a runner
 	Work    fleet.Workload
 	Final   bool // it will not be retried
 	Avoid   []string
@@ -67,9 +82,12 @@ type refusal int
 
 const (
 	accepted refusal = iota
+	otherRole
+	otherFlavor
 	tooSmall
 	down
 	unreachable
+	taken
 	avoided
 	onProbation
 	noWitness
@@ -82,6 +100,10 @@ const (
 
 func (n Node) refuses(d Demand) refusal {
 	switch {
+	case !n.serves(d):
+		return otherRole
+	case !n.matches(d):
+		return otherFlavor
 	// A node that has never reported has no slots, and its size is not known.
 	case n.Slots > 0 && !d.Request.Within(n.Capacity):
 		return tooSmall
@@ -89,6 +111,8 @@ func (n Node) refuses(d Demand) refusal {
 		return down
 	case n.State == fleet.NodeUnreachable:
 		return unreachable
+	case n.Taken:
+		return taken
 	case slices.Contains(d.Avoid, n.Name):
 		return avoided
 	case n.Probation && d.Final:
@@ -99,7 +123,7 @@ func (n Node) refuses(d Demand) refusal {
 		return paused
 	case n.Probation && n.Running > 0, n.Slowed && n.Trials > 0 && n.Failing.Covers(d.Work):
 		return oneAtATime
-	case n.Running >= n.Slots:
+	case n.Running >= n.Slots, d.Whole() && n.Running > 0:
 		return noSlot
 	case !d.Request.Within(n.Capacity.Sub(n.Used)):
 		return noRoom

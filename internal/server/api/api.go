@@ -78,6 +78,8 @@ func New(site Site) http.Handler {
 	h.policyRoutes()
 	h.nodeRoutes()
 	h.flavorRoutes()
+	h.leaseRoutes()
+	h.operationRoutes()
 	h.eventRoutes()
 	h.tokenRoutes()
 	return h

@@ -70,6 +70,13 @@ func (h *handler) runFor(ctx context.Context, c caller, id string) (fleet.Run, e
 		} else if !found {
 			return run, fleet.Refuse(fleet.NotFound, "no run has the id %.80q", id).Try("see a job's runs with: ostler job show ID -o json")
 		}
+		if run.Kind != job.Kind {
+			op, err := control.FindOperation(r, run.Operation)
+			if err == nil && !c.Manages(op.Owner) {
+				err = fleet.Refuse(fleet.Forbidden, "the run is a step of %s's %s", op.Owner, op.Name).Try("ask them or an admin")
+			}
+			return run, err
+		}
 		j, err := job.Get(r, run.Work)
 		if err != nil {
 			return run, err

@@ -29,6 +29,9 @@ func presentJob(j job.Job) api.Job {
 		Category: j.Category, Subcategory: j.Subcategory, Message: j.Message,
 		SubmittedAt: j.Submitted, StartedAt: j.Started, EndedAt: j.Ended,
 	}
+	if j.Stint != nil {
+		shown.Lease, shown.Targets = j.Stint.Lease, j.Stint.Targets
+	}
 	if j.Spec.Again != nil {
 		shown.RetryOf = j.Spec.Again.Job
 	}
@@ -36,7 +39,11 @@ func presentJob(j job.Job) api.Job {
 }
 
 func presentSpec(s job.Spec) api.JobSpec {
-	shown := api.JobSpec{Name: s.Name, Command: s.Command, Workdir: s.Workdir, Priority: s.Priority, Array: new(s.Array), Queue: s.Queue, RetryPolicy: s.RetryPolicy}
+	shown := api.JobSpec{Name: s.Name, Command: s.Command, Workdir: s.Workdir, Priority: s.Priority, Array: new(s.Array), Queue: s.Queue, RetryPolicy: s.RetryPolicy, Flavor: s.FlavorName}
+	if w := s.Whole; w != nil {
+		shown.Nodes, shown.ResourceClass, shown.Playbook, shown.UnlockOnFailure = new(w.Nodes), w.Class, w.Playbook, new(!w.Keep)
+		shown.OSType, shown.OSVersion, shown.SSHKey = w.Image.OS, w.Image.Version, w.Image.SSHKey
+	}
 	if s.Request.CPU > 0 {
 		shown.CPU = s.Request.CPU.String()
 	}
@@ -59,6 +66,7 @@ func presentSpec(s job.Spec) api.JobSpec {
 func presentRun(r fleet.Run) api.Run {
 	return api.Run{
 		ID: r.ID, Job: r.Work, Task: r.Task, Attempt: r.Attempt, Cause: string(r.Cause), Node: r.Node, State: api.State(r.State),
+		Step: r.Step, Targets: r.Targets, Archived: r.Archive != "",
 		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch,
 		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), BlamedBy: string(r.BlamedBy), Rule: r.Label.Rule,
 		AssignedAt: r.Assigned, StartedAt: r.Started, EndedAt: r.Ended,

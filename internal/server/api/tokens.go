@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -28,11 +27,9 @@ type sealedToken struct {
 
 func (h *handler) createToken(ctx context.Context, c caller, in *body[api.TokenRequest]) (made api.NewToken, err error) {
 	user := fleet.User{Name: in.Body.Name, Role: fleet.Role(in.Body.Role)}
-	var life time.Duration
-	if in.Body.TTL != "" {
-		if life, err = fleet.ParseDuration(in.Body.TTL); err != nil || life == 0 {
-			return made, fleet.Refuse(fleet.Invalid, "a token cannot last for %.80q", in.Body.TTL).Try("write a duration such as 12h or 30d")
-		}
+	life, err := parseTTL("token", in.Body.TTL)
+	if err != nil {
+		return made, err
 	}
 	sealed, err := write(ctx, h, c, in, func(tx *control.Tx) (sealedToken, error) {
 		token, secret, err := auth.CreateToken(tx, user, life, c.Name)

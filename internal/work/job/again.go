@@ -78,7 +78,7 @@ func (a *again) enqueue(tx *control.Tx) {
 	if a.queued = true; a.plan.Cause == fleet.SecondOpinion {
 		a.job.opinions.asked++
 	}
-	tx.Enqueue(control.Shape{Priority: a.job.Spec.Priority, Again: true, Request: a.plan.Request}, a.job.Seq, a)
+	tx.Enqueue(control.Shape{Priority: a.job.Spec.Priority, Again: true, Request: a.plan.Request, Flavor: a.job.Spec.FlavorName}, a.job.Seq, a)
 	if patience := tx.Site().Retry.Patience; len(a.plan.Avoid) > 0 {
 		a.witness = true
 		tx.At(tx.Now.Add(patience/witnessShare), func(tx *control.Tx) { a.witness = false; tx.Replan() })

@@ -53,7 +53,7 @@ func sizeProblems(s *control.State, spec Spec) []fleet.Problem {
 	if spec.Request == (fleet.Resources{}) {
 		return nil
 	}
-	largest, impossible := place.Impossible(place.Demand{Request: spec.Request}, s.Loads())
+	largest, impossible := place.Impossible(place.Demand{Request: spec.Request, Step: spec.Whole != nil}, s.Loads())
 	if !impossible {
 		return nil
 	}
@@ -78,7 +78,20 @@ func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 		return Job{}, fleet.RefuseProblems(problems)
 	}
 	spec.Policy = policy
+	if spec.FlavorName != "" {
+		var err error
+		if spec.Flavor, err = store.Flavor(tx.SQL, spec.FlavorName); err != nil {
+			return Job{}, err
+		}
+		// A flavor with no class is a share of a node, unless the job takes whole ones.
+		if size := spec.Flavor.Size; spec.Flavor.Class == "" && spec.Whole == nil {
+			spec.Request = fleet.Resources{CPU: cmp.Or(spec.Request.CPU, size.CPU), Memory: cmp.Or(spec.Request.Memory, size.Memory)}
+		}
+	}
 	record := Job{ID: store.NewID(), User: owner, Spec: spec, State: fleet.Queued, Tasks: Counts{Total: spec.tasks().Len()}, Submitted: tx.Now}
+	if spec.Whole != nil {
+		record.Stint = &Stint{}
+	}
 	record.Seq = tx.Emit(fleet.Event{Kind: "job.submitted", Actor: actor, Work: record.ID, Message: summary(&record)})
 	insert(tx.SQL, &record)
 	j := bookOf(tx.State).open(tx.State, record)
@@ -134,6 +147,10 @@ func Cancel(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 	j.Cancelling = true
 	j.Tasks.Cancelled += j.Tasks.Queued()
 	j.Tasks.Begun = j.Tasks.Total
+	if j.Stint != nil {
+		j.cancelStint(tx)
+		return j.Job, nil
+	}
 	for _, a := range j.again {
 		a.withdraw(tx)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
@@ -20,7 +21,7 @@ func taskRuns(tx *control.Tx, job string, task int) []fleet.Run {
 }
 
 func (j *liveJob) mayRetry(s *control.State) bool {
-	return s.Site().Retry.Enabled && !j.Spec.NoRetry && !j.Cancelling
+	return s.Site().Retry.Enabled && !j.Spec.NoRetry && !j.Cancelling && j.Stint == nil
 }
 
 // plan decides what follows a task's failed runs.
@@ -33,20 +34,23 @@ func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
 	for _, run := range runs {
 		tried = append(tried, run.Node)
 	}
-	site, elsewhere := tx.Site(), tx.Elsewhere(last.Request, tried)
+	elsewhere := func(request fleet.Resources, avoid []string) bool {
+		return tx.Elsewhere(place.Demand{Request: request, Flavor: j.Spec.Flavor, Avoid: avoid})
+	}
+	site := tx.Site()
 	plan, message := retry.Next(runs, retry.Terms{
 		Policy: j.Spec.Policy, MaxRetries: site.Retry.MaxRetries, Asked: j.Spec.Request.Memory,
 		GiveBack: !site.Blame.Observe,
-		Opinion:  site.Retry.SecondOpinions && elsewhere && !j.failsEverywhere(),
+		Opinion:  site.Retry.SecondOpinions && elsewhere(last.Request, tried) && !j.failsEverywhere(),
 	})
 	if plan.Cause == "" {
 		return plan, message
 	}
-	if !tx.Elsewhere(plan.Request, nil) && tooLarge(tx.State, plan.Request) {
+	if !elsewhere(plan.Request, nil) && tooLarge(tx.State, plan.Request) {
 		failure := retry.Failure{Label: last.Label}
 		return retry.Plan{}, retry.FinalMessage(failure, retry.Decision{Reason: fmt.Sprintf("no node can fit %s", plan.Request)}, last.Message)
 	}
-	if !tx.Elsewhere(plan.Request, plan.Avoid) {
+	if !elsewhere(plan.Request, plan.Avoid) {
 		plan.Avoid = nil
 	}
 	return plan, ""
@@ -95,7 +99,7 @@ func reblame(tx *control.Tx, runs []fleet.Run, failsEverywhere bool) {
 	}
 }
 
-// Blamed implements control.Kind. A run that a node killed costs its task
+// Blamed implements control.Tasker. A run that a node killed costs its task
 // nothing, so the task is judged again. A job that has ended stays as it ended.
 func (b *book) Blamed(tx *control.Tx, run *fleet.Run) {
 	runs := taskRuns(tx, run.Work, run.Task)

@@ -29,6 +29,7 @@ type Job struct {
 	Tasks      Counts
 	// FailedOpinions counts its second opinions that have failed since one last succeeded.
 	FailedOpinions int
+	Stint          *Stint // of a whole-node job
 
 	// Category, Subcategory and Message are those of the task that failed last.
 	Category, Subcategory, Message string
@@ -80,10 +81,10 @@ func (c Counts) tally() string {
 	return s
 }
 
-// workload names the command by a digest, since the ledger keeps many and a command may be long.
-func (j *Job) workload() fleet.Workload {
-	digest := sha256.Sum256([]byte(strings.Join(j.Spec.Command, "\x00")))
-	return fleet.Workload{Owner: j.User, Name: hex.EncodeToString(digest[:8])}
+// workload names a command by a digest, since the ledger keeps many and a command may be long.
+func workload(owner string, command []string) fleet.Workload {
+	digest := sha256.Sum256([]byte(strings.Join(command, "\x00")))
+	return fleet.Workload{Owner: owner, Name: hex.EncodeToString(digest[:8])}
 }
 
 // launch says how one of the job's runs is started.

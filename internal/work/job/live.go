@@ -49,7 +49,7 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 		}
 	}
 	for run := range s.OpenRuns() {
-		if run.Kind == Kind {
+		if run.Kind == Kind && run.Operation == "" {
 			b.jobs[run.Work].track(run)
 		}
 	}
@@ -57,12 +57,14 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 }
 
 func (b *book) open(s *control.State, record Job) *liveJob {
-	j := &liveJob{Job: record, book: b, workload: record.workload(), runs: make(map[*fleet.Run]struct{}), again: make(map[int]*again)}
+	j := &liveJob{Job: record, book: b, workload: workload(record.User, record.Spec.Command), runs: make(map[*fleet.Run]struct{}), again: make(map[int]*again)}
 	j.queued = slices.Clone(j.Spec.tasks().Skip(j.Tasks.Begun))
 	b.jobs[j.ID] = j
 	b.count(j, +1)
-	if j.Waiting() > 0 {
-		s.Enqueue(control.Shape{Priority: j.Spec.Priority, Request: j.Spec.Request}, j.Seq, j)
+	if j.Stint != nil {
+		s.At(j.Stint.NotBefore, j.askForNodes)
+	} else if j.Waiting() > 0 {
+		s.Enqueue(control.Shape{Priority: j.Spec.Priority, Request: j.Spec.Request, Flavor: j.Spec.FlavorName}, j.Seq, j)
 	}
 	return j
 }
@@ -73,18 +75,23 @@ func (j *liveJob) Waiting() int { return j.Tasks.Total - j.Tasks.Begun }
 // Demand implements control.Waiter. On a site that retries nothing, no work is
 // safer than any other, and a node on probation must be given some.
 func (j *liveJob) Demand(s *control.State) place.Demand {
-	return place.Demand{Request: j.Spec.Request, Work: j.workload, Final: j.Spec.NoRetry && s.Site().Retry.Enabled}
+	return place.Demand{Request: j.Spec.Request, Flavor: j.Spec.Flavor, Work: j.workload, Final: j.Spec.NoRetry && s.Site().Retry.Enabled}
 }
 
 // Next implements control.Waiter.
 func (j *liveJob) Next(tx *control.Tx) *fleet.Run {
+	j.begin(tx)
+	return j.track(&fleet.Run{Kind: Kind, Work: j.ID, Task: j.queued.pop(), Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
+}
+
+// begin counts one more task as begun.
+func (j *liveJob) begin(tx *control.Tx) {
 	j.Tasks.Begun++
 	if j.State == fleet.Queued {
 		j.State, j.Started = fleet.Running, tx.Now
 		tx.Publish(Topic(j.ID))
 	}
 	j.settle(tx)
-	return j.track(&fleet.Run{Kind: Kind, Work: j.ID, Task: j.queued.pop(), Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
 }
 
 func (j *liveJob) track(run *fleet.Run) *fleet.Run {
@@ -95,16 +102,16 @@ func (j *liveJob) track(run *fleet.Run) *fleet.Run {
 	return run
 }
 
-// Launch implements control.Kind.
+// Launch implements control.Tasker.
 func (b *book) Launch(run *fleet.Run) fleet.Launch { return b.jobs[run.Work].launch(run) }
 
-// Workload implements control.Kind.
+// Workload implements control.Tasker.
 func (b *book) Workload(run *fleet.Run) (fleet.Workload, time.Time) {
 	j := b.jobs[run.Work]
 	return j.workload, j.Submitted
 }
 
-// Ended implements control.Kind.
+// Ended implements control.Tasker.
 func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 	j := b.jobs[run.Work]
 	delete(j.runs, run)
@@ -123,7 +130,7 @@ func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 	j.settle(tx)
 }
 
-// Flush implements control.Kind.
+// Flush implements control.Tasker.
 func (b *book) Flush(tx *control.Tx) {
 	for j := range b.closing {
 		if node, until := j.awaited(tx.State, tx.Now); node != "" {

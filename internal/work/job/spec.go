@@ -13,11 +13,13 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
+	"github.com/ostler-fleet/ostler/internal/work/machine"
 )
 
 // The limits on a job.
 const (
 	MaxArray    = 1_000_000
+	MaxNodes    = 1000
 	MaxName     = 200
 	MaxPriority = 1_000_000
 	// MaxText bounds the command and environment together. It is what Linux
@@ -42,6 +44,11 @@ type Spec struct {
 	Array    int               `json:"array"`
 	Queue    string            `json:"queue"`
 	NoRetry  bool              `json:"no_retry,omitempty"`
+
+	// FlavorName is the name that the job gave, and Flavor that flavor as it was at submission.
+	FlavorName string        `json:"flavor_name,omitempty"`
+	Flavor     *fleet.Flavor `json:"flavor,omitempty"`
+	Whole      *Whole        `json:"whole,omitempty"`
 
 	// RetryPolicy is the name that the job gave, and Policy the policy that it began with.
 	RetryPolicy string        `json:"retry_policy,omitempty"`
@@ -79,12 +86,16 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 	spec := Spec{
 		Name: in.Name, Command: in.Command, Env: in.Env, Workdir: in.Workdir, Priority: in.Priority,
 		Array: 1, Queue: cmp.Or(in.Queue, DefaultQueue), NoRetry: in.Retry != nil && !*in.Retry, RetryPolicy: in.RetryPolicy,
+		FlavorName: in.Flavor, Whole: c.whole(in),
 	}
 	if spec.NoRetry && spec.RetryPolicy != "" {
 		c.fault("retryPolicy", "the job names a retry policy, and forbids retries", "keep one of the two")
 	}
 	if len(in.Name) > MaxName {
 		c.fault("name", fmt.Sprintf("name is longer than %d bytes", MaxName), "shorten it")
+	}
+	if len(in.Command) > 0 && in.Command[0] == "" || len(in.Command) == 0 && in.Playbook == "" {
+		c.fault("command", "the job has no command", "give a program and its arguments, as in: command: [echo, hello]")
 	}
 	c.command(in.Command, in.Env)
 	if in.Workdir != "" && !path.IsAbs(in.Workdir) {
@@ -119,9 +130,6 @@ func (c *checker) fault(field, cause, remedy string) {
 }
 
 func (c *checker) command(command []string, env map[string]string) {
-	if len(command) == 0 || command[0] == "" {
-		c.fault("command", "the job has no command", "give a program and its arguments, as in: command: [echo, hello]")
-	}
 	all := strings.Join(command, " ")
 	c.text("command", all)
 	size := len(all)
@@ -139,6 +147,43 @@ func (c *checker) command(command []string, env map[string]string) {
 	if size >= int(MaxText) {
 		c.fault("command", fmt.Sprintf("command and env take %s together, and the limit is %s", fleet.Bytes(size), MaxText), "put the long part in a file that the nodes can read")
 	}
+}
+
+// whole checks the keys of a job that takes whole nodes, and returns nil for any other.
+func (c *checker) whole(in api.JobSpec) *Whole {
+	if in.Nodes == nil {
+		for _, key := range []struct {
+			name  string
+			given bool
+		}{{"resource_class", in.ResourceClass != ""}, {"playbook", in.Playbook != ""}, {"os_type", in.OSType != ""},
+			{"os_version", in.OSVersion != ""}, {"ssh_key", in.SSHKey != ""}, {"unlock_on_failure", in.UnlockOnFailure != nil}} {
+			if key.given {
+				c.fault(key.name, key.name+" is for a job that takes whole nodes", "say how many with nodes, or leave it out")
+			}
+		}
+		return nil
+	}
+	w := &Whole{
+		Nodes: *in.Nodes, Class: in.ResourceClass, Playbook: in.Playbook, Keep: in.UnlockOnFailure != nil && !*in.UnlockOnFailure,
+		Image: machine.Image{OS: in.OSType, Version: in.OSVersion, SSHKey: strings.TrimSpace(in.SSHKey)},
+	}
+	if w.Nodes < 1 || w.Nodes > MaxNodes {
+		c.fault("nodes", fmt.Sprintf("a job cannot take %d nodes", w.Nodes), fmt.Sprintf("ask for 1 to %d", MaxNodes))
+	}
+	if in.Flavor == "" && w.Class == "" {
+		c.fault("nodes", "the job does not say which nodes it wants", "give it a flavor or a resource_class")
+	}
+	if in.Array != nil && *in.Array > 1 {
+		c.fault("array", "a job that takes whole nodes cannot be an array", "submit one job for each task")
+	}
+	if in.RetryPolicy != "" {
+		c.fault("retryPolicy", "a job that takes whole nodes is not retried by policy", "leave it out, and use: ostler job retry")
+	}
+	if c.text("playbook", w.Playbook); w.Playbook != "" && !path.IsAbs(w.Playbook) {
+		c.fault("playbook", fmt.Sprintf("playbook %.80q is not an absolute path", w.Playbook), "give the file's full path on the runner")
+	}
+	c.problems = append(c.problems, w.Image.Check()...)
+	return w
 }
 
 // text refuses what could not reach a program as it was given.

@@ -8,28 +8,28 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
-const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled, again, retried, failed_opinions,
+const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled, again, retried, failed_opinions, stint,
 	category, subcategory, message, submitted_at, started_at, ended_at FROM jobs JOIN job_specs ON job = id`
 
 func fields(j *Job) []any {
 	return []any{
 		&j.ID, &j.Seq, &j.User, store.JSON(&j.Spec), &j.State, &j.Cancelling,
-		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled, &j.Tasks.Again, &j.Tasks.Retried, &j.FailedOpinions,
+		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled, &j.Tasks.Again, &j.Tasks.Retried, &j.FailedOpinions, store.JSON(&j.Stint),
 		&j.Category, &j.Subcategory, &j.Message, store.Time(&j.Submitted), store.Time(&j.Started), store.Time(&j.Ended),
 	}
 }
 
 func insert(tx *store.Tx, j *Job) {
-	tx.Exec(`INSERT INTO jobs (id, seq, name, user_name, queue, state, total, submitted_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		j.ID, j.Seq, j.Spec.Name, j.User, j.Spec.Queue, j.State, j.Tasks.Total, j.Submitted)
+	tx.Exec(`INSERT INTO jobs (id, seq, name, user_name, queue, state, total, submitted_at, stint) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		j.ID, j.Seq, j.Spec.Name, j.User, j.Spec.Queue, j.State, j.Tasks.Total, j.Submitted, store.JSON(&j.Stint))
 	tx.Exec(`INSERT INTO job_specs (job, spec) VALUES ($1, $2)`, j.ID, store.JSON(&j.Spec))
 }
 
 func update(tx *store.Tx, j *Job) {
 	tx.Exec(`UPDATE jobs SET state = $2, cancelling = $3, begun = $4, succeeded = $5, failed = $6, cancelled = $7,
-		category = $8, subcategory = $9, message = $10, started_at = $11, again = $12, retried = $13, failed_opinions = $14 WHERE id = $1`,
+		category = $8, subcategory = $9, message = $10, started_at = $11, again = $12, retried = $13, failed_opinions = $14, stint = $15 WHERE id = $1`,
 		j.ID, j.State, j.Cancelling, j.Tasks.Begun, j.Tasks.Succeeded, j.Tasks.Failed, j.Tasks.Cancelled,
-		j.Category, j.Subcategory, j.Message, j.Started, j.Tasks.Again, j.Tasks.Retried, j.FailedOpinions)
+		j.Category, j.Subcategory, j.Message, j.Started, j.Tasks.Again, j.Tasks.Retried, j.FailedOpinions, store.JSON(&j.Stint))
 	// To name an indexed column is to rewrite its index, so it is set only once.
 	if j.State.Ended() {
 		tx.Exec(`UPDATE jobs SET ended_at = $2 WHERE id = $1`, j.ID, j.Ended)
@@ -133,7 +133,7 @@ func doubtedNodes(r store.Reader, id string) ([]string, error) {
 
 // attemptsOf returns a job's tasks that succeeded, in order, and its highest attempt.
 func attemptsOf(r store.Reader, id string) (succeeded []int, attempts int, err error) {
-	succeeded, err = store.Select(r, store.Column[int], `SELECT task FROM runs WHERE work = $1 AND state = 'succeeded' ORDER BY task`, id)
+	succeeded, err = store.Select(r, store.Column[int], `SELECT task FROM runs WHERE work = $1 AND state = 'succeeded' AND step = '' ORDER BY task`, id)
 	if err == nil {
 		attempts, _, err = store.First(r, store.Column[int], `SELECT COALESCE(MAX(attempt), 0) FROM runs WHERE work = $1`, id)
 	}

@@ -17,6 +17,8 @@ func Why(s *control.State, nodes []place.Node, id string, now time.Time) string 
 	switch {
 	case j == nil:
 		return ""
+	case j.Stint != nil:
+		return j.whyStint(s, nodes)
 	case j.Waiting() > 0:
 		return place.Explain(s.Resolve(j.Demand(s)), nodes)
 	case len(j.again) > 0:

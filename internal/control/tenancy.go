@@ -1,0 +1,95 @@
+package control
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// A Tenant is the lease that has a node.
+type Tenant struct {
+	Lease, Owner, Description string
+	Since, Expires            time.Time
+}
+
+// Tenant returns the lease that has the node, or nil.
+func (n *Node) Tenant() *Tenant { return n.tenant }
+
+// Let gives a node to a lease, or with nil takes it back. A leased node takes no ordinary runs.
+func (s *State) Let(n *Node, t *Tenant) {
+	if t != nil && n.tenant == nil {
+		s.turn++
+		n.turn = s.turn
+	}
+	n.tenant = t
+	s.refresh(n)
+}
+
+// Reserve keeps new runs off a node that a waiting lease wants, or lets them on again.
+func (s *State) Reserve(n *Node, reserved bool) {
+	if n.reserved != reserved {
+		n.reserved = reserved
+		s.refresh(n)
+	}
+}
+
+// Operations returns the operations against the node that have not ended.
+func (n *Node) Operations() []*Operation { return n.operations }
+
+// Busy says which step against a node is not known to have ended, or "". Until then nobody is given the node.
+func (s *State) Busy(n *Node) string {
+	if len(n.operations) > 0 {
+		return fmt.Sprintf("%s's %s has not ended", n.operations[0].Owner, n.operations[0].Name)
+	}
+	for _, run := range s.unsettled {
+		if slices.Contains(run.Targets, n.Name) {
+			return fmt.Sprintf("a %s step may still be running on %s", run.Step, run.Node)
+		}
+	}
+	return ""
+}
+
+// settle notes that a step that was given up is now known to have ended.
+func (tx *Tx) settle(run *fleet.Run, actor, how string) {
+	delete(tx.unsettled, run.ID)
+	tx.SQL.Exec(`UPDATE runs SET unsettled = 0 WHERE id = $1`, run.ID)
+	for _, name := range run.Targets {
+		if n := tx.nodes[name]; n != nil {
+			tx.nodeChanged(n, fleet.Event{Kind: "node.settled", Actor: actor, Run: run.ID, Message: "the " + run.Step + " step against it " + how})
+		}
+	}
+}
+
+// settleAbsent settles the steps that were given up on a runner, and that it turns out not to have.
+func (tx *Tx) settleAbsent(runner *Node) {
+	for _, run := range tx.unsettled {
+		if _, live := runner.strays[run.ID]; run.Node == runner.Name && !run.Reported && !live {
+			tx.settle(run, "", "has ended")
+		}
+	}
+}
+
+// Free stops the operations against a node, and takes an admin's word that the steps on silent runners have ended.
+func (tx *Tx) Free(name, by string) (*Node, error) {
+	n, err := tx.Node(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, op := range slices.Clone(n.operations) {
+		tx.nodeChanged(n, fleet.Event{Kind: "operation.stopping", Actor: by, Message: "asked to stop " + op.Owner + "'s " + op.Name})
+		tx.StopOperation(op)
+		for _, step := range op.Steps {
+			if run := tx.runs[step.Run]; run != nil && !tx.nodes[run.Node].Reachable() {
+				tx.giveUp(run, fleet.LeaseExpired, "")
+			}
+		}
+	}
+	for _, run := range tx.unsettled {
+		if slices.Contains(run.Targets, name) {
+			tx.settle(run, by, "is taken to have ended")
+		}
+	}
+	return n, nil
+}

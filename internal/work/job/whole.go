@@ -1,0 +1,173 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/place"
+	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/work/lease"
+	"github.com/ostler-fleet/ostler/internal/work/machine"
+)
+
+// A job's pause while reimaging is broken doubles each time.
+const firstBackOff, longestBackOff = 5 * time.Second, 10 * time.Minute
+
+// Whole is the part of a Spec that leases whole nodes, and works on them from a runner.
+type Whole struct {
+	Nodes    int           `json:"nodes"`
+	Class    string        `json:"class,omitempty"`
+	Playbook string        `json:"playbook,omitempty"`
+	Image    machine.Image `json:"image,omitzero"`
+	// Keep leaves the nodes leased after a failure, for debugging.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// A Stint is how far a whole-node job has come: it waits out a back-off, or for
+// its lease, or has an operation under way. Its JSON is a stored format.
+type Stint struct {
+	NotBefore time.Time `json:"not_before,omitzero"`
+	Lease     string    `json:"lease,omitempty"`
+	Operation string    `json:"operation,omitempty"`
+	Targets   []string  `json:"targets,omitempty"`
+
+	Requeued int      `json:"requeued,omitempty"`
+	Avoid    []string `json:"avoid,omitempty"` // the nodes that failed to reimage
+	Steps    int      `json:"steps,omitempty"` // how many runs have been numbered
+}
+
+// askForNodes queues a whole-node job's lease, if it has none.
+func (j *liveJob) askForNodes(tx *control.Tx) {
+	if j.book.jobs[j.ID] != j || j.Stint.Lease != "" {
+		return
+	}
+	whole := j.Spec.Whole
+	j.Stint.Lease = lease.Queue(tx, lease.Lease{
+		Owner: j.User, Description: strings.TrimSpace("job " + fleet.ShortID(j.ID) + " " + j.Spec.Name), For: &lease.Work{Kind: Kind, ID: j.ID},
+		Request: lease.Request{Count: whole.Nodes, Flavor: j.Spec.Flavor, Class: whole.Class, Avoid: j.Stint.Avoid, Priority: j.Spec.Priority},
+	}).ID
+	j.settle(tx)
+}
+
+// Granted implements lease.Holder.
+func (b *book) Granted(tx *control.Tx, l *lease.Lease) {
+	j := b.jobs[l.For.ID]
+	op := &control.Operation{
+		Name: "job " + fleet.ShortID(j.ID), Kind: Kind, Work: j.ID, Owner: j.User, Nodes: l.Nodes,
+		Steps: j.steps(tx, l), Attempt: j.Spec.firstAttempt() + j.Stint.Steps,
+	}
+	tx.Begin(op)
+	j.Stint.Operation, j.Stint.Targets, j.Stint.Steps = op.ID, l.Nodes, j.Stint.Steps+len(op.Steps)
+	j.begin(tx)
+}
+
+// steps reimages the nodes side by side, and then runs the playbook, and then the command.
+func (j *liveJob) steps(tx *control.Tx, l *lease.Lease) (steps []control.Step) {
+	lab, whole := tx.Site().Lab, j.Spec.Whole
+	var nodes []*control.Node
+	for _, name := range l.Nodes {
+		n, _ := tx.Node(name) // it has just been leased
+		nodes = append(nodes, n)
+		if step, ok := machine.Reimage(lab, n, whole.Image, j.User); ok {
+			steps = append(steps, step)
+		}
+	}
+	add := func(stage int, name string, command []string) {
+		launch := j.launch(&fleet.Run{Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
+		launch.Command, launch.Env = command, append(launch.Env, "OSTLER_LEASE="+l.ID)
+		step := machine.Against(lab, name, launch, workload(j.User, command), nodes)
+		step.Stage = stage
+		steps = append(steps, step)
+	}
+	if whole.Playbook != "" {
+		add(1, machine.StepPlaybook, []string{"ansible-playbook", whole.Playbook})
+	}
+	if len(j.Spec.Command) > 0 {
+		add(2, machine.StepCommand, j.Spec.Command)
+	}
+	return steps
+}
+
+// Judge implements control.Operator.
+func (b *book) Judge(tx *control.Tx, run *fleet.Run, o fleet.Outcome) []string {
+	return machine.Judge(tx, run, o)
+}
+
+// OperationEnded implements control.Operator. Any hold is in this commit or an
+// earlier one, so no other job gets a broken node in between.
+func (b *book) OperationEnded(tx *control.Tx, op *control.Operation) {
+	j := b.jobs[op.Work]
+	j.Stint.Operation = ""
+	defer j.settle(tx)
+	if op.State == fleet.Succeeded {
+		j.Tasks.Succeeded++
+	} else if op.State == fleet.Cancelled {
+		j.Tasks.Cancelled++
+	}
+	if op.State != fleet.Failed {
+		lease.Drop(tx, j.Stint.Lease)
+		return
+	}
+
+	step := op.Failure()
+	if step.Name == machine.StepReimage && j.Stint.Requeued+1 < tx.Site().Lab.ReimageAttempts {
+		lease.Drop(tx, j.Stint.Lease)
+		j.requeue(tx, op)
+		return
+	}
+	run, _, err := store.Run(tx.SQL, step.Run)
+	tx.SQL.Fail(err)
+	j.Tasks.Failed++
+	j.Category, j.Subcategory, j.Message = run.Label.Category, run.Label.Subcategory, run.Message
+	if j.Spec.Whole.Keep && step.Name != machine.StepReimage {
+		lease.Keep(tx, j.Stint.Lease, tx.Site().Lab.Keep)
+	} else {
+		lease.Drop(tx, j.Stint.Lease)
+	}
+}
+
+// requeue sends a job whose nodes failed to reimage to others. None of its own
+// work has run, so this is no retry, and --no-retry does not forbid it.
+func (j *liveJob) requeue(tx *control.Tx, op *control.Operation) {
+	stint, pause := j.Stint, time.Duration(0)
+	var failed []string
+	for _, step := range op.Steps {
+		if step.State == fleet.Failed {
+			failed = append(failed, step.Targets...)
+			// With no other node to try, or with all failing, haste would only use up the job's attempts.
+			if n, _ := tx.Node(step.Targets[0]); machine.Outage(tx.State, n) || slices.Contains(stint.Avoid, n.Name) {
+				pause = min(firstBackOff<<min(stint.Requeued, 20), longestBackOff)
+			}
+		}
+	}
+	stint.Lease, stint.Targets, stint.NotBefore = "", nil, tx.Now.Add(pause)
+	stint.Requeued, stint.Avoid = stint.Requeued+1, slices.Concat(stint.Avoid, failed)
+	j.Tasks.Begun = 0
+	tx.Emit(fleet.Event{Kind: "job.requeued", Work: j.ID, Message: fmt.Sprintf("reimaging failed on %s, so it goes back to the queue after %s", strings.Join(failed, ", "), fleet.FormatDuration(pause))})
+	tx.At(stint.NotBefore, j.askForNodes)
+}
+
+// cancelStint stops whatever a whole-node job is at.
+func (j *liveJob) cancelStint(tx *control.Tx) {
+	if op := tx.Operation(j.Stint.Operation); op != nil {
+		tx.StopOperation(op)
+	} else {
+		lease.Drop(tx, j.Stint.Lease)
+		j.settle(tx)
+	}
+}
+
+func (j *liveJob) whyStint(s *control.State, nodes []place.Node) string {
+	switch stint := j.Stint; {
+	case stint.Operation != "":
+		return s.WhyWaiting(s.Operation(stint.Operation), nodes)
+	case stint.Lease != "":
+		return "its lease waits: " + lease.Why(s, stint.Lease)
+	default:
+		return "reimaging has been failing, so it backs off until " + stint.NotBefore.UTC().Format(time.RFC3339)
+	}
+}

@@ -1,0 +1,216 @@
+// Package lease is the kind of work that gives whole nodes to one owner.
+package lease
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
+)
+
+// Kind is the name of this kind of work.
+const Kind = "lease"
+
+// A State is how far a lease has come.
+type State string
+
+// The states of a lease.
+const (
+	Waiting  State = "waiting"
+	Active   State = "active"
+	Released State = "released"
+	Expired  State = "expired"
+)
+
+// A Lease is whole nodes given to one owner. Its JSON is a stored format.
+type Lease struct {
+	ID          string        `json:"id"`
+	Seq         int64         `json:"seq"`
+	Owner       string        `json:"owner"`
+	Description string        `json:"description"`
+	Request     Request       `json:"request"`
+	TTL         time.Duration `json:"ttl,omitempty"` // from its grant or renewal; 0 for no expiry
+	// For is the work that has the lease, and releases it.
+	For *Work `json:"for,omitempty"`
+
+	State   State     `json:"state"`
+	Nodes   []string  `json:"nodes,omitempty"`
+	Asked   time.Time `json:"asked"`
+	Granted time.Time `json:"granted,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+// Work names work of another kind, which is a Holder.
+type Work struct {
+	Kind string `json:"kind"`
+	ID   string `json:"id"`
+}
+
+// A Holder is a kind of work that takes leases.
+type Holder interface {
+	// Granted follows in the commit that gives one of its leases nodes.
+	Granted(tx *control.Tx, l *Lease)
+}
+
+// Topic is published when the lease changes.
+func Topic(id string) string { return Kind + "/" + id }
+
+// A book holds the leases that have not ended. It is this kind's control.Kind.
+type book struct {
+	leases   map[string]*Lease
+	waiting  []*Lease          // in the order in which they are answered
+	why      map[string]string // they wait
+	reserved bool              // some node may be
+}
+
+func bookOf(s *control.State) *book { return s.Kind(Kind).(*book) }
+
+// Load is this kind's control.Loader.
+func Load(r store.Reader, s *control.State) (control.Kind, error) {
+	leases, err := store.Select(r, store.JSONColumn[Lease], `SELECT lease FROM leases WHERE ended_at = 0`)
+	b := &book{leases: make(map[string]*Lease)}
+	for i := range leases {
+		b.open(s, &leases[i])
+	}
+	return b, err
+}
+
+func sooner(a, b *Lease) int {
+	return cmp.Or(cmp.Compare(b.Request.Priority, a.Request.Priority), cmp.Compare(a.Seq, b.Seq))
+}
+
+func (b *book) open(s *control.State, l *Lease) {
+	b.leases[l.ID] = l
+	if l.State == Active {
+		b.occupy(s, l)
+		return
+	}
+	at, _ := slices.BinarySearchFunc(b.waiting, l, sooner)
+	b.waiting = slices.Insert(b.waiting, at, l)
+	s.Replan()
+}
+
+// occupy shows an active lease on its nodes, and sets its expiry.
+func (b *book) occupy(s *control.State, l *Lease) {
+	for _, n := range l.nodes(s) {
+		s.Let(n, &control.Tenant{Lease: l.ID, Owner: l.Owner, Description: l.Description, Since: l.Granted, Expires: l.Expires})
+	}
+	if id, expires := l.ID, l.Expires; !expires.IsZero() {
+		s.At(expires, func(tx *control.Tx) {
+			if l := b.leases[id]; l != nil && l.Expires.Equal(expires) {
+				b.end(tx, l, Expired, "")
+			}
+		})
+	}
+}
+
+// nodes returns the lease's nodes, which cannot be removed while it has them.
+func (l *Lease) nodes(s *control.State) []*control.Node {
+	nodes := make([]*control.Node, len(l.Nodes))
+	for i, name := range l.Nodes {
+		nodes[i], _ = s.Node(name)
+	}
+	return nodes
+}
+
+// answer plans the waiting leases, and then any more.
+func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]bool) {
+	var requests []Request
+	for _, l := range b.waiting {
+		requests = append(requests, l.Request)
+	}
+	var nodes []candidate
+	for n := range s.Nodes() {
+		load := n.Load()
+		c := candidate{Node: &n.Node, running: load.Running > 0, turn: load.Turn}
+		if !load.InService() {
+			c.out = string(load.State)
+		}
+		if n.Tenant() != nil {
+			c.taken = leased
+		} else if s.Busy(n) != "" {
+			c.taken = busy
+		}
+		nodes = append(nodes, c)
+	}
+	return plan(append(requests, more...), nodes)
+}
+
+// Review implements control.Reviewer.
+func (b *book) Review(tx *control.Tx) {
+	if len(b.waiting) == 0 && !b.reserved {
+		return
+	}
+	answers, reserved := b.answer(tx.State)
+	for n := range tx.Nodes() {
+		tx.Reserve(n, reserved[n.Name])
+	}
+	waiting := b.waiting
+	b.waiting, b.why, b.reserved = nil, make(map[string]string), len(reserved) > 0
+	for i, l := range waiting {
+		if answers[i].nodes != nil {
+			b.grant(tx, l, answers[i].nodes)
+		} else {
+			b.waiting, b.why[l.ID] = append(b.waiting, l), answers[i].why
+		}
+	}
+}
+
+// Why says why a lease waits, or "" if it does not.
+func Why(s *control.State, id string) string { return bookOf(s).why[id] }
+
+func (b *book) grant(tx *control.Tx, l *Lease, nodes []string) {
+	l.State, l.Nodes, l.Granted = Active, nodes, tx.Now
+	b.extend(tx, l)
+	for _, name := range nodes {
+		tx.SQL.Exec(`INSERT INTO leased_nodes (node, lease) VALUES ($1, $2)`, name, l.ID)
+		tx.Emit(fleet.Event{Kind: "node.leased", Node: name, Work: l.work(), Message: "to " + l.Owner + ", by " + l.title()})
+	}
+	if l.For != nil {
+		tx.Kind(l.For.Kind).(Holder).Granted(tx, l)
+	}
+}
+
+// extend starts an active lease's time afresh, and records it.
+func (b *book) extend(tx *control.Tx, l *Lease) {
+	if l.Expires = (time.Time{}); l.TTL > 0 {
+		l.Expires = tx.Now.Add(l.TTL)
+	}
+	b.occupy(tx.State, l)
+	save(tx, l)
+}
+
+func (b *book) end(tx *control.Tx, l *Lease, state State, actor string) {
+	for _, n := range l.nodes(tx.State) {
+		tx.SQL.Exec(`DELETE FROM leased_nodes WHERE node = $1`, n.Name)
+		tx.Let(n, nil)
+	}
+	l.State, l.Ended = state, tx.Now
+	delete(b.leases, l.ID)
+	delete(b.why, l.ID)
+	b.waiting = slices.DeleteFunc(b.waiting, func(w *Lease) bool { return w == l })
+	tx.Replan()
+	save(tx, l)
+	for _, name := range l.Nodes {
+		tx.Emit(fleet.Event{Kind: "node.released", Actor: actor, Node: name, Work: l.work(), Message: l.title() + " was " + string(state)})
+	}
+	if l.Nodes == nil {
+		tx.Emit(fleet.Event{Kind: "lease.withdrawn", Actor: actor, Work: l.work(), Message: l.title()})
+	}
+}
+
+func (l *Lease) work() string {
+	if l.For == nil {
+		return ""
+	}
+	return l.For.ID
+}
+
+func (l *Lease) title() string {
+	return strings.TrimSuffix("lease "+fleet.ShortID(l.ID)+" ("+l.Description+")", " ()")
+}
