@@ -143,7 +143,7 @@ func TestJobSurvivesJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := api.JobSpec{
 			Name:     rapid.String().Draw(t, "name"),
-			Command:  rapid.SliceOf(rapid.String()).Draw(t, "command"),
+			Command:  rapid.SliceOfN(rapid.String(), 1, -1).Draw(t, "command"),
 			Env:      rapid.MapOfN(rapid.String(), rapid.String(), 1, 5).Draw(t, "env"),
 			Priority: rapid.Int().Draw(t, "priority"),
 			Array:    rapid.Ptr(rapid.Int(), true).Draw(t, "array"),

@@ -7,6 +7,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
+	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/inventory"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 )
@@ -119,10 +120,21 @@ func (b *batch) permit(c caller) error {
 func (b *batch) admit(tx *control.Tx) error {
 	return checkEach(len(b.resources), func(i int) []fleet.Problem {
 		if spec := b.resources[i].job; spec != nil {
-			return job.Admit(tx, *spec, b.policyNames)
+			return append(job.Admit(tx, *spec, b.policyNames), b.admitFlavor(tx, spec.FlavorName)...)
 		}
 		return nil
 	})
+}
+
+// admitFlavor refuses a flavor that neither the batch nor the site has. Submitting the job meets any other error.
+func (b *batch) admitFlavor(tx *control.Tx, name string) []fleet.Problem {
+	if name == "" || b.named[identity{"Flavor", name}] {
+		return nil
+	}
+	if _, err := store.Flavor(tx.SQL, name); inventory.IsMissing(err) {
+		return []fleet.Problem{{Field: "flavor", Cause: err.Error(), Remedy: "see them with: ostler flavor list"}}
+	}
+	return nil
 }
 
 func (b *batch) valid() []api.Applied {
