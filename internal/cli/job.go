@@ -15,7 +15,7 @@ import (
 
 func (a *app) jobCommand() *cobra.Command {
 	cmd := group("job", "See, wait for, cancel and retry jobs",
-		a.jobListCommand(), a.jobShowCommand(), a.jobLogsCommand(), a.jobWaitCommand(), a.jobCancelCommand(), a.jobRetryCommand())
+		a.jobListCommand(), a.jobShowCommand(), a.jobLogsCommand(), a.jobFetchCommand(), a.jobWaitCommand(), a.jobCancelCommand(), a.jobRetryCommand())
 	cmd.Long = "See, wait for, cancel and retry jobs.\n\nJOB is an id, a unique prefix of one, or a name, which means your newest job that has it."
 	return cmd
 }

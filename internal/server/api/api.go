@@ -74,6 +74,7 @@ func New(site Site) http.Handler {
 	h.siteRoutes()
 	h.jobRoutes()
 	h.outputRoutes()
+	h.archiveRoutes()
 	h.applyRoutes()
 	h.policyRoutes()
 	h.nodeRoutes()
