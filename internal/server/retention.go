@@ -33,12 +33,13 @@ func (s *Server) keepTidy(ctx context.Context) {
 			}
 			return err
 		})
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return
-		} else if err != nil {
+		case err != nil:
 			s.opts.Log.Warn("old history could not be removed", "error", err)
 			pause = time.Minute
-		} else if pause > 0 {
+		case pause > 0:
 			s.sweepArchives(ctx)
 		}
 		select {
