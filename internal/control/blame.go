@@ -19,7 +19,7 @@ func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 	case !tellsOfNode(run):
 		return nil
 	case failed && n.standing.Phase == blame.Held:
-		if run.BlameIsOpen() { // it was left to finish on a node that has since been convicted
+		if run.BlameIsOpen() && !tx.site.Blame.Observe { // it was left to finish on a node that has since been convicted
 			run.Label.Blame, run.BlamedBy = fleet.BlameNode, fleet.ByVerdict
 		}
 		return nil
@@ -107,7 +107,7 @@ func (s *State) InQuestion(name string, work fleet.Workload, more Unfinished, li
 		return time.Time{}
 	}
 	switch pace := n.standing.Pace; {
-	case more.SameWork, n.trials() > 0, n.slowed && (more.SameOwner || len(s.queue) > 0):
+	case more.SameWork, n.slowed && (more.SameOwner || n.trials() > 0 || len(s.queue) > 0):
 		return limit
 	case more.SameOwner, pace.Streak > 1:
 		return slices.MinFunc([]time.Time{pace.LastFailure.Add(moment), limit}, time.Time.Compare)
@@ -156,6 +156,9 @@ func (tx *Tx) BlameNode(runs []string) { tx.Revise(nil, runs, fleet.BlameNode) }
 // Revise gives failed runs the blame of a verdict, unless a rule has settled it.
 // One of them may be ending, and not yet recorded.
 func (tx *Tx) Revise(ending *fleet.Run, runs []string, to fleet.Blame) {
+	if tx.site.Blame.Observe {
+		return // blame decides what is run again
+	}
 	for _, id := range runs {
 		run, found, err := store.Run(tx.SQL, id)
 		switch tx.SQL.Fail(err); {

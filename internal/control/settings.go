@@ -5,6 +5,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/config"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
@@ -23,12 +24,18 @@ func loadSite(r store.Reader) (*config.Site, error) {
 
 // Configure puts settings in force. text is the file that site was parsed from.
 func (tx *Tx) Configure(site *config.Site, text []byte, source, actor string) {
+	wasObserving := tx.site.Blame.Observe
 	tx.site, tx.ledger.Settings = site, site.Blame.Ledger
 	tx.SQL.SetSetting(siteSetting, text)
 	for _, a := range tx.agents {
 		tx.ordersFor(a).Settings = &site.Agent
 	}
 	for n := range tx.Nodes() {
+		// Verdicts that were only recorded are not acted on later: the node may long since have been mended.
+		if wasObserving && !site.Blame.Observe && n.standing.Verdict != nil {
+			tx.ledger.note(note{Reset: n.Name})
+			tx.setStanding(n, blame.Standing{})
+		}
 		tx.review(n)
 	}
 	tx.Publish(TopicSettings)

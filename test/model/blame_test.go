@@ -106,6 +106,10 @@ func TestPoisonOnTheOnlyFreeNode(t *testing.T) {
 func TestFlaky(t *testing.T) {
 	var seeds, convicting atomic.Int32
 	simulate(t, 100, 4, func(w *world) {
+		if w.seed%4 > 1 { // work that used to be sound is the harder case
+			w.add(0, job.Spec{Array: tasks})
+			w.finish()
+		}
 		w.fails, w.slowFailures = func(attempt) bool { return w.random.Float64() < 0.3 }, w.seed%2 == 0
 		w.add(0, job.Spec{Array: tasks})
 		if seeds.Add(1); w.finish().everDown > 0 {
@@ -259,6 +263,37 @@ func TestObserveChangesNothing(t *testing.T) {
 			w.t.Errorf("%+v, with the verdicts %+v", r, w.events("node.convicted"))
 		}
 		w.expectNode4(fleet.NodeUp)
+		w.add(0, job.Spec{Array: 20})
+		if r := w.finish(); r.lost > 0 || r.failed == 0 {
+			w.t.Errorf("after the verdict: %+v", r)
+		}
+		w.configure("blame: {mode: enforce}")
+		w.expectNode4(fleet.NodeUp)
+	})
+}
+
+func TestLongTasksAreNotLost(t *testing.T) {
+	for _, bad := range [][]string{{"node4"}, {"node2", "node3", "node4"}} {
+		for _, array := range []int{1, 60} {
+			simulate(t, 1, 4, func(w *world) {
+				w.fails = holes(bad...)
+				w.trickle(60/array, 0, func(int) job.Spec { return job.Spec{Array: array, Command: []string{"10m"}} })
+				if r := w.finish(); r.lost > 0 {
+					w.t.Errorf("with %s, in arrays of %d: %+v", bad, array, r)
+				}
+			})
+		}
+	}
+}
+
+func TestPoisonOnABusyFleetEnds(t *testing.T) {
+	simulate(t, 2, 4, func(w *world) {
+		w.add(0, job.Spec{Array: 2, Command: []string{"10h"}})
+		w.fails = func(a attempt) bool { return a.command == "work" }
+		w.add(time.Second, job.Spec{Array: tasks})
+		if w.runFor(10 * time.Minute); !w.job(w.jobs[1]).State.Ended() || len(w.runs(w.jobs[1])) > 220 || len(w.events("node.down")) > 0 {
+			w.t.Errorf("%+v", w.job(w.jobs[1]))
+		}
 	})
 }
 
@@ -268,7 +303,7 @@ func TestTheBrakeBindsMarkDown(t *testing.T) {
 			w.configure("errorCategories: {categories: [{name: dead, markDown: true, rules: [{onExitCodes: {operator: In, values: [1]}}]}]}")
 			w.fails = func(attempt) bool { return true }
 			w.add(0, job.Spec{Array: 20})
-			if r := w.finish(); r.everDown != want || r.lost != 20 || r.failed > 3*20 || len(w.events("brake.engaged")) == 0 {
+			if r := w.finish(); r.everDown != want || r.lost != 20 || r.failed > 20+10+2*nodes || len(w.events("brake.engaged")) == 0 {
 				w.t.Errorf("on %d nodes: %+v", nodes, r)
 			}
 			// With every node convicted, even work that may not be retried has to go somewhere.

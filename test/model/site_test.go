@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -98,12 +99,15 @@ func (s *site) events(kind string) []fleet.Event {
 
 // A session holds what the server has sent and the agent has yet to read.
 type session struct {
+	mu      sync.Mutex
 	inbox   []link.Orders
-	closed  bool
+	closed  atomic.Bool
 	ordered chan struct{}
 }
 
 func (s *session) Send(m link.FromServer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.inbox = append(s.inbox, *m.Orders)
 	select {
 	case s.ordered <- struct{}{}:
@@ -111,7 +115,20 @@ func (s *session) Send(m link.FromServer) {
 	}
 }
 
-func (s *session) Close() { s.closed = true }
+func (s *session) Close() { s.closed.Store(true) }
+
+func (s *session) unread() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.inbox)
+}
+
+func (s *session) read() (orders link.Orders) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	orders, s.inbox = s.inbox[0], s.inbox[1:]
+	return orders
+}
 
 // An agent keeps the protocol's rules, and counts each start of a run.
 type agent struct {
@@ -139,7 +156,7 @@ func (a *agent) newKeeper() {
 	a.keepers = append(a.keepers, link.Keeper{ID: store.NewID(), Current: true})
 }
 
-func (a *agent) linked() bool { return a.link != nil && !a.link.closed }
+func (a *agent) linked() bool { return a.link != nil && !a.link.closed.Load() }
 
 func (a *agent) disconnect() {
 	a.site.do(func(tx *control.Tx) error { tx.Disconnect(a.id, a.link, "cut"); return nil })
@@ -155,9 +172,8 @@ func (a *agent) connect() {
 }
 
 func (a *agent) obey() {
-	for a.linked() && len(a.link.inbox) > 0 {
-		orders := a.link.inbox[0]
-		a.link.inbox = a.link.inbox[1:]
+	for a.linked() && a.link.unread() > 0 {
+		orders := a.link.read()
 		for _, ack := range orders.Ack {
 			for i := range a.keepers {
 				a.keepers[i].Outcomes = slices.DeleteFunc(a.keepers[i].Outcomes, func(o fleet.Outcome) bool { return o.Run == ack.Run })

@@ -46,7 +46,8 @@ func (l *Ledger) joinBurst(e *entry) {
 	}
 	burst := r.runs[len(r.runs)-1].Failure.Burst
 	m := l.meanwhile(name, burst, e.Started)
-	if m.worked {
+	// A history without start times shows every run as having taken no time, and as having begun meanwhile.
+	if m.worked || m.mayHaveWorked && len(m.failed) < 2 {
 		return
 	}
 	e.Failure.Burst = burst
@@ -58,6 +59,7 @@ func (l *Ledger) joinBurst(e *entry) {
 // A meanwhile is what other nodes did between two of a node's failures.
 type meanwhile struct {
 	worked               bool // a run began there and succeeded
+	mayHaveWorked        bool // one that took no time did
 	peers, freed, failed nodeSet
 }
 
@@ -85,6 +87,8 @@ func (l *Ledger) meanwhile(name string, from, to instant) (m meanwhile) {
 				m.failed.add(other.Nodes[0])
 			}
 		case other.Ended > to:
+		case other.span() == 0:
+			m.mayHaveWorked = true
 		case other.Started >= from:
 			return meanwhile{worked: true}
 		default:

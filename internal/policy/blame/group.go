@@ -115,7 +115,8 @@ func (g *group) doubt(e *entry) float64 {
 			continue
 		}
 		apart := max(other.Started-e.Started, e.Started-other.Started)
-		if seen++; other.failed() && (other.Submitted == e.Submitted || apart <= nearby+2*e.span()) {
+		mended := other.Submitted < e.Submitted && g.Proven == e.Submitted
+		if seen++; other.failed() && !mended && (other.Submitted == e.Submitted || apart <= nearby+2*e.span()) {
 			company++
 		}
 	}
@@ -127,6 +128,22 @@ type tally struct{ failed, all int }
 
 // rate returns the chance that the next run fails. Of work that has never run it is a half.
 func (t tally) rate() float64 { return (float64(t.failed) + 0.5) / (float64(t.all) + 1) }
+
+// lately returns how often the group's work has failed on other nodes than the
+// named one, of all that was submitted since a time. Work that has just turned
+// flaky is thus not judged by its sound past.
+func (g *group) lately(name string, since instant) float64 {
+	const imagined = 4 // successes, since that past still counts for something
+	t := tally{all: imagined}
+	for _, e := range g.runs {
+		if e.Submitted >= since && !e.echo() && !e.on(name) {
+			if t.all++; e.failed() {
+				t.failed++
+			}
+		}
+	}
+	return t.rate()
+}
 
 // usual counts how the group's work usually does on other nodes than the named one.
 func (g *group) usual(name string, horizon instant) (t tally) {

@@ -10,7 +10,7 @@ import (
 const (
 	// slowStreak is how many failures in a row slow a node.
 	slowStreak = 3
-	// A pause doubles each time that the node fails again as soon as it may.
+	// A pause doubles each time that the node fails the same work again as soon as it may.
 	firstPause, longestPause = 10 * time.Second, 5 * time.Minute
 	// A pause ends early when witnesses have had this many successes, which doubles likewise.
 	firstAnswers, mostAnswers = 3, 24
@@ -52,7 +52,7 @@ func (p Pace) Fail(work fleet.Workload, started, now time.Time, witnessed, proba
 	if now.Sub(p.LastFailure) >= forgetPace {
 		p = Pace{}
 	}
-	before := p.LastFailure
+	before, again := p.LastFailure, slices.Contains(p.Failed.Work, work)
 	p.Streak, p.LastFailure, p.Failed = p.Streak+1, now, p.Failed.with(work)
 	switch {
 	case !witnessed || p.Streak < slowStreak && !probation:
@@ -68,7 +68,10 @@ func (p Pace) Fail(work fleet.Workload, started, now time.Time, witnessed, proba
 	if probation {
 		pause, answers = probationPause, 0
 	}
-	p.Pauses, p.Until, p.Answers = p.Pauses+1, now.Add(min(pause*time.Duration(doubled), longestPause)), answers
+	if again || probation { // a string of different broken jobs must not keep the next sound one waiting long
+		pause = min(pause*time.Duration(doubled), longestPause)
+	}
+	p.Pauses, p.Until, p.Answers = p.Pauses+1, now.Add(pause), answers
 	return p
 }
 

@@ -33,16 +33,19 @@ type exhibit struct {
 // exhibits returns a node's runs, newest first.
 func (l *Ledger) exhibits(name string, r *record) []exhibit {
 	all := make([]exhibit, 0, len(r.runs))
-	seen := make(map[*group]tally)
+	seen, lately := make(map[*group]tally), make(map[*group]float64)
 	for _, e := range slices.Backward(r.runs) {
 		x := exhibit{entry: e}
 		if e.failed() {
 			x.peers = l.peers(e, r)
 			t, ok := seen[x.peers]
 			if !ok {
-				t = x.peers.usual(name, l.horizon())
+				t, lately[x.peers] = x.peers.usual(name, l.horizon()), x.peers.lately(name, r.runs[0].Submitted)
 			}
 			x.chance, x.shared = max(leastRate, t.rate(), x.peers.doubt(e)), float64(len(e.Nodes))
+			if x.peers.Proven >= e.Submitted {
+				x.chance = max(x.chance, lately[x.peers])
+			}
 			// The node's own failures raise the estimate for its others, so work that has
 			// hardly run elsewhere, or is pinned here, proves little however often it fails.
 			seen[x.peers] = tally{t.failed + 1, t.all + 1}
@@ -130,7 +133,11 @@ func (l *Ledger) verdict(name string, r *record, from int) Verdict {
 			others = tally{others.failed + t.failed, others.all + t.all}
 		}
 	}
-	comparison := fmt.Sprintf("%d of its last %d runs, while the same work failed %d of %d on other nodes", own.failed, own.all, others.failed, others.all)
+	work := "the same work"
+	if slices.ContainsFunc(compared, func(g *group) bool { return g.Scope == ofOwner }) {
+		work = "the same users' work"
+	}
+	comparison := fmt.Sprintf("%d of its last %d runs, while %s failed %d of %d on other nodes", own.failed, own.all, work, others.failed, others.all)
 	switch len(redeemed) {
 	case 0:
 		v.Reason = "failed " + comparison

@@ -75,6 +75,8 @@ type Demand struct {
 	Final   bool // it will not be retried
 	Avoid   []string
 	Witness bool // only a witness will do
+	// Unpaced work goes to a paused or slowed node too, since the question is whether it fails anywhere.
+	Unpaced bool
 }
 
 // A refusal is why a node cannot take a run now. The more lasting reasons come first.
@@ -119,9 +121,9 @@ func (n Node) refuses(d Demand) refusal {
 		return onProbation
 	case d.Witness && !n.Witness(d):
 		return noWitness
-	case n.Paused && n.Failing.Covers(d.Work):
+	case n.Paused && !d.Unpaced && n.Failing.Covers(d.Work):
 		return paused
-	case n.Probation && n.Running > 0, n.Slowed && n.Trials > 0 && n.Failing.Covers(d.Work):
+	case n.Probation && n.Running > 0, n.Slowed && !d.Unpaced && n.Trials > 0 && n.Failing.Covers(d.Work):
 		return oneAtATime
 	case n.Running >= n.Slots, d.Whole() && n.Running > 0:
 		return noSlot

@@ -42,7 +42,7 @@ func TestNext(t *testing.T) {
 		{"the first node is convicted", "a:node b:job", usual, fleet.SecondOpinion, "a b"},
 		{"the second is", "a:job b:node", usual, fleet.GivenBack, "a b"},
 		{"given back twice already", "a:node b:node c:node", usual, "", ""},
-		{"only observing", "a:node", Terms{Opinion: true}, "", ""},
+		{"nothing is given back", "a:node", Terms{Opinion: true}, "", ""},
 		{"a policy's retry is the opinion too", "a:unknown", once, fleet.ByPolicy, "a"},
 		{"and otherwise goes anywhere", "a:Job", once, fleet.ByPolicy, ""},
 		{"its limit is reached", "a:Job a:Job:policy", once, "", ""},

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -91,16 +92,27 @@ func (a *again) enqueue(tx *control.Tx) {
 func (a *again) losePatience(tx *control.Tx) {
 	switch j := a.job; {
 	case a.gone():
+	case a.expectsNode(), a.plan.Cause == fleet.SecondOpinion && (j.Waiting() > 0 || len(j.runs) > 0):
+		tx.At(tx.Now.Add(max(tx.Site().Retry.Patience, time.Second)), a.losePatience)
 	case a.plan.Cause != fleet.SecondOpinion:
 		a.plan.Avoid = nil
 		tx.Replan()
-	case j.Waiting() > 0 || len(j.runs) > 0:
-		tx.At(tx.Now.Add(max(tx.Site().Retry.Patience, time.Second)), a.losePatience)
 	default:
 		tx.Emit(fleet.Event{Kind: "job.impatient", Work: j.ID, Message: "no other node came free, so its tasks go without second opinions"})
 		j.giveUpOpinions(tx)
 		j.settle(tx)
 	}
+}
+
+// expectsNode reports whether the same work is running on a node that the task
+// has not tried. That node will come free, and meanwhile shows that the work can run.
+func (a *again) expectsNode() bool {
+	for run := range a.job.book.running[a.job.workload] {
+		if !slices.Contains(a.plan.Avoid, run.Node) {
+			return len(a.plan.Avoid) > 0
+		}
+	}
+	return false
 }
 
 // withdraw takes the task out of waiting. The caller counts it as whatever it becomes.
@@ -125,7 +137,10 @@ func (a *again) Waiting() int {
 // Demand implements control.Waiter.
 func (a *again) Demand(s *control.State) place.Demand {
 	d := a.job.Demand(s)
-	d.Request, d.Avoid, d.Witness = a.plan.Request, a.plan.Avoid, a.witness
+	d.Request, d.Avoid, d.Witness = a.plan.Request, a.plan.Avoid, a.witness || a.expectsNode()
+	// Only a policy may grant a further run after this one.
+	d.Final = a.plan.Cause != fleet.ByPolicy
+	d.Unpaced = d.Unpaced || !d.Witness && a.plan.Cause == fleet.SecondOpinion
 	return d
 }
 

@@ -40,7 +40,7 @@ func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
 	site := tx.Site()
 	plan, message := retry.Next(runs, retry.Terms{
 		Policy: j.Spec.Policy, MaxRetries: site.Retry.MaxRetries, Asked: j.Spec.Request.Memory,
-		GiveBack: !site.Blame.Observe,
+		GiveBack: !j.failsEverywhere() || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.BlamedBy == fleet.ByVerdict }),
 		Opinion:  site.Retry.SecondOpinions && elsewhere(last.Request, tried) && !j.failsEverywhere(),
 	})
 	if plan.Cause == "" {

@@ -16,6 +16,7 @@ type book struct {
 	changed map[*liveJob]struct{} // in this commit
 	// closing are the jobs whose tasks have all ended, and that a verdict could still give one back to.
 	closing map[*liveJob]struct{}
+	running map[fleet.Workload]map[*fleet.Run]struct{}
 	busy    map[fleet.Workload]int // counts the others by work, and under an empty name by owner
 }
 
@@ -42,7 +43,8 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &book{jobs: make(map[string]*liveJob), changed: make(map[*liveJob]struct{}), closing: make(map[*liveJob]struct{}), busy: make(map[fleet.Workload]int)}
+	b := &book{jobs: make(map[string]*liveJob), changed: make(map[*liveJob]struct{}), closing: make(map[*liveJob]struct{}),
+		running: make(map[fleet.Workload]map[*fleet.Run]struct{}), busy: make(map[fleet.Workload]int)}
 	for _, record := range jobs {
 		if j := b.open(s, record); j.Tasks.Done() {
 			s.At(time.Time{}, j.settle)
@@ -75,7 +77,8 @@ func (j *liveJob) Waiting() int { return j.Tasks.Total - j.Tasks.Begun }
 // Demand implements control.Waiter. On a site that retries nothing, no work is
 // safer than any other, and a node on probation must be given some.
 func (j *liveJob) Demand(s *control.State) place.Demand {
-	return place.Demand{Request: j.Spec.Request, Flavor: j.Spec.Flavor, Work: j.workload, Final: j.Spec.NoRetry && s.Site().Retry.Enabled}
+	return place.Demand{Request: j.Spec.Request, Flavor: j.Spec.Flavor, Work: j.workload,
+		Final: j.Spec.NoRetry && s.Site().Retry.Enabled, Unpaced: j.failsEverywhere()}
 }
 
 // Next implements control.Waiter.
@@ -95,7 +98,10 @@ func (j *liveJob) begin(tx *control.Tx) {
 }
 
 func (j *liveJob) track(run *fleet.Run) *fleet.Run {
-	j.runs[run] = struct{}{}
+	if j.book.running[j.workload] == nil {
+		j.book.running[j.workload] = make(map[*fleet.Run]struct{})
+	}
+	j.runs[run], j.book.running[j.workload][run] = struct{}{}, struct{}{}
 	if run.Cause == fleet.SecondOpinion {
 		j.opinions.asked++
 	}
@@ -115,6 +121,9 @@ func (b *book) Workload(run *fleet.Run) (fleet.Workload, time.Time) {
 func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 	j := b.jobs[run.Work]
 	delete(j.runs, run)
+	if delete(b.running[j.workload], run); len(b.running[j.workload]) == 0 {
+		delete(b.running, j.workload)
+	}
 	j.hear(run)
 	switch run.State {
 	case fleet.Succeeded:

@@ -16,18 +16,18 @@ type opinions struct {
 
 func (j *liveJob) failsEverywhere() bool { return j.FailedOpinions >= retry.MaxFailedOpinions }
 
-// hear counts an ended run for or against asking for more opinions.
+// hear counts an ended run for or against trying other nodes. Runs that are
+// given back count too, or a rule that blames the node would triple a broken array.
 func (j *liveJob) hear(run *fleet.Run) {
-	if run.Cause != fleet.SecondOpinion {
-		if run.State == fleet.Succeeded && j.failsEverywhere() {
-			j.FailedOpinions = retry.MaxFailedOpinions - 1 // it may have been an outage, so one more is worth trying
-		}
-		return
+	if run.Cause == fleet.SecondOpinion {
+		j.opinions.asked--
 	}
-	j.opinions.asked--
-	if run.State == fleet.Succeeded {
+	switch elsewhere := run.Cause == fleet.SecondOpinion || run.Cause == fleet.GivenBack; {
+	case run.State == fleet.Succeeded && elsewhere:
 		j.FailedOpinions, j.opinions.helpful = 0, true
-	} else if run.BlameIsOpen() {
+	case run.State == fleet.Succeeded && j.failsEverywhere():
+		j.FailedOpinions = retry.MaxFailedOpinions - 1 // it may have been an outage, so one more is worth trying
+	case elsewhere && (run.BlameIsOpen() || run.BlamedBy == fleet.ByRule && run.Label.Blame == fleet.BlameNode):
 		j.FailedOpinions, j.opinions.helpful = j.FailedOpinions+1, false
 	}
 }
