@@ -32,16 +32,7 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 		}
 		return nil
 	})
-	tasks.Go(func() error {
-		for tick := time.Tick(heartbeat); ; {
-			select {
-			case <-tick:
-				conn.Send(link.FromAgent{Heartbeat: true})
-			case <-ctx.Done():
-				return nil
-			}
-		}
-	})
+	tasks.Go(func() error { conn.Beat(heartbeat); return nil })
 	tasks.Go(func() error {
 		for {
 			message, err := conn.Receive(link.MissedHeartbeats * heartbeat)

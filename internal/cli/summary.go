@@ -121,12 +121,18 @@ func ranges(numbers []int) string {
 	return strings.Join(parts, ", ")
 }
 
-// writeConvicted names the nodes that have been convicted since a time.
+// writeConvicted names the nodes that have been convicted, or held by automation, since a time.
 func writeConvicted(w io.Writer, nodes []api.Node, since time.Time) {
 	heading := "\nNodes at fault:\n"
 	for _, n := range nodes {
+		reason := ""
 		if n.Verdict != nil && !n.Verdict.At.Before(since) {
-			fmt.Fprintf(w, "%s  %s is %s: %s\n", heading, n.Name, n.State, line(cmp.Or(trouble(n), n.Verdict.Reason)))
+			reason = cmp.Or(trouble(n), n.Verdict.Reason)
+		} else if slices.ContainsFunc(n.Holds, func(h api.Hold) bool { return h.Owner != string(fleet.HeldByPerson) && !h.At.Before(since) }) {
+			reason = trouble(n)
+		}
+		if reason != "" {
+			fmt.Fprintf(w, "%s  %s is %s: %s\n", heading, n.Name, n.State, line(reason))
 			heading = ""
 		}
 	}

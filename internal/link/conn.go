@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -84,12 +85,19 @@ func newConn[In, Out any](ctx context.Context, ws *websocket.Conn) *Conn[In, Out
 
 // Receive returns the next message. Silence for the whole timeout ends the link.
 func (c *Conn[In, Out]) Receive(timeout time.Duration) (In, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, timeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(timeout, func() { cancel(context.DeadlineExceeded) })
+	defer silence.Stop()
 	var message In
-	_, data, err := c.ws.Read(ctx)
+	var data []byte
+	_, r, err := c.ws.Reader(ctx)
+	if err == nil {
+		// A large message on a slow link is not silence.
+		data, err = io.ReadAll(progress{r, func() { silence.Reset(timeout) }})
+	}
 	switch {
-	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+	case err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded):
 		return message, fmt.Errorf("nothing was heard for %s", timeout)
 	case errors.Is(err, websocket.ErrMessageTooBig):
 		return message, err
@@ -97,6 +105,30 @@ func (c *Conn[In, Out]) Receive(timeout time.Duration) (In, error) {
 		return message, errors.New("the link was closed")
 	}
 	return message, json.Unmarshal(data, &message)
+}
+
+// A progress is a reader that tells whenever it has got further.
+type progress struct {
+	io.Reader
+	made func()
+}
+
+func (p progress) Read(into []byte) (int, error) {
+	const stride = 32 << 10 // the reader beneath returns only when it has filled what it is given
+	defer p.made()
+	return p.Reader.Read(into[:min(len(into), stride)])
+}
+
+// Beat sends an empty message at every period, until the link ends.
+func (c *Conn[In, Out]) Beat(period time.Duration) {
+	for tick := time.Tick(period); ; {
+		select {
+		case <-tick:
+			c.Send(*new(Out))
+		case <-c.done:
+			return
+		}
+	}
 }
 
 // Send queues a message, which must not be changed afterwards. It never

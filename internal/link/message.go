@@ -28,18 +28,16 @@ const FeatureProcess = "process"
 // FeatureSteps is offered by an agent that can be a runner.
 const FeatureSteps = "steps"
 
-// FromAgent is one message to the server.
+// FromAgent is one message to the server. An empty one is a heartbeat.
 type FromAgent struct {
 	Hello    *Hello          `json:"hello,omitempty"`
 	Report   *Report         `json:"report,omitempty"`
 	Outcomes []fleet.Outcome `json:"outcomes,omitempty"`
 	Output   *Output         `json:"output,omitempty"`
 	Health   *Health         `json:"health,omitempty"`
-	// Heartbeat asks for a sign of life, and is one.
-	Heartbeat bool `json:"heartbeat,omitempty"`
 }
 
-// FromServer is one message to an agent. An empty one answers a heartbeat.
+// FromServer is one message to an agent. An empty one is a heartbeat.
 type FromServer struct {
 	Welcome *Welcome `json:"welcome,omitempty"`
 	Orders  *Orders  `json:"orders,omitempty"`

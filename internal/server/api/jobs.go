@@ -127,7 +127,9 @@ func (h *handler) listJobs(ctx context.Context, _ caller, in *struct {
 // presentJobs presents jobs with why they wait, which only the live state knows.
 func (h *handler) presentJobs(jobs []job.Job) (shown []api.Job, err error) {
 	shown = each(jobs, presentJob)
-	waits := func(j job.Job) bool { return !j.State.Ended() && (j.Tasks.Queued() > 0 || j.Tasks.Done() || j.Stint != nil) }
+	waits := func(j job.Job) bool {
+		return !j.State.Ended() && (j.Tasks.Queued() > 0 || j.Tasks.Done() || j.Stint != nil)
+	}
 	if !slices.ContainsFunc(jobs, waits) {
 		return shown, nil
 	}

@@ -29,6 +29,10 @@ type session struct {
 
 // serve handles the agent's messages until the link ends.
 func (s *session) serve() {
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	defer s.Close()
+	beating.Go(func() { s.Beat(s.heartbeat) })
 	for {
 		message, err := s.Receive(link.MissedHeartbeats * s.heartbeat)
 		if err != nil {
@@ -50,9 +54,6 @@ func (s *session) serve() {
 		}
 		if message.Output != nil {
 			s.answer(*message.Output)
-		}
-		if message.Heartbeat {
-			s.Send(link.FromServer{})
 		}
 	}
 }

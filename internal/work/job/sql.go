@@ -107,7 +107,7 @@ type Failure struct {
 	Category, Subcategory, Hint string
 	Blame                       fleet.Blame
 	Runs, Tasks                 int
-	Nodes                       int    // that they were on
+	Nodes                       int    // that they were on; a step's runner does not count
 	Node                        string // one of those
 	Task                        int    // the lowest of their tasks
 	Message                     string // that task's
@@ -120,7 +120,8 @@ func Failures(r store.Reader, id string) ([]Failure, error) {
 	}, `SELECT category, subcategory, hint, blame, n, tasks, nodes, one_node, example,
 			(SELECT message FROM runs e WHERE work = $1 AND task = example AND state = 'failed'
 				AND e.category = g.category AND e.subcategory = g.subcategory ORDER BY attempt DESC LIMIT 1)
-		FROM (SELECT category, subcategory, hint, blame, COUNT(*) AS n, COUNT(DISTINCT task) AS tasks, COUNT(DISTINCT node) AS nodes, MIN(node) AS one_node, MIN(task) AS example FROM runs
+		FROM (SELECT category, subcategory, hint, blame, COUNT(*) AS n, COUNT(DISTINCT task) AS tasks, COUNT(DISTINCT CASE WHEN step = '' THEN node END) AS nodes,
+			MIN(CASE WHEN step = '' THEN node ELSE '' END) AS one_node, MIN(task) AS example FROM runs
 			WHERE work = $1 AND state = 'failed' GROUP BY category, subcategory, hint, blame) AS g
 		ORDER BY tasks DESC, example`, id)
 }

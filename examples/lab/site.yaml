@@ -1,0 +1,18 @@
+# The settings of a small lab that runs on one machine. From the repository's root:
+#
+#   ostler up --nodes 1 --config examples/lab/site.yaml --wait examples/lab/nodes.yaml examples/lab/job.yaml
+#
+# It needs ansible-playbook.
+
+lab:
+  reimage:
+    trial:
+      # A real lab would call FOG, MAAS or a script of its own here.
+      command: [sh, -c, 'echo "installing $OSTLER_OS $OSTLER_OS_VERSION on $OSTLER_TARGET for $OSTLER_OWNER"']
+      timeout: 1m
+      parallel: 2
+
+disable_targets:
+  ansible_failure_patterns:
+    trial:
+      - 'Wanted \d+ disks? of .+ but only matched \d+'
