@@ -80,7 +80,7 @@ func (tx *Tx) stepEnded(run *fleet.Run, o fleet.Outcome) {
 	step.State, step.Result = run.State, exit.Message
 	tx.leaveGate(step)
 	if run.Unsettled {
-		tx.unsettled[run.ID] = run
+		tx.unsettle(run)
 	}
 	tx.advanceOperation(op)
 }
@@ -190,7 +190,7 @@ func (s *State) loadOperations(r store.Reader) error {
 	}
 	runs, err := store.UnsettledRuns(r)
 	for i := range runs {
-		s.unsettled[runs[i].ID] = &runs[i]
+		s.unsettle(&runs[i])
 	}
 	return err
 }

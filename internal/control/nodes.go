@@ -31,6 +31,7 @@ type Node struct {
 	tenant     *Tenant
 	reserved   bool
 	operations []*Operation
+	unsettled  []*fleet.Run
 
 	standing                           blame.Standing
 	paused, slowed, probation, doubted bool      // what that means now; see restand
@@ -55,7 +56,7 @@ func (n *Node) Strays() []string { return slices.Sorted(maps.Keys(n.strays)) }
 func (n *Node) Load() place.Node {
 	load := place.Node{
 		Name: n.Name, State: n.State(n.Reachable(), n.slowed || n.probation || n.doubted),
-		Of: &n.Node, Runner: n.Inventory.Runner, Agentless: n.agent == nil, Taken: n.tenant != nil || n.reserved || len(n.operations) > 0,
+		Of: &n.Node, Runner: n.Inventory.Runner, Agentless: n.agent == nil, Taken: n.tenant != nil || n.reserved || len(n.operations)+len(n.unsettled) > 0,
 		Slots: n.Facts.Slots, Running: len(n.runs) + len(n.strays),
 		Capacity: n.Facts.Capacity, Used: n.used,
 		Turn:    n.turn,
@@ -185,7 +186,7 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	}
 	if n.tenant != nil {
 		return fleet.Refuse(fleet.Conflict, "node %s is leased to %s", name, n.tenant.Owner).Try("release it first: ostler lease release %s", fleet.ShortID(n.tenant.Lease))
-	} else if busy := tx.Busy(n); busy != "" {
+	} else if busy := n.Busy(); busy != "" {
 		return fleet.Refuse(fleet.Conflict, "node %s cannot be removed now: %s", name, busy).Try("wait for that, or run: ostler node free %s", name)
 	}
 	if len(n.runs) > 0 && !force {

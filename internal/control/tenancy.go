@@ -38,17 +38,25 @@ func (s *State) Reserve(n *Node, reserved bool) {
 // Operations returns the operations against the node that have not ended.
 func (n *Node) Operations() []*Operation { return n.operations }
 
-// Busy says which step against a node is not known to have ended, or "". Until then nobody is given the node.
-func (s *State) Busy(n *Node) string {
+// Busy says which step against the node is not known to have ended, or "". Until then nobody is given the node.
+func (n *Node) Busy() string {
 	if len(n.operations) > 0 {
 		return fmt.Sprintf("%s's %s has not ended", n.operations[0].Owner, n.operations[0].Name)
 	}
-	for _, run := range s.unsettled {
-		if slices.Contains(run.Targets, n.Name) {
-			return fmt.Sprintf("a %s step may still be running on %s", run.Step, run.Node)
-		}
+	if len(n.unsettled) > 0 {
+		return fmt.Sprintf("a %s step may still be running on %s", n.unsettled[0].Step, n.unsettled[0].Node)
 	}
 	return ""
+}
+
+// unsettle notes a step that has been given up, and may still be going. Its targets cannot be removed meanwhile.
+func (s *State) unsettle(run *fleet.Run) {
+	s.unsettled[run.ID] = run
+	for _, name := range run.Targets {
+		n := s.nodes[name]
+		n.unsettled = append(n.unsettled, run)
+		s.refresh(n)
+	}
 }
 
 // settle notes that a step that was given up is now known to have ended.
@@ -56,9 +64,9 @@ func (tx *Tx) settle(run *fleet.Run, actor, how string) {
 	delete(tx.unsettled, run.ID)
 	tx.SQL.Exec(`UPDATE runs SET unsettled = 0 WHERE id = $1`, run.ID)
 	for _, name := range run.Targets {
-		if n := tx.nodes[name]; n != nil {
-			tx.nodeChanged(n, fleet.Event{Kind: "node.settled", Actor: actor, Run: run.ID, Message: "the " + run.Step + " step against it " + how})
-		}
+		n := tx.nodes[name]
+		n.unsettled = slices.DeleteFunc(n.unsettled, func(r *fleet.Run) bool { return r.ID == run.ID })
+		tx.nodeChanged(n, fleet.Event{Kind: "node.settled", Actor: actor, Run: run.ID, Message: "the " + run.Step + " step against it " + how})
 	}
 }
 
@@ -86,10 +94,8 @@ func (tx *Tx) Free(name, by string) (*Node, error) {
 			}
 		}
 	}
-	for _, run := range tx.unsettled {
-		if slices.Contains(run.Targets, name) {
-			tx.settle(run, by, "is taken to have ended")
-		}
+	for _, run := range slices.Clone(n.unsettled) {
+		tx.settle(run, by, "is taken to have ended")
 	}
 	return n, nil
 }

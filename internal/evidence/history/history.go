@@ -39,6 +39,7 @@ type run struct {
 	Task       int         `json:"task" yaml:"task"`
 	Attempt    int         `json:"attempt" yaml:"attempt"`
 	Node       string      `json:"node" yaml:"node"`
+	Step       string      `json:"step" yaml:"step"`
 	State      api.State   `json:"state" yaml:"state"`
 	Blame      fleet.Blame `json:"blame" yaml:"blame"`
 	BlamedBy   string      `json:"blamed_by" yaml:"blamed_by"`
@@ -94,6 +95,8 @@ func (j job) read(tally *audit.Tally, add func(audit.Run)) {
 		switch {
 		case !r.State.Ended():
 			tally.Unfinished++
+		case r.Step != "": // it ran on a runner, and tells nothing of that
+			tally.Neutral++
 		case r.State == api.Cancelled || r.State == "preempted" || r.State == api.Failed && r.excused():
 			tally.Neutral++
 		case r.State != api.Succeeded && r.State != api.Failed:

@@ -131,9 +131,9 @@ func presentLease(l lease.Lease) api.Lease {
 }
 
 // addTenancy says who has a node, and what keeps it from being given out.
-func addTenancy(s *control.State, n *control.Node, shown *api.Node) {
+func addTenancy(n *control.Node, shown *api.Node) {
 	if t := n.Tenant(); t != nil {
 		shown.Lease = &api.Tenancy{ID: t.Lease, Owner: t.Owner, Description: t.Description, Since: t.Since, ExpiresAt: t.Expires}
 	}
-	shown.Busy = s.Busy(n)
+	shown.Busy = n.Busy()
 }

@@ -57,7 +57,7 @@ func presentNode(s *control.State, n *control.Node) api.Node {
 	if !shown.Reachable {
 		shown.SilentSince = n.SilentSince()
 	}
-	addTenancy(s, n, &shown)
+	addTenancy(n, &shown)
 	return shown
 }
 

@@ -133,7 +133,7 @@ func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]b
 		}
 		if n.Tenant() != nil {
 			c.taken = leased
-		} else if s.Busy(n) != "" {
+		} else if n.Busy() != "" {
 			c.taken = busy
 		}
 		nodes = append(nodes, c)

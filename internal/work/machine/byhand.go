@@ -49,7 +49,7 @@ func BeginReimage(tx *control.Tx, user fleet.User, name string, image Image) (*c
 	if !ok {
 		return nil, fleet.Refuse(fleet.Conflict, "node %s is of a class that is never reimaged", name).Try("have an admin give its class a command, under lab.reimage in the site's file")
 	}
-	if busy := tx.Busy(n); busy != "" {
+	if busy := n.Busy(); busy != "" {
 		return nil, fleet.Refuse(fleet.Conflict, "node %s cannot be reimaged now: %s", name, busy).Try("wait for that, or have an admin run: ostler node free %s", name)
 	}
 	return begin(tx, user, StepReimage, step), nil
