@@ -60,12 +60,12 @@ func (l *Ledger) joinBurst(e *entry) {
 type meanwhile struct {
 	worked               bool // a run began there and succeeded
 	mayHaveWorked        bool // one that took no time did
-	peers, freed, failed nodeSet
+	peers, freed, failed nameSet
 }
 
-type nodeSet []string
+type nameSet []string
 
-func (s *nodeSet) add(name string) {
+func (s *nameSet) add(name string) {
 	if len(*s) < enoughPeers && !slices.Contains(*s, name) {
 		*s = append(*s, name)
 	}

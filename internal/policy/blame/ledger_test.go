@@ -57,6 +57,10 @@ func TestWhoIsConvicted(t *testing.T) {
 				o.Work = "debug"
 			}
 		}, ""},
+		{"one user's one-off jobs that are pinned", func(r, n int, o *Outcome) {
+			o.Work, o.Owner = o.Run, fmt.Sprint(r%2)
+			o.Failed = n == 2 && r > 20 && r%2 == 0
+		}, ""},
 		{"work that broke while only one node was free", func(r, n int, o *Outcome) {
 			if o.Failed = r > 20; o.Failed && n != 2 {
 				o.Nodes = nil

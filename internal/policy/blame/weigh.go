@@ -25,9 +25,10 @@ var successWeight = -math.Log(1 - lemon)
 // An exhibit is one of a node's runs, as it compares with other nodes' today.
 type exhibit struct {
 	*entry
-	peers  *group
-	chance float64 // that it would have failed on a sound node
-	shared float64 // by this many nodes
+	peers    *group
+	chance   float64 // that it would have failed on a sound node
+	shared   float64 // by this many nodes
+	redeemed bool    // its task then succeeded elsewhere
 }
 
 // exhibits returns a node's runs, newest first.
@@ -49,7 +50,9 @@ func (l *Ledger) exhibits(name string, r *record) []exhibit {
 			// The node's own failures raise the estimate for its others, so work that has
 			// hardly run elsewhere, or is pinned here, proves little however often it fails.
 			seen[x.peers] = tally{t.failed + 1, t.all + 1}
-			if t := l.tasks[e.Task]; t != nil && !t.Succeeded {
+			if t := l.tasks[e.Task]; t != nil && t.Succeeded {
+				x.redeemed = true
+			} else if t != nil {
 				x.shared = max(x.shared, float64(len(t.Nodes)))
 			}
 		}
@@ -67,11 +70,13 @@ func (l *Ledger) weigh(name string, r *record) (from int) {
 	for _, kills := range []float64{blackHole, lemon} {
 		var sum, inBurst float64
 		var burst *failure // the last of the burst that is being read
-		unproven := make(map[*group]float64)
+		unproven, pooled := make(map[*group]float64), make(map[*group]float64)
+		var served nameSet // the owners whose later runs have succeeded here
 		for i, x := range exhibits {
 			if !x.failed() {
 				sum += math.Log(1 - kills)
 				clear(unproven)
+				served.add(x.Owner)
 				continue
 			}
 			if burst == nil || x.Failure.Burst != burst.Burst {
@@ -82,7 +87,12 @@ func (l *Ledger) weigh(name string, r *record) (from int) {
 				weight = min(weight, unprovenStreak+burst.Alone-unproven[x.peers])
 				unproven[x.peers] += max(weight, 0)
 			}
+			// One user's one-off jobs may be pinned here, and broken, if the node goes on serving others.
+			if x.peers.Scope == ofOwner && !x.redeemed && slices.ContainsFunc(served, func(owner string) bool { return owner != x.Owner }) {
+				weight = min(weight, provenBurst-pooled[x.peers])
+			}
 			x.Failure.Weight = max(weight, 0)
+			pooled[x.peers] += x.Failure.Weight
 			sum, inBurst = sum+x.Failure.Weight, inBurst+x.Failure.Weight
 			if sum > r.Score {
 				r.Score, from = sum, len(exhibits)-1-i

@@ -103,16 +103,19 @@ func (b *book) OperationEnded(tx *control.Tx, op *control.Operation) {
 	j := b.jobs[op.Work]
 	j.Stint.Operation = ""
 	defer j.settle(tx)
-	if op.State == fleet.Succeeded {
+	switch op.State {
+	case fleet.Succeeded:
 		j.Tasks.Succeeded++
-	} else if op.State == fleet.Cancelled {
+	case fleet.Cancelled:
 		j.Tasks.Cancelled++
-	}
-	if op.State != fleet.Failed {
-		lease.Drop(tx, j.Stint.Lease)
+	default:
+		j.failStint(tx, op)
 		return
 	}
+	lease.Drop(tx, j.Stint.Lease)
+}
 
+func (j *liveJob) failStint(tx *control.Tx, op *control.Operation) {
 	step := op.Failure()
 	if step.Name == machine.StepReimage && j.Stint.Requeued+1 < tx.Site().Lab.ReimageAttempts {
 		lease.Drop(tx, j.Stint.Lease)
