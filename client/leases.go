@@ -60,6 +60,7 @@ func (c *Client) Operation(ctx context.Context, id string, wait time.Duration) (
 }
 
 // FreeNode stops the operations against a node, and vouches that those on silent runners have ended.
-func (c *Client) FreeNode(ctx context.Context, name string) (api.Node, error) {
-	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/free", nil)
+// Only with force does it stop a step on a runner that answers.
+func (c *Client) FreeNode(ctx context.Context, name string, force bool) (api.Node, error) {
+	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/free?force="+strconv.FormatBool(force), nil)
 }

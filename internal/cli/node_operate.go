@@ -116,6 +116,9 @@ func (a *app) awaitOperation(ctx context.Context, c *client.Client, op api.Opera
 			a.notef("waiting: %s", told)
 		}
 		if op, err = c.Operation(ctx, op.ID, time.Second); err != nil {
+			if ctx.Err() != nil {
+				a.notef("no longer waiting; the operation goes on")
+			}
 			return op, err
 		}
 	}
@@ -132,15 +135,18 @@ func (a *app) awaitOperation(ctx context.Context, c *client.Client, op api.Opera
 }
 
 func (a *app) nodeFreeCommand() *cobra.Command {
-	return &cobra.Command{
+	var force bool
+	cmd := &cobra.Command{
 		Use:   "free NODE",
 		Short: "Stop the steps against a node, and vouch that they have ended",
-		Long: `Stop the steps against a node. A step on a runner that does not answer may still
-be going, which keeps the node from being given out. This gives your word that it
-is not, so make sure of that first.`,
+		Long: `Cancel the job or operation that is working on a node. A step on a runner that
+does not answer may still be going, which keeps the node from being given out.
+This gives your word that it is not, so make sure of that first.`,
 		Args: takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			return a.printNodeState(c.FreeNode(ctx, args[0]))
+			return a.printNodeState(c.FreeNode(ctx, args[0], force))
 		}),
 	}
+	cmd.Flags().BoolVar(&force, "force", false, "stop a step on a runner that answers too, rather than refuse")
+	return cmd
 }

@@ -45,6 +45,19 @@ func (tx *Tx) StopOperation(op *Operation) {
 	tx.advanceOperation(op)
 }
 
+// yield fails the steps against a node that have not started, and must not now that a person has marked it down.
+func (tx *Tx) yield(n *Node) {
+	for _, op := range slices.Clone(n.operations) {
+		for i := range op.Steps {
+			if step := &op.Steps[i]; step.Yields && step.State == fleet.Queued && slices.Contains(step.Targets, n.Name) {
+				step.State = fleet.Failed
+				tx.leaveGate(step)
+				tx.advanceOperation(op)
+			}
+		}
+	}
+}
+
 // advanceOperation must follow any change to an operation.
 func (tx *Tx) advanceOperation(op *Operation) {
 	due, end := op.next()

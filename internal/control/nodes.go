@@ -143,6 +143,7 @@ func (tx *Tx) MarkDown(name, by, reason string) (*Node, error) {
 	}
 	if !slices.ContainsFunc(n.Holds, func(h fleet.Hold) bool { return h.By == by && h.Reason == reason }) {
 		tx.hold(n, fleet.Hold{Owner: fleet.HeldByPerson, By: by, Reason: reason}, by)
+		tx.yield(n)
 	}
 	return n, nil
 }

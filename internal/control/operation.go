@@ -40,6 +40,8 @@ type Step struct {
 	Launch  fleet.Launch `json:"launch,omitzero"` // dropped when the operation ends, since it may hold secrets
 	// Workload says which steps the ledger compares it with. Without one it is no evidence.
 	Workload fleet.Workload `json:"workload,omitzero"`
+	// Yields has it fail without a run if a person marks a target down before it starts.
+	Yields bool `json:"yields,omitempty"`
 	// No more than Limit steps with one Gate run at once, across all operations.
 	Gate  string `json:"gate,omitempty"`
 	Limit int    `json:"limit,omitempty"`

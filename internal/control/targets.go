@@ -66,16 +66,16 @@ func (tx *Tx) SetReimages(n *Node, r blame.Reimages) {
 }
 
 // Condemn places a hold that only a person lifts. limited says why the site's
-// limits forbid it, if they do. It reports whether the node is now held so.
-func (tx *Tx) Condemn(n *Node, owner fleet.HoldOwner, reason, limited string) bool {
+// limits forbid it, if they do; the node is then only suspect, until that step succeeds on it.
+func (tx *Tx) Condemn(n *Node, step string, owner fleet.HoldOwner, reason, limited string) {
 	switch {
 	case n.HeldBy(owner):
 	case tx.site.Blame.Observe:
 		tx.nodeChanged(n, fleet.Event{Kind: "node.convicted", Message: reason + ". Nothing is done, since blame.mode is observe"})
 	case limited != "":
 		tx.brakeEngaged(n, fmt.Sprintf("%s, although: %s", limited, reason))
+		tx.Doubt(n, step, reason+"; it is not held, since "+limited)
 	default:
 		tx.hold(n, fleet.Hold{Owner: owner, By: string(owner), Reason: reason}, "")
 	}
-	return n.HeldBy(owner)
 }

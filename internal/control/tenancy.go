@@ -80,10 +80,16 @@ func (tx *Tx) settleAbsent(runner *Node) {
 }
 
 // Free stops the operations against a node, and takes an admin's word that the steps on silent runners have ended.
-func (tx *Tx) Free(name, by string) (*Node, error) {
+// Without force it refuses to stop a step on a runner that answers.
+func (tx *Tx) Free(name, by string, force bool) (*Node, error) {
 	n, err := tx.Node(name)
 	if err != nil {
 		return nil, err
+	}
+	for _, op := range n.operations {
+		if !force && slices.ContainsFunc(op.Steps, func(s Step) bool { run := tx.runs[s.Run]; return run != nil && tx.nodes[run.Node].Reachable() }) {
+			return nil, fleet.Refuse(fleet.Conflict, "%s's %s is running on a runner that answers", op.Owner, op.Name).Try("wait for it, or cancel it with: ostler node free %s --force", name)
+		}
 	}
 	for _, op := range slices.Clone(n.operations) {
 		tx.nodeChanged(n, fleet.Event{Kind: "operation.stopping", Actor: by, Message: "asked to stop " + op.Owner + "'s " + op.Name})

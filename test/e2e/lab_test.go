@@ -241,11 +241,48 @@ func TestReimagingIsForTheTenant(t *testing.T) {
 	s.Refused("never reimaged", "node", "reimage", "plain")
 }
 
+func TestAMistypedImageCostsNoNode(t *testing.T) {
+	s, _, _ := startLab(t, 2, "exit 64", "")
+	j := s.Ended(submitWhole(s, 1, "true", "--os-version", "24.4"))
+	if j.State != api.Failed || len(j.Runs) != 1 || j.Runs[0].Blame != "job" || s.Node("m1").State != "up" {
+		t.Errorf("%+v", j)
+	}
+}
+
+func TestANodeThatIsMarkedDownInTimeIsNotReimaged(t *testing.T) {
+	s, _, _ := startLab(t, 6, "echo $OSTLER_TARGET >> reimaged; "+untilFile("go"), "")
+	id := submitWhole(s, 5, "true")
+	awaitLines(t, s, "reimaged", 4)
+	s.Refused("a runner that answers", "node", "free", "m1")
+	s.OK("node", "down", "m5", "--reason", "data recovery")
+	s.Write("go", "")
+	if j := s.Ended(id); j.State != api.Succeeded || slices.Contains(s.Lines("reimaged"), "m5") {
+		t.Errorf("reimaged %q for %+v", s.Lines("reimaged"), j)
+	}
+}
+
+func TestTheLastNodeOfAClassSaysWhyItIsNotHeld(t *testing.T) {
+	s, _, _ := startLab(t, 1, "false", "")
+	for range 11 {
+		s.Run("node", "reimage", "m1")
+	}
+	if n := s.Node("m1"); n.Suspicion != "reimage failed 10 times; it is not held, since it is the last working node of its class" {
+		t.Errorf("%+v", n)
+	}
+}
+
 func TestReimagesAndPlaybooksHaveDifferentAccounts(t *testing.T) {
 	rig.Require(t, os.Geteuid() == 0, "root")
 	s, _, _ := startLab(t, 1, "id -un", "", "--run-as", "nobody")
 	if got := s.OK("run", "--nodes", "1", "--resource-class", "trial", "--", "sh", "-c", "id -un; grep -c m1 $ANSIBLE_INVENTORY"); got != "root\nnobody\n1" {
 		t.Errorf("the steps printed %q", got)
+	}
+
+	// That account has no home, and real modules work all the same.
+	needAnsible(t)
+	const play = `echo '[{hosts: all, connection: local, gather_facts: false, tasks: [{command: id -un}]}]' > play.yaml; ansible-playbook -v play.yaml`
+	if got := s.OK("run", "--nodes", "1", "--resource-class", "trial", "--", "sh", "-c", play); !strings.Contains(got, `"stdout": "nobody"`) {
+		t.Errorf("the playbook printed:\n%s", got)
 	}
 }
 

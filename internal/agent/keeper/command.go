@@ -49,6 +49,10 @@ type startError struct {
 func (e *startError) Error() string { return fmt.Sprintf("exec: %q: %s", e.name, e.reason) }
 
 func newCommand(l fleet.Launch, scratch string, hostEnv, ownEnv []string) (command, error) {
+	// An account such as nobody has no home, and many programs cannot do without one.
+	if _, err := os.Stat(getenv(mergeEnv(hostEnv), "HOME")); err != nil {
+		hostEnv = mergeEnv(hostEnv, []string{"HOME=" + scratch})
+	}
 	c := command{
 		argv: l.Command,
 		env:  mergeEnv(hostEnv, []string{"TMPDIR=" + scratch, "OSTLER_SCRATCH=" + scratch}, l.Env, ownEnv),

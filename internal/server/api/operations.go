@@ -50,8 +50,11 @@ func (h *handler) power(ctx context.Context, c caller, in *struct {
 	})
 }
 
-func (h *handler) freeNode(ctx context.Context, c caller, in *NodeRef) (api.Node, error) {
-	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return tx.Free(in.Node, c.Name) })
+func (h *handler) freeNode(ctx context.Context, c caller, in *struct {
+	NodeRef
+	Force bool `query:"force" doc:"Stop steps on runners that answer too, rather than refuse."`
+}) (api.Node, error) {
+	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return tx.Free(in.Node, c.Name, in.Force) })
 }
 
 func (h *handler) getOperation(ctx context.Context, _ caller, in *struct {

@@ -50,7 +50,7 @@ func merged[V any](old map[string]V, remove []string, add map[string]V) map[stri
 	return all
 }
 
-// changedPower lets a BMC and a command replace each other.
+// changedPower lets a BMC and a command replace each other, unless they are given together.
 func changedPower(old fleet.Power, change api.NodeChange) api.PowerSpec {
 	address := given(change.BMC, old.Address)
 	switch {
@@ -58,7 +58,7 @@ func changedPower(old fleet.Power, change api.NodeChange) api.PowerSpec {
 		old, address = fleet.Power{Command: change.PowerCommand}, given(change.BMC, "")
 	case address == "":
 		old = fleet.Power{Command: old.Command}
-	default:
+	case address != old.Address:
 		old.Command = nil
 	}
 	return api.PowerSpec{

@@ -34,7 +34,7 @@ func TestCheckNode(t *testing.T) {
 		{api.NodeSpec{Traits: []string{"ok", "not ok"}}, "traits[1]"},
 		{api.NodeSpec{Capabilities: map[string][]string{"boot_mode": {" , "}}}, "capabilities.boot_mode"},
 		{api.NodeSpec{Power: api.PowerSpec{Password: "hunter2"}}, "power"},
-		{api.NodeSpec{Power: api.PowerSpec{Address: "b", Command: []string{"pdu"}}}, "power"},
+		{api.NodeSpec{Power: api.PowerSpec{Address: "b", Command: []string{"pdu"}}}, ""},
 		{api.NodeSpec{Power: api.PowerSpec{Address: "root:hunter2@b", CipherSuite: 99}}, "power.address power.cipher_suite"},
 		{api.NodeSpec{Power: api.PowerSpec{Address: "b:0", Password: strings.Repeat("hunter2", 3)}}, "power.address power.password"},
 	} {

@@ -173,8 +173,6 @@ const wholePower = "power"
 func (c *checker) power(p api.PowerSpec) *fleet.Power {
 	forBMC := p.User != "" || p.Password != "" || p.CipherSuite != 0
 	switch {
-	case p.Address != "" && len(p.Command) > 0:
-		c.refuse(wholePower, "keep one of the two", "power has both a BMC and a command")
 	case p.Address == "" && forBMC:
 		c.refuse(wholePower, "give the BMC's address too", "power has a BMC's user, password or cipher suite, and no BMC")
 	case p.Address == "" && len(p.Command) == 0:

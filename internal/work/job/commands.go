@@ -78,7 +78,7 @@ func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 		return Job{}, fleet.RefuseProblems(problems)
 	}
 	spec.Policy = policy
-	if spec.FlavorName != "" {
+	if spec.FlavorName != "" && spec.Flavor == nil { // a retry keeps the flavor as it was
 		var err error
 		if spec.Flavor, err = store.Flavor(tx.SQL, spec.FlavorName); err != nil {
 			return Job{}, err

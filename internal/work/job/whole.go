@@ -17,6 +17,9 @@ import (
 // A job's pause while reimaging is broken doubles each time.
 const firstBackOff, longestBackOff = 5 * time.Second, 10 * time.Minute
 
+// maxRequeued ends a job after about a day of such pauses, since it may be what is broken.
+const maxRequeued = 150
+
 // Whole is the part of a Spec that leases whole nodes, and works on them from a runner.
 type Whole struct {
 	Nodes    int           `json:"nodes"`
@@ -36,8 +39,9 @@ type Stint struct {
 	Targets   []string  `json:"targets,omitempty"`
 
 	Requeued int      `json:"requeued,omitempty"`
-	Avoid    []string `json:"avoid,omitempty"` // the nodes that failed to reimage
-	Steps    int      `json:"steps,omitempty"` // how many runs have been numbered
+	Attempts int      `json:"attempts,omitempty"` // the failures that were no outage
+	Avoid    []string `json:"avoid,omitempty"`    // the nodes that failed to reimage
+	Steps    int      `json:"steps,omitempty"`    // how many runs have been numbered
 }
 
 // askForNodes queues a whole-node job's lease, if it has none.
@@ -73,6 +77,7 @@ func (j *liveJob) steps(tx *control.Tx, l *lease.Lease) (steps []control.Step) {
 		n, _ := tx.Node(name) // it has just been leased
 		nodes = append(nodes, n)
 		if step, ok := machine.Reimage(lab, n, whole.Image, j.User); ok {
+			step.Yields = true
 			steps = append(steps, step)
 		}
 	}
@@ -116,41 +121,53 @@ func (b *book) OperationEnded(tx *control.Tx, op *control.Operation) {
 }
 
 func (j *liveJob) failStint(tx *control.Tx, op *control.Operation) {
-	step := op.Failure()
-	if step.Name == machine.StepReimage && j.Stint.Requeued+1 < tx.Site().Lab.ReimageAttempts {
-		lease.Drop(tx, j.Stint.Lease)
-		j.requeue(tx, op)
-		return
-	}
-	run, _, err := store.Run(tx.SQL, step.Run)
+	step, stint := op.Failure(), j.Stint
+	run, ran, err := store.Run(tx.SQL, step.Run)
 	tx.SQL.Fail(err)
+	if step.Name == machine.StepReimage && !machine.BadRequest(&run) {
+		// Neither an outage nor a node that was marked down first is the job's to pay for.
+		n, _ := tx.Node(step.Targets[0])
+		outage := machine.Outage(tx.State, n)
+		if ran && !outage {
+			stint.Attempts++
+		}
+		if !ran || stint.Attempts < tx.Site().Lab.ReimageAttempts && stint.Requeued < maxRequeued {
+			lease.Drop(tx, stint.Lease)
+			j.requeue(tx, op, outage)
+			return
+		}
+	}
 	j.Tasks.Failed++
 	j.Category, j.Subcategory, j.Message = run.Label.Category, run.Label.Subcategory, run.Message
 	if j.Spec.Whole.Keep && step.Name != machine.StepReimage {
-		lease.Keep(tx, j.Stint.Lease, tx.Site().Lab.Keep)
+		lease.Keep(tx, stint.Lease, tx.Site().Lab.Keep)
 	} else {
-		lease.Drop(tx, j.Stint.Lease)
+		lease.Drop(tx, stint.Lease)
 	}
 }
 
-// requeue sends a job whose nodes failed to reimage to others. None of its own
+// requeue sends a job whose nodes were not reimaged to others. None of its own
 // work has run, so this is no retry, and --no-retry does not forbid it.
-func (j *liveJob) requeue(tx *control.Tx, op *control.Operation) {
+func (j *liveJob) requeue(tx *control.Tx, op *control.Operation, outage bool) {
 	stint, pause := j.Stint, time.Duration(0)
 	var failed []string
 	for _, step := range op.Steps {
-		if step.State == fleet.Failed {
-			failed = append(failed, step.Targets...)
-			// With no other node to try, or with all failing, haste would only use up the job's attempts.
-			if n, _ := tx.Node(step.Targets[0]); machine.Outage(tx.State, n) || slices.Contains(stint.Avoid, n.Name) {
-				pause = min(firstBackOff<<min(stint.Requeued, 20), longestBackOff)
-			}
+		if step.State != fleet.Failed {
+			continue
+		}
+		// With all nodes failing, or no other to try, haste would gain nothing.
+		tried := slices.Contains(stint.Avoid, step.Targets[0])
+		if failed = append(failed, step.Targets[0]); outage || tried {
+			pause = min(firstBackOff<<min(stint.Requeued, 20), longestBackOff)
+		}
+		if !tried {
+			stint.Avoid = append(stint.Avoid, step.Targets[0])
 		}
 	}
-	stint.Lease, stint.Targets, stint.NotBefore = "", nil, tx.Now.Add(pause)
-	stint.Requeued, stint.Avoid = stint.Requeued+1, slices.Concat(stint.Avoid, failed)
-	j.Tasks.Begun = 0
-	tx.Emit(fleet.Event{Kind: "job.requeued", Work: j.ID, Message: fmt.Sprintf("reimaging failed on %s, so it goes back to the queue after %s", strings.Join(failed, ", "), fleet.FormatDuration(pause))})
+	stint.Lease, stint.Targets, stint.NotBefore, stint.Requeued = "", nil, tx.Now.Add(pause), stint.Requeued+1
+	j.State, j.Tasks.Begun = fleet.Queued, 0
+	tx.Publish(Topic(j.ID))
+	tx.Emit(fleet.Event{Kind: "job.requeued", Work: j.ID, Message: fmt.Sprintf("%s could not be reimaged, so it goes back to the queue after %s", strings.Join(failed, ", "), fleet.FormatDuration(pause))})
 	tx.At(stint.NotBefore, j.askForNodes)
 }
 

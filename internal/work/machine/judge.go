@@ -45,7 +45,7 @@ func judgeLog(tx *control.Tx, run *fleet.Run, log []byte) []string {
 			name, _ := ansible.Target(m.Host, names)
 			if n, _ := tx.Node(name); n != nil && n.ResourceClass == class {
 				reason := "ansible failure: " + strings.ToValidUTF8(m.Message[:min(len(m.Message), maxMessage)], "")
-				tx.Condemn(n, fleet.HeldByPattern, reason, patternLimit(tx, class))
+				tx.Condemn(n, run.Step, fleet.HeldByPattern, reason, patternLimit(tx, class))
 				if run.State == fleet.Failed {
 					run.Label.Blame, run.BlamedBy = fleet.BlameNode, fleet.ByVerdict
 				}
@@ -70,7 +70,7 @@ func judgeLog(tx *control.Tx, run *fleet.Run, log []byte) []string {
 	}
 	// A playbook that fails on every target says more of itself than of them.
 	for _, name := range failed {
-		if n, _ := tx.Node(name); len(n.Holds) == 0 && (len(failed) < len(run.Targets) || len(failed) == 1) {
+		if n, _ := tx.Node(name); len(n.Holds) == 0 && n.Standing().Doubt.Step != run.Step && (len(failed) < len(run.Targets) || len(failed) == 1) {
 			tx.Doubt(n, run.Step, "a playbook of job "+fleet.ShortID(run.Work)+" failed on it")
 		}
 	}
@@ -106,6 +106,12 @@ func Outage(s *control.State, n *control.Node) bool {
 	return records.Outage()
 }
 
+// exitUsage is EX_USAGE, by which a reimage command says that it has no such OS or version.
+const exitUsage = 64
+
+// BadRequest reports whether a reimage failed for what it was asked to install, which no other node would mend.
+func BadRequest(run *fleet.Run) bool { return run.ExitCode != nil && *run.ExitCode == exitUsage }
+
 func judgeReimage(tx *control.Tx, run *fleet.Run, o fleet.Outcome) {
 	target, _ := tx.Node(run.Targets[0])
 	limit := tx.Site().Lab.ReimageFailures
@@ -128,13 +134,18 @@ func judgeReimage(tx *control.Tx, run *fleet.Run, o fleet.Outcome) {
 		}
 	case run.State != fleet.Failed || o.Internal != "" || run.Label.Blame == fleet.BlamePlatform:
 		return // the runner's trouble is not the target's
+	case BadRequest(run):
+		run.Label.Blame, run.BlamedBy = fleet.BlameJob, fleet.ByRule
+		return
 	default:
 		// A reimage that times out has failed, whatever a timeout says of a job.
 		if run.Label.Blame == fleet.BlameJob {
 			run.Label.Blame, run.BlamedBy = fleet.BlameUnknown, ""
 		}
 		tx.SetReimages(target, target.Standing().Reimages.Failed(run.ID, limit))
-		tx.Doubt(target, StepReimage, "its last reimage failed")
+		if len(was[target].Runs()) < limit { // beyond that, it says why it has not been held
+			tx.Doubt(target, StepReimage, "its last reimage failed")
+		}
 	}
 
 	nodes, after := imaging(tx.State, target)
@@ -147,7 +158,7 @@ func judgeReimage(tx *control.Tx, run *fleet.Run, o fleet.Outcome) {
 			tx.Doubt(n, "", "")
 			tx.Revise(run, r.Pending, fleet.BlamePlatform)
 		case after.Condemns(r, limit) && (n == target || len(was[n].Pending) > 0 && len(r.Pending) == 0):
-			tx.Condemn(n, fleet.HeldByReimage, fmt.Sprintf("reimage failed %d times", limit), tx.Brake(n))
+			tx.Condemn(n, StepReimage, fleet.HeldByReimage, fmt.Sprintf("reimage failed %d times", limit), tx.Brake(n))
 			tx.Revise(run, r.Runs(), fleet.BlameNode)
 		}
 	}

@@ -80,6 +80,12 @@ func power(lab config.Lab, n *control.Node, action string) control.Step {
 	return step
 }
 
+// ansibleDefaults are Ansible's own, with $HOME for ~. It looks ~ up in the
+// password file, where an account such as nobody has no home, while a run always has $HOME.
+var ansibleDefaults = []string{
+	"ANSIBLE_HOME=$HOME/.ansible", "ANSIBLE_REMOTE_TMP=$HOME/.ansible/tmp", "ANSIBLE_SSH_CONTROL_PATH_DIR=$HOME/.ansible/cp",
+}
+
 // Against returns a step of a user's own, which has the targets in its
 // environment and as an Ansible inventory, and whose failure log is read.
 func Against(lab config.Lab, name string, launch fleet.Launch, work fleet.Workload, nodes []*control.Node) control.Step {
@@ -92,12 +98,12 @@ func Against(lab config.Lab, name string, launch fleet.Launch, work fleet.Worklo
 		hosts = append(hosts, ansible.Host{Name: n.Name, Address: n.Inventory.Address})
 	}
 	l := &step.Launch
-	l.Env = slices.Concat(l.Env, []string{"OSTLER_TARGETS=" + strings.Join(step.Targets, " "), "OSTLER_TARGET_ADDRESSES=" + strings.Join(addresses, " ")})
+	l.Env = slices.Concat(ansibleDefaults, l.Env, []string{"OSTLER_TARGETS=" + strings.Join(step.Targets, " "), "OSTLER_TARGET_ADDRESSES=" + strings.Join(addresses, " ")})
 	l.Files = map[string]string{inventory: ansible.Inventory(hosts), path.Join(plugins, ansible.PluginFile): ansible.Plugin}
 	l.Paths = map[string]string{
 		"OSTLER_ARCHIVE": fleet.ArchiveFolder, "OSTLER_INVENTORY": inventory,
 		"ANSIBLE_INVENTORY": inventory, "ANSIBLE_CALLBACK_PLUGINS": plugins, "ANSIBLE_FAILURE_LOG": fleet.FailureLogFile,
-		// The account that runs playbooks may have no home to write in.
+		// The account that runs playbooks may have no home that it can write in.
 		"ANSIBLE_LOCAL_TEMP": "ansible-tmp",
 	}
 	l.MaxArchive = lab.MaxArchive
