@@ -104,7 +104,11 @@ func TestRunAs(t *testing.T) {
 			if c, _ := o.Evidence.Decisive(); c.ExitCode != 9 || c.Message != "why" {
 				t.Errorf("outcome = %+v", o)
 			}
-			if got, _ := r.printed("a"); got != fmt.Sprintln(nobody.Uid, nobody.Gid, "nobody", nobody.HomeDir) {
+			home := nobody.HomeDir
+			if _, err := os.Stat(home); err != nil {
+				home = o.Scratch
+			}
+			if got, _ := r.printed("a"); got != fmt.Sprintln(nobody.Uid, nobody.Gid, "nobody", home) {
 				t.Errorf("ran as %q", got)
 			}
 			if mode == 0o700 && strings.HasPrefix(o.Scratch, r.config.Dir) {
