@@ -216,13 +216,24 @@ func (c *Client) send(ctx context.Context, method, path, key string, payload []b
 	}
 	refusal := &api.Error{}
 	switch {
-	case resp.StatusCode < http.StatusMultipleChoices && json.Unmarshal(body, reply) == nil:
+	case resp.StatusCode < http.StatusMultipleChoices && decode(body, reply) == nil:
 		return nil
 	case json.Unmarshal(body, refusal) == nil && refusal.Code != "":
 		return refusal
 	}
 	return &api.Error{Status: resp.StatusCode, Code: "internal",
 		Message: fmt.Sprintf("%s answered %q, and not as ostler does", c.url, resp.Status), Remedy: "check OSTLER_URL, and any proxy on the way"}
+}
+
+// A verbatim is a reply that is not JSON.
+type verbatim []byte
+
+func decode(body []byte, reply any) error {
+	if raw, ok := reply.(*verbatim); ok {
+		*raw = body
+		return nil
+	}
+	return json.Unmarshal(body, reply)
 }
 
 // withQuery leaves out the parameters that are empty.

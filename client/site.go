@@ -11,7 +11,7 @@ import (
 
 // Nodes lists the nodes, by name.
 func (c *Client) Nodes(ctx context.Context) ([]api.Node, error) {
-	return get[[]api.Node](ctx, c, "/nodes", nil)
+	return c.FindNodes(ctx, NodeFilter{})
 }
 
 // Node returns a node with what runs on it.

@@ -51,7 +51,7 @@ func (a *app) readHistory(path string, clock *sacct.Clock, runs *audit.History) 
 	return newAuditedFile(name, tally), err
 }
 
-// openText undoes gzip and UTF-16. The latter shows by its mark, or by the zero byte beside an ASCII character.
+// openText undoes gzip and UTF-16.
 func openText(in io.Reader) (*bufio.Reader, error) {
 	text := bufio.NewReader(in)
 	if start, _ := text.Peek(2); string(start) == "\x1f\x8b" {
@@ -61,13 +61,9 @@ func openText(in io.Reader) (*bufio.Reader, error) {
 		}
 		text = bufio.NewReader(unzipped)
 	}
-	order := unicode.LittleEndian
-	switch start, _ := text.Peek(2); {
-	case len(start) < 2:
-		return text, nil
-	case string(start) == "\xfe\xff", start[0] == 0 && start[1] != 0:
-		order = unicode.BigEndian
-	case string(start) != "\xff\xfe" && (start[0] == 0 || start[1] != 0):
+	start, _ := text.Peek(2)
+	order, wide := textfile.UTF16Order(start)
+	if !wide {
 		return text, nil
 	}
 	return bufio.NewReader(transform.NewReader(text, unicode.UTF16(order, unicode.UseBOM).NewDecoder())), nil

@@ -25,8 +25,8 @@ func (a *app) explainLogs(lab config.Lab, class string, paths []string) error {
 		if err != nil {
 			return err
 		}
-		matches, damage := ansible.Match(log, patterns)
-		failures := ansible.Failures(log)
+		parsed := ansible.Read(log)
+		failures, damage := parsed.Failures(), parsed.Damage
 		if damage != nil && new(pod.Listing).Read(name, log) == nil {
 			return fleet.Refuse(fleet.Invalid, "%s is kubectl's output, not an Ansible failure log", name).Try("leave out --resource-class")
 		}
@@ -39,7 +39,7 @@ func (a *app) explainLogs(lab config.Lab, class string, paths []string) error {
 		for _, f := range failures {
 			failed[f.Host] = true
 		}
-		for _, m := range matches {
+		for _, m := range parsed.Match(patterns) {
 			if !down[m.Host] {
 				down[m.Host] = true
 				explanations = append(explanations, explainMatch(m, config.PatternRule(class, patterns.Index(m.Message))))

@@ -119,7 +119,7 @@ func (l labSection) checkReimage(w *walker) map[string]Reimage {
 }
 
 func checkClassKey(w *walker, f field, class string) {
-	if n := utf8.RuneCountInString(class); n == 0 || n > 80 {
-		w.problem(f, fmt.Sprintf("%.80q cannot be a resource class", class), "a class has from 1 to 80 characters")
+	if n := utf8.RuneCountInString(class); n == 0 || n > fleet.MaxResourceClass {
+		w.problem(f, fmt.Sprintf("%.80q cannot be a resource class", class), fmt.Sprintf("a class has from 1 to %d characters", fleet.MaxResourceClass))
 	}
 }

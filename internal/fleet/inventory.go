@@ -16,6 +16,13 @@ type Inventory struct {
 	Power  *Power `json:"power,omitempty"`
 }
 
+// The limits of IPMI 2.0.
+const (
+	MaxBMCUser     = 16 // bytes
+	MaxBMCPassword = 20
+	MaxCipherSuite = 19
+)
+
 // Power says how a node's power is switched: through IPMI at Address, or by Command.
 type Power struct {
 	Address     string   `json:"address,omitempty"` // a host, or host:port

@@ -52,3 +52,18 @@ func (r *Refusal) Hint() string { return r.Remedy }
 func RefuseProblems(problems []Problem) *Refusal {
 	return &Refusal{Code: Invalid, Cause: problems[0].Cause, Remedy: problems[0].Remedy, Problems: problems}
 }
+
+// CheckEach refuses a request with the problems of all of its resources, if they have any.
+func CheckEach(resources int, check func(i int) []Problem) error {
+	var all []Problem
+	for i := range resources {
+		for _, p := range check(i) {
+			p.Resource = i
+			all = append(all, p)
+		}
+	}
+	if all != nil {
+		return RefuseProblems(all)
+	}
+	return nil
+}

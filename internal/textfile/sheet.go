@@ -13,7 +13,7 @@ func SheetText(name string, data []byte) ([]byte, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
 		return nil, Mistake{name, 0, "this is a workbook, not text", "save the sheet as CSV"}
 	}
-	if _, wide := utf16Order(data); !wide && !utf8.Valid(data) {
+	if _, wide := UTF16Order(data); !wide && !utf8.Valid(data) {
 		var err error
 		if data, err = charmap.Windows1252.NewDecoder().Bytes(bytes.TrimPrefix(data, []byte(byteOrderMark))); err != nil {
 			return nil, err

@@ -35,7 +35,7 @@ const byteOrderMark = "\ufeff"
 // in \n. Its error is a Mistake.
 func Text(name string, data []byte) ([]byte, error) {
 	const remedy = "check that it is the right file, and save it as UTF-8"
-	if order, ok := utf16Order(data); ok {
+	if order, ok := UTF16Order(data); ok {
 		decoded, err := unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data)
 		if err != nil || len(data)%2 != 0 {
 			return nil, Mistake{name, lineAt(decoded, len(decoded)), "the UTF-16 text ends in the middle of a character", remedy}
@@ -59,9 +59,9 @@ func Text(name string, data []byte) ([]byte, error) {
 	return data, nil
 }
 
-// utf16Order recognises UTF-16 by its mark or, since YAML and JSON begin with
+// UTF16Order recognises UTF-16 by its mark or, since YAML and JSON begin with
 // an ASCII character, by the zero byte beside that character.
-func utf16Order(data []byte) (order unicode.Endianness, ok bool) {
+func UTF16Order(data []byte) (order unicode.Endianness, ok bool) {
 	switch {
 	case len(data) < 2:
 	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:

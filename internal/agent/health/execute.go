@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ostler-fleet/ostler/internal/agent/output"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
@@ -44,9 +45,9 @@ func execute(ctx context.Context, check link.HealthCheck, env []string) link.Hea
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	var output tail
+	printed := output.Tail{Size: tailSize}
 	cmd := exec.CommandContext(ctx, check.Command[0], check.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", env, &output, &output
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", env, &printed, &printed
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	killGroup := func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
 	cmd.Cancel, cmd.WaitDelay = killGroup, pipeWait
@@ -68,9 +69,9 @@ func execute(ctx context.Context, check link.HealthCheck, env []string) link.Hea
 	case state.Success():
 		return link.Health{Passed: true}
 	case late:
-		return link.Health{Reason: output.after(timedOut(check))}
+		return link.Health{Reason: withLastLine(&printed, timedOut(check))}
 	default:
-		return link.Health{Broken: code == exitCannotExecute || code == exitNotFound, Reason: output.after(state.String())}
+		return link.Health{Broken: code == exitCannotExecute || code == exitNotFound, Reason: withLastLine(&printed, state.String())}
 	}
 }
 
@@ -87,20 +88,9 @@ func timedOut(check link.HealthCheck) string {
 	return "timed out after " + fleet.FormatDuration(check.Timeout)
 }
 
-// A tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	if extra := len(*t) - tailSize; extra > 0 {
-		*t = append((*t)[:0], (*t)[extra:]...)
-	}
-	return len(p), nil
-}
-
-// after returns how a check ended, followed by its last line that is not blank.
-func (t *tail) after(ending string) string {
-	text := strings.TrimSpace(strings.ToValidUTF8(string(*t), "\uFFFD"))
+// withLastLine returns how a check ended, followed by its last line that is not blank.
+func withLastLine(printed *output.Tail, ending string) string {
+	text := strings.TrimSpace(strings.ToValidUTF8(printed.String(), "\uFFFD"))
 	if text == "" {
 		return ending
 	}

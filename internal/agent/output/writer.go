@@ -20,15 +20,14 @@ type Writer struct {
 	data, turns *os.File
 	stderr      bool // the stream that the open segment ends in
 
-	last     []byte // held in memory, since a full disk is when it matters most
-	lastSize int
+	last Tail // held in memory, since a full disk is when it matters most
 }
 
 // NewWriter returns a writer that keeps at most limit bytes in dir, and
 // remembers the last bytes printed whatever becomes of the disk.
 func NewWriter(dir string, limit int64, last int) *Writer {
 	limit = max(limit, 0)
-	return &Writer{dir: dir, head: limit / 2, tail: limit - limit/2, lastSize: max(last, 0)}
+	return &Writer{dir: dir, head: limit / 2, tail: limit - limit/2, last: Tail{Size: max(last, 0)}}
 }
 
 // Size returns the number of bytes printed, kept or not.
@@ -38,11 +37,11 @@ func (w *Writer) Size() int64 { return w.size }
 func (w *Writer) Stored() int64 { return w.open.end }
 
 // Last returns the last bytes printed.
-func (w *Writer) Last() []byte { return w.last[max(len(w.last)-w.lastSize, 0):] }
+func (w *Writer) Last() []byte { return w.last.Bytes() }
 
 // Write adds bytes from one stream.
 func (w *Writer) Write(stderr bool, p []byte) {
-	w.last = append(w.Last(), p[max(len(p)-w.lastSize, 0):]...)
+	_, _ = w.last.Write(p)
 	for len(p) > 0 {
 		n := int64(len(p))
 		if w.size >= w.head && n > w.tail {

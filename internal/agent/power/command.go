@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/agent/output"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
@@ -45,7 +46,7 @@ func (c command) order(ctx context.Context, want State) error {
 
 // run returns what the program printed, which must not be passed on, as it may hold the password.
 func (c command) run(ctx context.Context, action string) (string, error) {
-	var stdout, stderr tail
+	stdout, stderr := output.Tail{Size: maxPrinted}, output.Tail{Size: maxPrinted}
 	cmd := exec.CommandContext(ctx, c.Command[0], slices.Concat(c.Command[1:], []string{action})...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = c.env(os.Environ()), &stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -53,13 +54,13 @@ func (c command) run(ctx context.Context, action string) (string, error) {
 	cmd.WaitDelay = time.Second // a process that it left may hold its output open
 	err := cmd.Run()
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-		return string(stdout), nil
+		return stdout.String(), nil
 	}
 	why := c.quotable(err.Error())
 	if ctx.Err() != nil {
 		why = "it was still going when its time was up"
 	}
-	if said := c.quotable(cmp.Or(string(stderr), string(stdout))); said != "" {
+	if said := c.quotable(cmp.Or(stderr.String(), stdout.String())); said != "" {
 		why += ": " + said
 	}
 	return "", fleet.Refuse(fleet.Unavailable, "the power command failed for %s: %s", action, why).Try("try it by hand on the runner, as the agent's user")
@@ -86,13 +87,4 @@ func (c command) quotable(text string) string {
 	}
 	text = strings.Join(strings.Fields(text), " ")
 	return strings.ToValidUTF8(text[max(len(text)-maxQuoted, 0):], "")
-}
-
-// A tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(len(*t)-maxPrinted, 0):]
-	return len(p), nil
 }

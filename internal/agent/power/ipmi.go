@@ -20,9 +20,6 @@ const (
 	ipmiPort = "623"
 	// defaultSuite is pinned, since asking a BMC for its suites takes seconds.
 	defaultSuite = 3
-	maxSuite     = 19
-	maxUser      = 16
-	maxPassword  = 20
 	// closePatience is given even after the timeout, since a BMC has few sessions to spare.
 	closePatience = time.Second
 )
@@ -46,9 +43,9 @@ func newBMC(p fleet.Power) (bmc, error) {
 		return bmc{}, fleet.Refuse(fleet.Invalid, "the node has neither a BMC's address nor a power command").Try("give it one of them under power")
 	case err != nil || host == "" || port == 0:
 		return bmc{}, fleet.Refuse(fleet.Invalid, "the BMC's address is not a host, or a host and port").Try("write it as bmc1.example.com or 192.0.2.7:623")
-	case len(p.User) > maxUser || len(p.Password) > maxPassword:
-		return bmc{}, fleet.Refuse(fleet.Invalid, "IPMI allows %d bytes of a user's name and %d of a password", maxUser, maxPassword).Try("check the node's BMC user and password")
-	case p.CipherSuite < 0 || p.CipherSuite > maxSuite:
+	case len(p.User) > fleet.MaxBMCUser || len(p.Password) > fleet.MaxBMCPassword:
+		return bmc{}, fleet.Refuse(fleet.Invalid, "IPMI allows %d bytes of a user's name and %d of a password", fleet.MaxBMCUser, fleet.MaxBMCPassword).Try("check the node's BMC user and password")
+	case p.CipherSuite < 0 || p.CipherSuite > fleet.MaxCipherSuite:
 		return bmc{}, fleet.Refuse(fleet.Invalid, "IPMI has no cipher suite %d", p.CipherSuite).Try("set the node's cipher_suite to 3 or 17")
 	}
 	p.CipherSuite = cmp.Or(p.CipherSuite, defaultSuite)

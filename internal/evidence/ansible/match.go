@@ -10,12 +10,23 @@ type Failure struct {
 	Message string // on one line
 }
 
-// Match returns the first message of each host that a pattern matches, in the
-// log's order. If damage is not nil, the matches are from what could be read.
-func Match(log []byte, p Patterns) (matches []Failure, damage error) {
-	records, damage := read(log)
+// A Log is a failure log that has been read.
+type Log struct {
+	// Damage is set if only part of it could be. That part still counts.
+	Damage  error
+	records []record
+}
+
+// Read reads a failure log.
+func Read(data []byte) Log {
+	records, damage := read(data)
+	return Log{damage, records}
+}
+
+// Match returns the first message of each host that a pattern matches, in the log's order.
+func (l Log) Match(p Patterns) (matches []Failure) {
 	matched := make(map[string]bool)
-	for _, r := range records {
+	for _, r := range l.records {
 		if matched[r.host] {
 			continue
 		}
@@ -24,16 +35,15 @@ func Match(log []byte, p Patterns) (matches []Failure, damage error) {
 			matches = append(matches, Failure{r.host, r.messages[i]})
 		}
 	}
-	return matches, damage
+	return matches
 }
 
 // Failures returns every host in a log, in order, with its first message. That
 // is empty if the host left none, as under no_log.
-func Failures(log []byte) []Failure {
-	records, _ := read(log)
+func (l Log) Failures() []Failure {
 	var failures []Failure
 	index := make(map[string]int)
-	for _, r := range records {
+	for _, r := range l.records {
 		i, seen := index[r.host]
 		if !seen {
 			i, index[r.host] = len(failures), len(failures)

@@ -53,7 +53,8 @@ func TestMatch(t *testing.T) {
 	p := mustCompile(t, `disk \d`)
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			matches, damage := Match([]byte(tt.log), p)
+			log := Read([]byte(tt.log))
+			matches, damage := log.Match(p), log.Damage
 			var got []string
 			for _, m := range matches {
 				got = append(got, m.Host+"="+m.Message)
@@ -64,7 +65,7 @@ func TestMatch(t *testing.T) {
 			if (damage == nil) != (tt.damage == "") || !strings.Contains(fmt.Sprint(damage), tt.damage) {
 				t.Errorf("damage = %v, want %q", damage, tt.damage)
 			}
-			if matches, _ := Match([]byte(tt.log), nil); matches != nil {
+			if matches := log.Match(nil); matches != nil {
 				t.Errorf("no patterns matched %v", matches)
 			}
 		})
@@ -74,7 +75,7 @@ func TestMatch(t *testing.T) {
 func TestFailures(t *testing.T) {
 	log := "a: {censored: hidden}\nb: {msg: one}\nb: {msg: two}\nc: {rc: 1}\nc: {results: [{msg: three}]}\nd:\n  msg: 'cut"
 	want := []Failure{{"a", ""}, {"b", "one"}, {"c", "three"}, {"d", ""}}
-	if diff := cmp.Diff(want, Failures([]byte(log))); diff != "" {
+	if diff := cmp.Diff(want, Read([]byte(log)).Failures()); diff != "" {
 		t.Errorf("failures (-want +got):\n%s", diff)
 	}
 }
@@ -96,7 +97,8 @@ func BenchmarkHostileLogs(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, damage := Match(log, p); damage == nil {
+				parsed := Read(log)
+				if parsed.Match(p); parsed.Damage == nil {
 					b.Fatal("no damage was reported")
 				}
 			}
@@ -110,7 +112,8 @@ func FuzzMatch(f *testing.F) {
 	p := mustCompile(f, `.`)
 	f.Fuzz(func(t *testing.T, rest string) {
 		for _, log := range []string{rest, "first:\n  msg: whole\n\nnext:\n" + rest} {
-			matches, damage := Match([]byte(log), p)
+			parsed := Read([]byte(log))
+			matches, damage := parsed.Match(p), parsed.Damage
 			seen := make(map[string]bool)
 			for _, m := range matches {
 				if seen[m.Host] || m.Host == "" || m.Message != strings.Join(strings.Fields(m.Message), " ") {

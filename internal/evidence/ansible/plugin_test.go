@@ -66,9 +66,10 @@ func TestPluginUnderAnsible(t *testing.T) {
 		t.Fatalf("%v\n%.4000s", err, out)
 	}
 
-	matches, damage := Match(log, mustCompile(t, "wanted|item 2|non-zero|no route"))
+	parsed := Read(log)
+	matches, damage := parsed.Match(mustCompile(t, "wanted|item 2|non-zero|no route")), parsed.Damage
 	got := make(map[string]string)
-	for _, m := range append(Failures(log), matches...) {
+	for _, m := range append(parsed.Failures(), matches...) {
 		got[m.Host] = m.Message
 	}
 	want := map[string]string{

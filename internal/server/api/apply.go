@@ -67,7 +67,7 @@ func checkBatch(in []api.Resource) (*batch, error) {
 		return nil, fleet.Refuse(fleet.Invalid, "%d resources are over the limit of %d at once", len(in), MaxResources).Try("apply them in parts, or use an array")
 	}
 	b := &batch{resources: make([]resource, len(in)), named: make(map[identity]bool)}
-	return b, checkEach(len(in), func(i int) []fleet.Problem {
+	return b, fleet.CheckEach(len(in), func(i int) []fleet.Problem {
 		r, problems := checkResource(in[i])
 		if noun := kindNouns[r.kind]; noun != "" {
 			if b.named[r.identity] {
@@ -118,7 +118,7 @@ func (b *batch) permit(c caller) error {
 
 // admit refuses a batch that does not suit the site, before anything is changed.
 func (b *batch) admit(tx *control.Tx) error {
-	return checkEach(len(b.resources), func(i int) []fleet.Problem {
+	return fleet.CheckEach(len(b.resources), func(i int) []fleet.Problem {
 		if spec := b.resources[i].job; spec != nil {
 			return append(job.Admit(tx, *spec, b.policyNames), b.admitFlavor(tx, spec.FlavorName)...)
 		}
@@ -167,19 +167,4 @@ func (b *batch) apply(tx *control.Tx, user string) (applied []api.Applied, err e
 		}
 	}
 	return applied, nil
-}
-
-// checkEach refuses a request with the problems of all of its resources, if they have any.
-func checkEach(resources int, check func(i int) []fleet.Problem) error {
-	var all []fleet.Problem
-	for i := range resources {
-		for _, p := range check(i) {
-			p.Resource = i
-			all = append(all, p)
-		}
-	}
-	if all != nil {
-		return fleet.RefuseProblems(all)
-	}
-	return nil
 }

@@ -64,23 +64,20 @@ func SetNode(tx *control.Tx, actor, name string, change api.NodeChange) (*contro
 
 // Import adds or changes every node, or refuses with the problems of them all.
 func Import(tx *control.Tx, actor string, request api.Import) ([]api.Applied, error) {
-	var all []fleet.Problem
 	descriptions, applied := make([]Description, len(request.Nodes)), make([]api.Applied, len(request.Nodes))
 	seen := make(map[string]bool)
-	for i, entry := range request.Nodes {
+	err := fleet.CheckEach(len(request.Nodes), func(i int) []fleet.Problem {
+		entry := request.Nodes[i]
 		old, found := stored(tx, entry.Name)
 		d, problems := Changed(old, entry.NodeChange)
 		if seen[d.Name] {
 			problems = append(problems, Twice("node", d.Name))
 		}
-		for _, p := range problems {
-			p.Resource = i
-			all = append(all, p)
-		}
 		seen[d.Name], descriptions[i], applied[i] = true, d, api.Applied{Kind: "Node", Name: d.Name, Result: result(found, d.describes(old))}
-	}
-	if all != nil {
-		return nil, fleet.RefuseProblems(all)
+		return problems
+	})
+	if err != nil {
+		return nil, err
 	}
 	if !request.DryRun {
 		for _, d := range descriptions {

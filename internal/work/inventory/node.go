@@ -27,13 +27,6 @@ const (
 	maxValue = 4096
 )
 
-// The limits of IPMI 2.0.
-const (
-	maxBMCUser     = 16
-	maxBMCPassword = 20
-	maxCipherSuite = 19
-)
-
 // A Description is a checked node.
 type Description struct {
 	Name, Class string
@@ -181,13 +174,13 @@ func (c *checker) power(p api.PowerSpec) *fleet.Power {
 	if p.Address != "" && !isEndpoint(p.Address) {
 		c.refuse("power.address", "write HOST or HOST:PORT, and give the user and password separately", "%s cannot be a BMC's address", quoteAddress(p.Address))
 	}
-	if len(p.User) > maxBMCUser || !isPlain(p.User) {
-		c.refuse("power.user", "check it against the BMC's settings", "a BMC's user is plain text of at most %d bytes", maxBMCUser)
+	if len(p.User) > fleet.MaxBMCUser || !isPlain(p.User) {
+		c.refuse("power.user", "check it against the BMC's settings", "a BMC's user is plain text of at most %d bytes", fleet.MaxBMCUser)
 	}
-	if len(p.Password) > maxBMCPassword || strings.ContainsFunc(p.Password, unicode.IsControl) {
-		c.refuse("power.password", "check it against the BMC's settings", "a BMC's password is one line of at most %d bytes", maxBMCPassword)
+	if len(p.Password) > fleet.MaxBMCPassword || strings.ContainsFunc(p.Password, unicode.IsControl) {
+		c.refuse("power.password", "check it against the BMC's settings", "a BMC's password is one line of at most %d bytes", fleet.MaxBMCPassword)
 	}
-	if p.CipherSuite < 0 || p.CipherSuite > maxCipherSuite {
+	if p.CipherSuite < 0 || p.CipherSuite > fleet.MaxCipherSuite {
 		c.refuse("power.cipher_suite", "most BMCs take 3 or 17; or leave it out", "there is no cipher suite %d", p.CipherSuite)
 	}
 	power := &fleet.Power{Address: p.Address, User: p.User, Password: p.Password, CipherSuite: p.CipherSuite}

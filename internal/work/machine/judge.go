@@ -28,8 +28,8 @@ func Judge(tx *control.Tx, run *fleet.Run, o fleet.Outcome) []string {
 }
 
 // judgeLog reads the failure log whatever the exit code, since a playbook may rescue a failure that shows a node broken.
-func judgeLog(tx *control.Tx, run *fleet.Run, log []byte) []string {
-	if len(log) == 0 {
+func judgeLog(tx *control.Tx, run *fleet.Run, data []byte) []string {
+	if len(data) == 0 {
 		return run.Targets
 	}
 	names, classes := make(map[string][]string), make(map[string]bool)
@@ -37,11 +37,9 @@ func judgeLog(tx *control.Tx, run *fleet.Run, log []byte) []string {
 		n, _ := tx.Node(name) // an operation's nodes cannot be removed
 		names[name], classes[n.ResourceClass] = []string{name, address(n)}, true
 	}
-	var damage error
+	log := ansible.Read(data)
 	for class := range classes {
-		var matches []ansible.Failure
-		matches, damage = ansible.Match(log, tx.Site().Lab.Patterns[class])
-		for _, m := range matches {
+		for _, m := range log.Match(tx.Site().Lab.Patterns[class]) {
 			name, _ := ansible.Target(m.Host, names)
 			if n, _ := tx.Node(name); n != nil && n.ResourceClass == class {
 				reason := "ansible failure: " + strings.ToValidUTF8(m.Message[:min(len(m.Message), maxMessage)], "")
@@ -52,15 +50,15 @@ func judgeLog(tx *control.Tx, run *fleet.Run, log []byte) []string {
 			}
 		}
 	}
-	if damage != nil {
-		tx.Emit(fleet.Event{Kind: "run.damaged", Work: run.Work, Run: run.ID, Message: "its Ansible failure log is damaged, and what could be read of it counts: " + damage.Error()})
+	if log.Damage != nil {
+		tx.Emit(fleet.Event{Kind: "run.damaged", Work: run.Work, Run: run.ID, Message: "its Ansible failure log is damaged, and what could be read of it counts: " + log.Damage.Error()})
 	}
 	if run.State != fleet.Failed {
 		return run.Targets
 	}
 
 	var failed []string
-	for _, f := range ansible.Failures(log) {
+	for _, f := range log.Failures() {
 		if name, ok := ansible.Target(f.Host, names); ok && !slices.Contains(failed, name) {
 			failed = append(failed, name)
 		}
