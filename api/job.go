@@ -68,6 +68,9 @@ type Run struct {
 	Node    string `json:"node"`
 	State   State  `json:"state"`
 
+	Service  string `json:"service,omitempty" doc:"Of an instance, which has no job."`
+	Instance string `json:"instance,omitempty" example:"replica/1"`
+
 	Step     string   `json:"step,omitempty" doc:"Of a run on a runner: reimage, playbook, command or power."`
 	Targets  []string `json:"targets,omitempty" doc:"The nodes that the step is against."`
 	Archived bool     `json:"archived,omitempty" doc:"It left an archive."`

@@ -63,6 +63,7 @@ type Hold struct {
 	By     string    `json:"by"`
 	Owner  string    `json:"owner" doc:"person, ledger or health-check. Automation lifts only its own."`
 	At     time.Time `json:"at"`
+	Drain  bool      `json:"drain,omitempty" doc:"The node's instances are to move."`
 }
 
 // A Tenancy is a lease as one of its nodes shows it.
@@ -87,6 +88,7 @@ type Verdict struct {
 // A HoldRequest asks for a node to be marked down.
 type HoldRequest struct {
 	Reason string `json:"reason"`
+	Drain  bool   `json:"drain,omitempty" doc:"Also move its services' instances to other nodes."`
 }
 
 // Removed names what a request removed.

@@ -9,6 +9,7 @@ type Event struct {
 	Kind        string    `json:"kind" example:"job.submitted"`
 	Actor       string    `json:"actor,omitempty" doc:"The person who caused it."`
 	Job         string    `json:"job,omitempty"`
+	Service     string    `json:"service,omitempty"`
 	Run         string    `json:"run,omitempty"`
 	Node        string    `json:"node,omitempty"`
 	Message     string    `json:"message"`

@@ -29,6 +29,7 @@ type JobSpec struct {
 // A Resource is one document of an applied file. Exactly one field is set.
 type Resource struct {
 	Job         *JobSpec     `json:"job,omitempty"`
+	Service     *ServiceSpec `json:"service,omitempty"`
 	RetryPolicy *RetryPolicy `json:"retryPolicy,omitempty"`
 	Node        *NodeSpec    `json:"node,omitempty"`
 	Flavor      *Flavor      `json:"flavor,omitempty"`

@@ -24,6 +24,11 @@ func (c *Client) MarkDown(ctx context.Context, name, reason string) (api.Node, e
 	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/down", api.HoldRequest{Reason: reason})
 }
 
+// Drain places a hold on a node, and has its services' instances move.
+func (c *Client) Drain(ctx context.Context, name, reason string) (api.Node, error) {
+	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/down", api.HoldRequest{Reason: reason, Drain: true})
+}
+
 // BringUp lifts all of a node's holds.
 func (c *Client) BringUp(ctx context.Context, name string) (api.Node, error) {
 	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/up", nil)
@@ -41,7 +46,7 @@ func (c *Client) Enrol(ctx context.Context, request api.Enrolment) (api.Enrolled
 
 // An EventFilter picks a page of events. Fields that are not set pick all.
 type EventFilter struct {
-	Job, Node, Kind string
+	Job, Service, Node, Kind string
 	// After is a cursor, or Beginning. Without it, the page holds the newest events.
 	After string
 	Limit int
@@ -57,7 +62,7 @@ func (c *Client) Events(ctx context.Context, f EventFilter) (api.EventPage, erro
 	if f.Limit <= 0 || f.Limit > PageSize {
 		f.Limit = PageSize
 	}
-	query := url.Values{"job": {f.Job}, "node": {f.Node}, "kind": {f.Kind}, "after": {f.After}, "limit": {strconv.Itoa(f.Limit)}}
+	query := url.Values{"job": {f.Job}, "service": {f.Service}, "node": {f.Node}, "kind": {f.Kind}, "after": {f.After}, "limit": {strconv.Itoa(f.Limit)}}
 	if f.Wait {
 		query.Set("wait", longPoll.String())
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/work/inventory"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -21,15 +23,16 @@ func (a *app) applyCommand() *cobra.Command {
 	var dryRun, wait bool
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE...",
-		Short: "Apply the jobs, nodes, flavors and retry policies in YAML or JSON files",
-		Long: `Submit the jobs, and create or update the nodes, flavors and retry policies, in YAML or JSON files.
-If any has a mistake, every mistake is listed and nothing changes. - is standard input.`,
+		Short: "Apply the jobs, services, nodes, flavors and retry policies in YAML or JSON files",
+		Long: `Submit the jobs, and create or update the services, nodes, flavors and retry policies, in YAML or
+JSON files. If any has a mistake, every mistake is listed and nothing changes.
+- is standard input.`,
 		Example: "  ostler apply -f examples/checksum.yaml --wait",
 	}
 	keyed := keyFlag(cmd)
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "a file to apply; may be given several times")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check the files against the site, and change nothing")
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the jobs, and exit 0 only if they all succeed; interrupting cancels them")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the services to be ready and the jobs to end, and exit 0 only if all went well; interrupting cancels the jobs")
 	cmd.RunE = func(cmd *cobra.Command, more []string) error {
 		// A shell turns -f *.yaml into one flag and several arguments.
 		if files = append(files, more...); len(files) == 0 {
@@ -75,6 +78,14 @@ func (a *app) readResources(paths []string) ([]config.Document, error) {
 					return nil, err
 				}
 				_, problems = job.Check(*r.Job)
+			case r.Service != nil:
+				for i := range r.Service.Roles {
+					role := &r.Service.Roles[i]
+					if role.Workdir, err = resolve(filepath.Dir(path), role.Workdir); err != nil {
+						return nil, err
+					}
+				}
+				_, problems = service.Check(*r.Service)
 			case r.RetryPolicy != nil:
 				_, problems = job.CheckPolicy(*r.RetryPolicy)
 			case r.Node != nil:
@@ -132,7 +143,7 @@ func writeApplied(w io.Writer, applied []api.Applied) {
 	t.end()
 }
 
-// awaitApplied waits for the applied jobs, cancels them if it is interrupted, and sums them up.
+// awaitApplied waits for the applied services and jobs, cancels the jobs if it is interrupted, and sums them up.
 func (a *app) awaitApplied(ctx context.Context, c *client.Client, applied []api.Applied) error {
 	var jobs []api.Job
 	for _, r := range applied {
@@ -145,13 +156,21 @@ func (a *app) awaitApplied(ctx context.Context, c *client.Client, applied []api.
 		}
 		jobs = append(jobs, j)
 	}
+	var unready []error
+	for _, r := range applied {
+		if r.Kind == "Service" && ctx.Err() == nil {
+			_, err := a.awaitSteady(ctx, c, r.Name, r.Result != "unchanged")
+			unready = append(unready, err)
+		}
+	}
 	if len(jobs) == 0 {
-		return a.print(applied, func(w io.Writer) { writeApplied(w, applied) })
+		return errors.Join(append(unready, ctx.Err(), a.print(applied, func(w io.Writer) { writeApplied(w, applied) }))...)
 	}
 	if err := a.showProgress(ctx, c, jobs); ctx.Err() != nil {
 		return a.abandon(ctx, c, jobs...)
 	} else if err != nil {
 		return err
 	}
-	return a.summarise(ctx, c, jobs, asList)
+	err := a.summarise(ctx, c, jobs, asList)
+	return cmp.Or(errors.Join(unready...), err)
 }

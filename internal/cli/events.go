@@ -32,9 +32,9 @@ nothing across a restart of the server, and prints JSON as one event a line.`,
 				return a.followEvents(ctx, c, filter, events)
 			}
 			return a.print(events, func(w io.Writer) {
-				t := newTable(w, "TIME", "EVENT", "JOB", "NODE", "BY", "MESSAGE")
+				t := newTable(w, "TIME", "EVENT", "JOB/SERVICE", "NODE", "BY", "MESSAGE")
 				for _, e := range events {
-					t.row(moment(e.At), e.Kind, fleet.ShortID(e.Job), e.Node, e.Actor, eventText(e))
+					t.row(moment(e.At), e.Kind, workOf(e.Job, e.Service), e.Node, e.Actor, eventText(e))
 				}
 				t.end()
 			})
@@ -42,6 +42,7 @@ nothing across a restart of the server, and prints JSON as one event a line.`,
 	}
 	limitFlag(cmd, &filter.Limit, "events")
 	cmd.Flags().StringVar(&filter.Job, "job", "", "only this job's events")
+	cmd.Flags().StringVar(&filter.Service, "service", "", "only this service's events")
 	cmd.Flags().StringVar(&filter.Node, "node", "", "only this node's events")
 	cmd.Flags().StringVar(&filter.Kind, "kind", "", "only events of this kind, as run.failed")
 	cmd.Flags().StringVar(&filter.After, "after", "", "start after the event that has this cursor")
@@ -94,10 +95,13 @@ func (a *app) printEvent(e api.Event) error {
 	if a.format != formatTable {
 		return a.printRecord(e)
 	}
-	about := strings.Join(strings.Fields(fleet.ShortID(e.Job)+" "+e.Node+" "+e.Actor), " ")
+	about := strings.Join(strings.Fields(workOf(e.Job, e.Service)+" "+e.Node+" "+e.Actor), " ")
 	_, err := fmt.Fprintf(a.stdout, "%s  %-16s  %-14s  %s\n", moment(e.At), line(e.Kind), line(about), line(eventText(e)))
 	return err
 }
+
+// workOf names a job or a service in a table.
+func workOf(job, service string) string { return fleet.ShortID(job) + service }
 
 func eventText(e api.Event) string {
 	text := clip(e.Message, 200)

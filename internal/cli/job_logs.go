@@ -75,8 +75,7 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 				a.notef("==> task %d, attempt %d, on %s <==", run.Task, run.Attempt, run.Node)
 			}
 			printed[run.ID] = true
-			var refusal *api.Error
-			if err := a.printOutput(ctx, c, run, opts); errors.As(err, &refusal) && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusServiceUnavailable) {
+			if err := a.printOutput(ctx, c, run, opts); outputIsGone(err) {
 				gone = append(gone, err)
 			} else if err != nil {
 				return j, err
@@ -104,6 +103,11 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 	return j, nil
 }
 
+func outputIsGone(err error) bool {
+	var refusal *api.Error
+	return errors.As(err, &refusal) && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusServiceUnavailable)
+}
+
 func stepName(run api.Run) string { return run.Step + " of " + strings.Join(run.Targets, ",") }
 
 func because(reason string) string {
@@ -125,10 +129,11 @@ func chosenRuns(runs []api.Run, attempt int) (chosen []api.Run) {
 
 // An outputRecord is a piece of output, for -o json and yaml.
 type outputRecord struct {
-	Task    int    `json:"task"`
-	Attempt int    `json:"attempt"`
-	Stderr  bool   `json:"stderr"`
-	Text    string `json:"text"`
+	Instance string `json:"instance,omitempty"`
+	Task     int    `json:"task"`
+	Attempt  int    `json:"attempt"`
+	Stderr   bool   `json:"stderr"`
+	Text     string `json:"text"`
 }
 
 func (a *app) printOutput(ctx context.Context, c *client.Client, run api.Run, opts logOptions) error {
@@ -146,7 +151,7 @@ func (a *app) printOutput(ctx context.Context, c *client.Client, run api.Run, op
 		for _, piece := range output.Pieces {
 			switch {
 			case opts.strict && a.format != formatTable:
-				err = a.printRecord(outputRecord{run.Task, run.Attempt, piece.Stderr, string(piece.Data)})
+				err = a.printRecord(outputRecord{run.Instance, run.Task, run.Attempt, piece.Stderr, string(piece.Data)})
 			case piece.Stderr:
 				_, err = opts.stderr.Write(piece.Data)
 			default:

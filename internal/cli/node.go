@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -153,7 +154,7 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 		fmt.Fprintln(w)
 		t = newTable(w, "JOB", "TASK", "ATTEMPT", "SINCE")
 		for _, r := range n.Runs {
-			t.row(fleet.ShortID(r.Job), strconv.Itoa(r.Task), strconv.Itoa(r.Attempt), moment(r.AssignedAt))
+			t.row(workOf(r.Job, r.Service), cmp.Or(r.Instance, strconv.Itoa(r.Task)), strconv.Itoa(r.Attempt), moment(r.AssignedAt))
 		}
 		t.end()
 	}
@@ -161,7 +162,7 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 		fmt.Fprintln(w, "\nThe runs behind the verdict:")
 		t = newTable(w, "RUN", "JOB", "TASK", "ENDED", "CATEGORY")
 		for _, r := range n.Convicting {
-			t.row(fleet.ShortID(r.ID), fleet.ShortID(r.Job), strconv.Itoa(r.Task), moment(r.EndedAt), categoryName(r.Category, r.Subcategory))
+			t.row(fleet.ShortID(r.ID), workOf(r.Job, r.Service), cmp.Or(r.Instance, strconv.Itoa(r.Task)), moment(r.EndedAt), categoryName(r.Category, r.Subcategory))
 		}
 		t.end()
 	}

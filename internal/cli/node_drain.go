@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -13,18 +15,19 @@ import (
 func (a *app) nodeDrainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "drain NODE",
-		Short:   "Place a hold on a node, and wait for its work to end",
-		Long:    "Place a hold on a node, and wait for its work to end. Nothing is stopped. The\nhold stays until `ostler node up`, even if the wait is interrupted.",
+		Short:   "Place a hold on a node, move its instances, and wait for its jobs",
+		Long:    "Place a hold on a node, move its services' instances to other nodes, and wait for\nits jobs to end. No job is stopped. The hold stays until `ostler node up`, even if\nthe wait is interrupted.",
 		Example: "  ostler node drain node3 --reason 'kernel upgrade' && ssh node3 reboot",
 		Args:    takes(1, 1),
 	}
 	reason := cmd.Flags().String("reason", "drained", "why, for whoever finds the node down")
 	timeout := cmd.Flags().Duration("timeout", 0, "give up waiting after this long")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		n, err := c.MarkDown(ctx, args[0], *reason)
+		n, err := c.Drain(ctx, args[0], *reason)
 		if err != nil {
 			return err
 		}
+		noted := make(map[string]string)
 		for start, told := time.Now(), 0; n.Used.Slots > 0; {
 			runs := count(n.Used.Slots, "run")
 			switch {
@@ -36,18 +39,40 @@ func (a *app) nodeDrainCommand() *cobra.Command {
 				told = n.Used.Slots
 				a.notef("waiting for %s on %s", runs, n.Name)
 			}
-			select {
-			case <-time.After(refresh):
-			case <-ctx.Done():
-				return ctx.Err()
+			if err := sleep(ctx, refresh); err != nil {
+				return err
 			}
 			detail, err := c.Node(client.Patient(ctx), n.Name)
 			if err != nil {
 				return err
 			}
 			n = detail.Node
+			if err := a.noteUnmoved(client.Patient(ctx), c, detail.Runs, noted); err != nil {
+				return err
+			}
 		}
 		return a.printNodeState(n, nil)
 	})
 	return cmd
+}
+
+// noteUnmoved says why each of a node's instances has yet to move, unless it has said so.
+func (a *app) noteUnmoved(ctx context.Context, c *client.Client, runs []api.Run, noted map[string]string) error {
+	if !slices.ContainsFunc(runs, func(r api.Run) bool { return r.Service != "" }) {
+		return nil
+	}
+	services, err := c.Services(ctx)
+	for _, s := range services {
+		for _, role := range s.Roles {
+			for _, w := range role.Waiting {
+				name := instanceName(role.Name, w.Index)
+				here := slices.ContainsFunc(runs, func(r api.Run) bool { return r.Service == s.Name && r.Instance == name })
+				if which := name + " of " + s.Name; here && noted[which] != w.Reason {
+					noted[which] = w.Reason
+					a.notef("%s cannot move yet: %s", which, w.Reason)
+				}
+			}
+		}
+	}
+	return err
 }

@@ -193,6 +193,10 @@ func (a *app) printRecord(value any) error {
 	if a.format == formatJSON {
 		return writeJSON(a.stdout, value, "")
 	}
-	fmt.Fprintln(a.stdout, "---")
-	return writeYAML(a.stdout, value)
+	out := bytes.NewBufferString("---\n") // in one write, since several streams may share the output
+	if err := writeYAML(out, value); err != nil {
+		return err
+	}
+	_, err := out.WriteTo(a.stdout)
+	return err
 }

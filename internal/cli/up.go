@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -84,6 +85,9 @@ func (a *app) up(ctx context.Context, s *server.Server, home string, agents *loc
 		}
 	}
 	if opts.wait {
+		if slices.ContainsFunc(applied, func(r api.Applied) bool { return r.Kind == "Service" }) {
+			defer a.noteOpenRuns(context.WithoutCancel(ctx), c)
+		}
 		return a.awaitApplied(ctx, c, applied)
 	}
 	if len(applied) > 0 {
@@ -104,6 +108,6 @@ func (a *app) noteOpenRuns(ctx context.Context, c *client.Client) {
 		open += n.Used.Slots
 	}
 	if open > 0 {
-		fmt.Fprintf(a.stderr, "Left %s going. Start ostler up again to collect or cancel them.\n", count(open, "run"))
+		fmt.Fprintf(a.stderr, "Left %s going. Start ostler up again to collect, cancel or stop them.\n", count(open, "run"))
 	}
 }

@@ -34,6 +34,9 @@ retry:
   maxRetries: 5 # the most that any retry policy grants a task; 0 stops them all
   defaultPolicy: '' # for jobs that name none; if empty, the policy named default, if there is one
 
+services:
+  ports: {first: 20000, last: 29999} # for instances; keep them clear of the kernel's ephemeral ports
+
 health:
   command: [] # a program and its arguments, run as each agent's own user; while it fails, the node is held
   interval: 5m # from one check to the next; a failed run brings it forward
@@ -79,6 +82,18 @@ errorCategories:
       rules:
         - onConditions: [DeadlineExceeded]
           hint: Allow more time, or find out from the output where the job stalled.
+
+    - name: service
+      rules:
+        - onPodError: {pattern: '^the instance exited with code 0'}
+          subcategory: exited
+          hint: Keep the program in the foreground, or run it as a job if it is meant to end.
+        - onPodError: {pattern: '^the instance was not ready '}
+          subcategory: not-ready
+          hint: See its output. If it only needs longer, raise readiness.within.
+        - onPodError: {pattern: '^the instance failed its liveness check '}
+          subcategory: unhealthy
+          hint: See its output. If it was only slow, raise liveness.timeout or liveness.failures.
 
     - name: storage_limit
       blame: job

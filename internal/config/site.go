@@ -75,6 +75,9 @@ type siteFile struct {
 			Percent int `json:"percent"`
 		} `json:"brake"`
 	} `json:"blame"`
+	Services struct {
+		Ports link.PortRange `json:"ports"`
+	} `json:"services"`
 	Retry           Retry            `json:"retry"`
 	Health          link.HealthCheck `json:"health"`
 	DisableTargets  disableTargets   `json:"disable_targets"`
@@ -148,6 +151,7 @@ func ParseSite(name string, data []byte) (*Site, error) {
 			MaxScratch:  file.Retention.MaxScratch,
 			KeepOutput:  file.Retention.Output,
 			Health:      file.Health,
+			Ports:       file.Services.Ports,
 		},
 		Blame: Blame{
 			Observe:   file.Blame.Mode == observe,
@@ -188,6 +192,10 @@ func (file *siteFile) checkRuns(w *walker) {
 		withinHalf(w, "runs.outputTail", &runs.OutputTail, "runs.maxOutput", runs.MaxOutput)
 	}
 	within(w, "runs.outputTail", runs.OutputTail, 0, 64*fleet.KiB)
+
+	if ports := file.Services.Ports; within(w, "services.ports.first", ports.First, 1024, 65535) {
+		within(w, "services.ports.last", ports.Last, ports.First, 65535)
+	}
 
 	within(w, "retention.maxScratch", retention.MaxScratch, 0, 1_000_000)
 	within(w, "retention.history", retention.History, time.Second, 36500*day)

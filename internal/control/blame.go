@@ -9,6 +9,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/blame"
 	"github.com/ostler-fleet/ostler/internal/policy/place"
+	"github.com/ostler-fleet/ostler/internal/policy/retry"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
@@ -169,6 +170,20 @@ func (tx *Tx) Revise(ending *fleet.Run, runs []string, to fleet.Blame) {
 			if tx.SQL.UpdateRun(&run); run.Operation == "" {
 				tx.tasker(&run).Blamed(tx, &run)
 			}
+		}
+	}
+}
+
+// Reblame revises the blame of those of a task's runs that no rule or verdict has settled.
+func (tx *Tx) Reblame(runs []fleet.Run, failsEverywhere bool) {
+	blame, by := retry.OpenBlame(runs, failsEverywhere), fleet.BlamedBy("")
+	if blame != fleet.BlameUnknown {
+		by = fleet.ByOpinion
+	}
+	for i := range runs {
+		if run := &runs[i]; run.BlameIsOpen() && run.Label.Blame != blame {
+			run.Label.Blame, run.BlamedBy = blame, by
+			tx.SQL.UpdateRun(run)
 		}
 	}
 }

@@ -92,9 +92,6 @@ func (tx *Tx) stepEnded(run *fleet.Run, o fleet.Outcome) {
 	exit, _ := o.Evidence.Decisive()
 	step.State, step.Result = run.State, exit.Message
 	tx.leaveGate(step)
-	if run.Unsettled {
-		tx.unsettle(run)
-	}
 	tx.advanceOperation(op)
 }
 
@@ -117,7 +114,7 @@ func (p pendingStep) Demand(*State) place.Demand {
 	return place.Demand{Step: true, Request: p.step().Launch.Request}
 }
 
-func (p pendingStep) Next(tx *Tx) *fleet.Run {
+func (p pendingStep) Next(tx *Tx, _ *Node) *fleet.Run {
 	step := p.step()
 	step.State, step.Run = fleet.Running, store.NewID()
 	tx.advanceOperation(p.op)

@@ -28,6 +28,10 @@ type Node struct {
 	whole  bool // its one run has it to itself
 	turn   int64
 
+	staying int // the instances among its runs
+	stays   fleet.Resources
+	claims  []place.Claim
+
 	tenant     *Tenant
 	reserved   bool
 	operations []*Operation
@@ -59,6 +63,7 @@ func (n *Node) Load() place.Node {
 		Of: &n.Node, Runner: n.Inventory.Runner, Agentless: n.agent == nil, Taken: n.tenant != nil || n.reserved || len(n.operations)+len(n.unsettled) > 0,
 		Slots: n.Facts.Slots, Running: len(n.runs) + len(n.strays),
 		Capacity: n.Facts.Capacity, Used: n.used,
+		Staying: n.staying, Stays: n.stays, Claims: n.claims,
 		Turn:    n.turn,
 		Failing: n.standing.Pace.Failed, Paused: n.paused, Slowed: n.slowed, Probation: n.probation,
 	}
@@ -79,7 +84,7 @@ func (s *State) Nodes() iter.Seq[*Node] { return maps.Values(s.nodes) }
 func (tx *Tx) Elsewhere(d place.Demand) bool {
 	return tx.anyNode(func(n *Node) bool {
 		expected := n.Reachable() || tx.Now.Sub(n.SilentSince()) < tx.site.Retry.Patience
-		return expected && len(n.Holds) == 0 && n.tenant == nil && n.Load().Suits(d)
+		return expected && len(n.Holds) == 0 && n.tenant == nil && n.Load().Suits(d) && !n.Load().Filled()
 	})
 }
 
@@ -127,13 +132,14 @@ func (s *State) refresh(n *Node) {
 // nodeChanged is refresh for a change that goes into the node's history.
 func (tx *Tx) nodeChanged(n *Node, e fleet.Event) {
 	tx.refresh(n)
+	tx.fleetChanged()
 	e.Node = n.Name
 	tx.Emit(e)
 	tx.Publish(TopicNodes)
 }
 
-// MarkDown places a person's hold on a node. Its running work is left to finish.
-func (tx *Tx) MarkDown(name, by, reason string) (*Node, error) {
+// MarkDown places a person's hold on a node. Its running work is left to finish, and with drain its instances move.
+func (tx *Tx) MarkDown(name, by, reason string, drain bool) (*Node, error) {
 	n, err := tx.Node(name)
 	if err != nil {
 		return nil, err
@@ -141,8 +147,8 @@ func (tx *Tx) MarkDown(name, by, reason string) (*Node, error) {
 	if strings.TrimSpace(reason) == "" || len(reason) > maxReason {
 		return nil, fleet.Refuse(fleet.Invalid, "a hold needs a reason, of at most %d bytes", maxReason).Try("say in a line what is wrong, for whoever finds the node down")
 	}
-	if !slices.ContainsFunc(n.Holds, func(h fleet.Hold) bool { return h.By == by && h.Reason == reason }) {
-		tx.hold(n, fleet.Hold{Owner: fleet.HeldByPerson, By: by, Reason: reason}, by)
+	if !slices.ContainsFunc(n.Holds, func(h fleet.Hold) bool { return h.By == by && h.Reason == reason && (h.Drain || !drain) }) {
+		tx.hold(n, fleet.Hold{Owner: fleet.HeldByPerson, By: by, Reason: reason, Drain: drain}, by)
 		tx.yield(n)
 	}
 	return n, nil
@@ -190,6 +196,10 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	} else if busy := n.Busy(); busy != "" {
 		return fleet.Refuse(fleet.Conflict, "node %s cannot be removed now: %s", name, busy).Try("wait for that, or run: ostler node free %s", name)
 	}
+	if lost := tx.lostOn(n); len(lost) > 0 && !force {
+		return fleet.Refuse(fleet.Conflict, "%s of service %s may still be alive on node %s", lost[0].Name(), lost[0].Instance.Service, name).
+			Try("once you know that the machine is off, run: ostler node remove %s --force", name)
+	}
 	if len(n.runs) > 0 && !force {
 		return fleet.Refuse(fleet.Conflict, "node %s still has runs open: %d", name, len(n.runs)).
 			Try("mark it down and let them finish, or end them with: ostler node remove %s --force", name)
@@ -197,6 +207,12 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	for _, run := range n.Runs() {
 		tx.orderStop(run)
 		tx.giveUp(run, fleet.ExternallyDeleted, fmt.Sprintf("%s removed node %s while the run was open.", by, name))
+	}
+	// A node that answers is known to have its instances still, and will never be heard to have stopped them.
+	for _, run := range tx.lostOn(n) {
+		if !n.Reachable() {
+			tx.settle(run, by, "is taken to have ended, since its node is removed")
+		}
 	}
 	tx.SQL.DeleteNode(name)
 	message := "removed"

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -60,11 +61,10 @@ func (tx *Tx) recordStray(a *Agent, o fleet.Outcome) (*fleet.Run, error) {
 	default:
 		run.Reported, run.OutputSize, run.Archive = true, o.OutputSize, o.ArchiveSum
 		tx.SQL.UpdateRun(&run)
-		if run.Unsettled && !outlived(o) {
+		if run.Unsettled && (run.Instance != nil || !outlived(o)) {
 			tx.settle(&run, "", "has ended")
 		}
-		event.Kind, event.Work, event.Message = "run.late", run.Work, fmt.Sprintf("task %d %s, after it had been given up", run.Task, describe(o))
-		tx.Emit(event)
+		tx.Emit(run.Event("run.late", fmt.Sprintf("%s %s, after it had been given up", run.Name(), describe(o))))
 		return &run, nil
 	}
 	tx.Emit(event)
@@ -89,7 +89,7 @@ func describe(o fleet.Outcome) string {
 // giveUp ends a run whose node will not say how it ended.
 func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 	o := fleet.Outcome{Ended: tx.Now, Internal: why, Evidence: fleet.Evidence{Message: message}}
-	run.Unsettled = len(run.Targets) > 0 && why != fleet.PodMissing // only then are its processes known to be dead
+	run.Unsettled = (len(run.Targets) > 0 || run.Instance != nil) && why != fleet.PodMissing // only then are its processes known to be dead
 	if run.Stopping {
 		// Nobody wanted its result, so it is no failure.
 		o = fleet.Outcome{Ended: tx.Now, Stopped: true}
@@ -101,6 +101,9 @@ func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 	tx.untrack(run)
 	conclude(run, o, tx.site.Classifier)
+	if run.Unsettled {
+		tx.unsettle(run)
+	}
 	if run.Operation != "" {
 		verdicts := tx.weighStep(run, o)
 		tx.record(run, o)
@@ -119,26 +122,24 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 func (tx *Tx) record(run *fleet.Run, o fleet.Outcome) {
 	tx.SQL.UpdateRun(run)
 	if run.State == fleet.Failed {
-		which := fmt.Sprintf("task %d, attempt %d", run.Task, run.Attempt)
+		which := fmt.Sprintf("%s, attempt %d", run.Name(), run.Attempt)
 		if run.Step != "" {
 			which = strings.TrimSuffix(run.Step+" of "+strings.Join(run.Targets, ", "), " of ")
 		}
 		tx.ordersFor(tx.agents[run.Agent]).Check = len(tx.site.Agent.Health.Command) > 0
 		tx.SQL.AddEvidence(run.ID, o.Evidence)
-		tx.Emit(fleet.Event{
-			Kind: "run.failed", Work: run.Work, Run: run.ID, Node: run.Node,
-			Message:  which + ": " + strings.TrimRight(run.Message, ": \n"),
-			Category: run.Label.Category, Subcategory: run.Label.Subcategory,
-		})
+		event := run.Event("run.failed", which+": "+strings.TrimRight(run.Message, ": \n"))
+		event.Category, event.Subcategory = run.Label.Category, run.Label.Subcategory
+		tx.Emit(event)
 	}
 }
 
 // conclude fills in what an outcome says of its run.
 func conclude(run *fleet.Run, o fleet.Outcome, rules *classify.Classifier) {
 	run.State, run.Started, run.Ended, run.OutputSize = o.State(), o.Started, o.Ended, o.OutputSize
-	run.Archive = o.ArchiveSum
+	run.Archive, run.Last = o.ArchiveSum, o.Status
 	if c, exited := o.Evidence.Decisive(); exited {
-		run.ExitCode, run.Signal = &c.ExitCode, c.Signal
+		run.ExitCode, run.Signal, run.Reason = &c.ExitCode, c.Signal, cmp.Or(o.Evidence.Reason, c.Reason)
 	}
 	if run.State != fleet.Failed {
 		return

@@ -18,8 +18,8 @@ type Waiter interface {
 	Waiting() int
 	// Demand returns what they ask of a node. Its request is that of the waiter's shape.
 	Demand(s *State) place.Demand
-	// Next returns its next run, which is about to be assigned to a node.
-	Next(tx *Tx) *fleet.Run
+	// Next returns its next run, which is about to be assigned to the node.
+	Next(tx *Tx, n *Node) *fleet.Run
 }
 
 // A Shape is what decides a run's place in the queue, and whether a node has room for it.
@@ -29,6 +29,8 @@ type Shape struct {
 	Request  fleet.Resources
 	Flavor   string
 	Step     bool
+	// Line parts work that few nodes will do for from the rest, which it would otherwise hold up.
+	Line string
 }
 
 // A queue has one line for each shape. If the first in a line fits nowhere,
@@ -120,7 +122,7 @@ func (tx *Tx) place() {
 func (tx *Tx) offer(w Waiter) (hasRoom bool) {
 	nodes, demand := slices.Collect(maps.Keys(tx.free)), tx.Resolve(w.Demand(tx.State))
 	for _, i := range place.Choose(demand, w.Waiting(), loads(nodes)) {
-		run := w.Next(tx)
+		run := w.Next(tx, nodes[i])
 		run.Whole = demand.Whole()
 		tx.start(run, nodes[i])
 	}

@@ -31,6 +31,9 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 		if err := tx.Record(agent, k.Outcomes); err != nil {
 			return err
 		}
+		if err := tx.Observe(agent, k.Live); err != nil {
+			return err
+		}
 	}
 	for _, run := range a.node.Runs() {
 		switch fateOf(run, report) {
@@ -121,7 +124,7 @@ func (tx *Tx) noteStrays(n *Node, report link.Report) error {
 			if known && (run.Agent == n.agent.ID || run.State.Ended() && run.Node == n.Name && run.Keeper == k.ID) {
 				run.Agent, run.Keeper = n.agent.ID, k.ID
 				tx.orderStop(&run)
-				event.Kind, event.Work, event.Message = "run.late", run.Work, "the run had been given up and is still going, so it is stopped"
+				event = run.Event("run.late", "the run had been given up and is still going, so it is stopped")
 			}
 			if _, told := before[live.Run]; !told {
 				tx.Emit(event)

@@ -24,6 +24,9 @@ func (s *State) track(run *fleet.Run) {
 	n := s.nodes[run.Node]
 	s.runs[run.ID], n.runs[run.ID] = run, run
 	n.used, n.whole = n.used.Add(run.Request), run.Whole
+	if run.Instance != nil {
+		n.staying, n.stays = n.staying+1, n.stays.Add(run.Request)
+	}
 	s.refresh(n)
 }
 
@@ -32,14 +35,17 @@ func (s *State) untrack(run *fleet.Run) {
 	delete(s.runs, run.ID)
 	delete(n.runs, run.ID)
 	n.used, n.whole = n.used.Sub(run.Request), false
+	if run.Instance != nil {
+		n.staying, n.stays = n.staying-1, n.stays.Sub(run.Request)
+	}
 	s.refresh(n)
 }
 
 // start assigns a run to a node's keeper. The assignment is on disk before the
 // keeper hears of it, and no other keeper is given it, so it starts at most once.
 func (tx *Tx) start(run *fleet.Run, n *Node) {
-	run.ID, run.State, run.Assigned = cmp.Or(run.ID, store.NewID()), fleet.Running, tx.Now
-	run.Agent, run.Node, run.Keeper = n.agent.ID, n.Name, n.agent.keeper
+	run.ID, run.Node, run.State, run.Assigned = cmp.Or(run.ID, store.NewID()), n.Name, fleet.Running, tx.Now
+	run.Agent, run.Keeper = n.agent.ID, n.agent.keeper
 	tx.turn++
 	n.turn = tx.turn
 	tx.track(run)
@@ -66,7 +72,7 @@ func (tx *Tx) order(run *fleet.Run) {
 	if op := tx.operations[run.Operation]; op != nil {
 		launch = op.stepOf(run).Launch
 	} else {
-		launch = tx.tasker(run).Launch(run)
+		launch = tx.tasker(run).Launch(tx.State, run)
 	}
 	launch.Env = append(slices.Clip(launch.Env), "OSTLER_NODE="+run.Node)
 	orders := tx.ordersFor(tx.agents[run.Agent])

@@ -31,10 +31,10 @@ func (n *Node) Suspicion() string {
 	return ""
 }
 
-// trials counts the open runs that the node has been given since it last failed one.
+// trials counts the open runs that the node has been given since it last failed one, but for those that will not end.
 func (n *Node) trials() (count int) {
 	for _, run := range n.runs {
-		if !run.Assigned.Before(n.standing.Pace.LastFailure) {
+		if run.Instance == nil && !run.Assigned.Before(n.standing.Pace.LastFailure) {
 			count++
 		}
 	}

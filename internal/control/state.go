@@ -21,7 +21,7 @@ type Reviewer interface {
 // A Tasker is a Kind that queues runs of its own.
 type Tasker interface {
 	// Launch says how one of its open runs is started.
-	Launch(run *fleet.Run) fleet.Launch
+	Launch(s *State, run *fleet.Run) fleet.Launch
 	// Ended tells it that one of its runs has ended, and has been recorded.
 	Ended(tx *Tx, run *fleet.Run)
 	// Workload says which runs one of its open runs compares with, and when that work was submitted.
@@ -39,6 +39,7 @@ type Loader func(r store.Reader, s *State) (Kind, error)
 // State is all that is live. Finished work is only in the database.
 type State struct {
 	head   store.Head
+	loaded time.Time
 	site   *config.Site
 	queues []string
 	kinds  map[string]Kind
@@ -68,6 +69,9 @@ type State struct {
 // Stamp returns the stamp of the last commit.
 func (s *State) Stamp() fleet.Stamp { return s.head.Stamp }
 
+// Loaded returns when the state was read from the database. Agents have had no chance to report before then.
+func (s *State) Loaded() time.Time { return s.loaded }
+
 // Site returns the settings in force. They are replaced, never changed, so they may be kept.
 func (s *State) Site() *config.Site { return s.site }
 
@@ -82,6 +86,7 @@ func (s *State) tasker(run *fleet.Run) Tasker { return s.kinds[run.Kind].(Tasker
 // loadState starts every grace period afresh: agents could not report to a server that was away.
 func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State, error) {
 	s := &State{
+		loaded:     now,
 		replan:     true,
 		kinds:      make(map[string]Kind),
 		agents:     make(map[string]*Agent),

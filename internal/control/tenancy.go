@@ -49,7 +49,7 @@ func (n *Node) Busy() string {
 	return ""
 }
 
-// unsettle notes a step that has been given up, and may still be going. Its targets cannot be removed meanwhile.
+// unsettle notes a step or an instance that has been given up, and may still be going. A step's targets cannot be removed meanwhile.
 func (s *State) unsettle(run *fleet.Run) {
 	s.unsettled[run.ID] = run
 	for _, name := range run.Targets {
@@ -59,7 +59,7 @@ func (s *State) unsettle(run *fleet.Run) {
 	}
 }
 
-// settle notes that a step that was given up is now known to have ended.
+// settle notes that a run that was given up is now known to have ended.
 func (tx *Tx) settle(run *fleet.Run, actor, how string) {
 	delete(tx.unsettled, run.ID)
 	tx.SQL.Exec(`UPDATE runs SET unsettled = 0 WHERE id = $1`, run.ID)
@@ -68,12 +68,18 @@ func (tx *Tx) settle(run *fleet.Run, actor, how string) {
 		n.unsettled = slices.DeleteFunc(n.unsettled, func(r *fleet.Run) bool { return r.ID == run.ID })
 		tx.nodeChanged(n, fleet.Event{Kind: "node.settled", Actor: actor, Run: run.ID, Message: "the " + run.Step + " step against it " + how})
 	}
+	if run.Instance != nil {
+		event := run.Event("instance.settled", run.Name()+" "+how)
+		event.Actor = actor
+		tx.Emit(event)
+		tx.kinds[run.Kind].(Stayer).Settled(tx, run)
+	}
 }
 
-// settleAbsent settles the steps that were given up on a runner, and that it turns out not to have.
-func (tx *Tx) settleAbsent(runner *Node) {
+// settleAbsent settles the runs that were given up on a node, and that it turns out not to have.
+func (tx *Tx) settleAbsent(n *Node) {
 	for _, run := range tx.unsettled {
-		if _, live := runner.strays[run.ID]; run.Node == runner.Name && !run.Reported && !live {
+		if _, live := n.strays[run.ID]; run.Node == n.Name && !run.Reported && !live {
 			tx.settle(run, "", "has ended")
 		}
 	}

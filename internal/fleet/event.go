@@ -11,9 +11,10 @@ type Event struct {
 	Kind  string // as "job.submitted"
 	Actor string // the person who caused it, if one did
 
-	Work string
-	Run  string
-	Node string
+	Work    string
+	Service string // by name, in place of Work
+	Run     string
+	Node    string
 
 	Message     string
 	Category    string

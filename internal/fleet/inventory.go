@@ -1,5 +1,7 @@
 package fleet
 
+import "cmp"
+
 // MaxResourceClass is the longest name of a resource class, in characters.
 const MaxResourceClass = 80
 
@@ -47,4 +49,12 @@ type Flavor struct {
 	Capabilities    map[string]string `json:"capabilities,omitempty"`
 	RequiredTraits  []string          `json:"required_traits,omitempty"`
 	ForbiddenTraits []string          `json:"forbidden_traits,omitempty"`
+}
+
+// Fill gives a request what it leaves out, from a flavor that is a share of a node.
+func (f *Flavor) Fill(r Resources) Resources {
+	if f.Class != "" {
+		return r
+	}
+	return Resources{CPU: cmp.Or(r.CPU, f.Size.CPU), Memory: cmp.Or(r.Memory, f.Size.Memory)}
 }

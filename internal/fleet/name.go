@@ -20,6 +20,9 @@ func CheckName(what, name string) error {
 	return nil
 }
 
+// VariableName returns a name as it stands in the name of an environment variable.
+func VariableName(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+
 // CompareNames orders names as people do, with node2 before node10.
 func CompareNames(a, b string) int {
 	const digits = "0123456789"

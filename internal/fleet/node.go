@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // A Node is a machine.
 type Node struct {
@@ -12,6 +15,9 @@ type Node struct {
 	Holds         []Hold
 	Joined        time.Time
 }
+
+// Host returns the address at which other machines reach what listens on the node.
+func (n Node) Host() string { return cmp.Or(n.Inventory.Address, n.Facts.Seen, n.Name) }
 
 // Facts are what an agent reports of its node.
 type Facts struct {
@@ -26,6 +32,10 @@ type Facts struct {
 	RunAs     string `json:"run_as,omitempty"` // the account that runs have
 	// Confined is set when that account is not the agent's own.
 	Confined bool `json:"confined,omitempty"`
+	// Services is set by an agent that can run instances.
+	Services bool `json:"services,omitempty"`
+	// Seen is the address that its link comes from. The server fills it in.
+	Seen string `json:"seen,omitempty"`
 }
 
 // A Hold is one reason that a node takes no work.
@@ -35,6 +45,7 @@ type Hold struct {
 	By     string // the person's name, or what placed it
 	Reason string
 	At     time.Time
+	Drain  bool // the node's instances are to move
 }
 
 // A HoldOwner is the kind of party that placed a hold, and so may lift it.

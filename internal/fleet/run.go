@@ -1,6 +1,11 @@
 package fleet
 
-import "time"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
 
 // A State is how far a run or a job has come. It only moves forward.
 type State string
@@ -28,10 +33,13 @@ type Run struct {
 	Request Resources
 	Whole   bool // it has its node to itself
 
+	// Instance is set if it is one of a service's. Its Task is then the same for each run in that place.
+	Instance *Instance
+
 	// A step of an operation runs on a runner, against its Targets.
 	Operation, Step string
 	Targets         []string
-	// Unsettled is set while a step that has been given up may still be going.
+	// Unsettled is set while a step or an instance that has been given up may still be going.
 	Unsettled bool
 
 	Agent  string
@@ -54,6 +62,26 @@ type Run struct {
 	Scratch    string // the folder on its node that it left behind
 	OutputSize int64
 	Archive    string // the checksum of what a step left
+	// Last is how an instance stood when it ended, and Reason its evidence's. They are not stored.
+	Last   *Status
+	Reason string
+}
+
+// Event returns an event about the run.
+func (r *Run) Event(kind, message string) Event {
+	e := Event{Kind: kind, Work: r.Work, Run: r.ID, Node: r.Node, Message: message}
+	if r.Instance != nil {
+		e.Work, e.Service = "", r.Instance.Service
+	}
+	return e
+}
+
+// Name says which of its work's runs this is.
+func (r *Run) Name() string {
+	if r.Instance != nil {
+		return r.Instance.Name()
+	}
+	return fmt.Sprintf("task %d", r.Task)
 }
 
 // BlameIsOpen reports whether the run has failed, and no rule or verdict has said whose fault that was.
@@ -96,6 +124,9 @@ type Launch struct {
 	Request Resources     `json:"request,omitzero"`  // its memory is also its limit
 	Timeout time.Duration `json:"timeout,omitempty"`
 
+	// Lodging is set for a service's instance, and needs a node whose Facts have Services.
+	Lodging *Lodging `json:"lodging,omitempty"`
+
 	// The rest is for steps against other nodes, and needs link.FeatureSteps.
 
 	// Trusted runs it as the agent's own user, out of reach of users' work.
@@ -109,6 +140,14 @@ type Launch struct {
 	// MaxArchive, unless zero, has the folder ArchiveFolder made in its scratch
 	// folder, and up to so much of what it leaves there returned with its outcome.
 	MaxArchive Bytes `json:"max_archive,omitempty"`
+}
+
+// Environ returns variables as a Launch has them.
+func Environ(variables map[string]string) (env []string) {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		env = append(env, name+"="+variables[name])
+	}
+	return env
 }
 
 // An Outcome is how a run ended, as the one who saw it end tells it.
@@ -130,6 +169,8 @@ type Outcome struct {
 	FailureLog []byte `json:"failure_log,omitempty"`
 	// Scratch is where a failed run left its scratch folder, on its node.
 	Scratch string `json:"scratch,omitempty"`
+	// Status is an instance's last, if it started.
+	Status *Status `json:"status,omitempty"`
 }
 
 // State returns the final state that the outcome gives its run.

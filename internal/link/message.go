@@ -33,6 +33,7 @@ type FromAgent struct {
 	Hello    *Hello          `json:"hello,omitempty"`
 	Report   *Report         `json:"report,omitempty"`
 	Outcomes []fleet.Outcome `json:"outcomes,omitempty"`
+	Changed  []LiveRun       `json:"changed,omitempty"` // the instances that have a new status
 	Output   *Output         `json:"output,omitempty"`
 	Health   *Health         `json:"health,omitempty"`
 }
@@ -93,6 +94,7 @@ type Keeper struct {
 type LiveRun struct {
 	Run     string          `json:"run"`
 	Request fleet.Resources `json:"request,omitzero"`
+	Status  *fleet.Status   `json:"status,omitempty"` // of an instance that has started
 }
 
 // Orders are what one commit asks of an agent. They are carried out in the
@@ -102,6 +104,7 @@ type Orders struct {
 	Settings *Settings    `json:"settings,omitempty"` // with every answer to a Report, and on a change
 	Ack      []Ack        `json:"ack,omitempty"`
 	Start    []Assignment `json:"start,omitempty"`
+	Post     []Post       `json:"post,omitempty"`
 	Stop     []Stop       `json:"stop,omitempty"`
 	// Check asks for a health check that starts after these orders arrive.
 	// With no command set, nothing answers it.
@@ -115,11 +118,17 @@ type Ack struct {
 }
 
 // An Assignment gives a run to one keeper. No other may start it, and that
-// keeper ignores it if it knows the run already.
+// keeper ignores it if it knows the run already, but for an instance's bulletin.
 type Assignment struct {
 	Run    string       `json:"run"`
 	Keeper string       `json:"keeper"`
 	Launch fleet.Launch `json:"launch"`
+}
+
+// A Post replaces an instance's bulletin.
+type Post struct {
+	Run string `json:"run"`
+	fleet.Bulletin
 }
 
 // A Stop ends a run. If its keeper does not know the run, the run never
@@ -145,6 +154,13 @@ type Settings struct {
 	// KeepOutput bounds the age of an ended run's output.
 	KeepOutput time.Duration `json:"keep_output"`
 	Health     HealthCheck   `json:"health,omitzero"`
+	Ports      PortRange     `json:"ports,omitzero"`
+}
+
+// A PortRange is the ports from which instances get theirs.
+type PortRange struct {
+	First int `json:"first"`
+	Last  int `json:"last"`
 }
 
 // A HealthCheck is the site's test of a node, which exits 0 if the node is sound.

@@ -8,9 +8,15 @@ func (o Orders) Split() []Orders {
 	var parts []Orders
 	for len(o.Start) > maxStarts {
 		first := o
-		first.Start, first.Stop = o.Start[:maxStarts], nil
+		first.Start, first.Post, first.Stop = o.Start[:maxStarts], nil, nil
 		parts = append(parts, first)
-		o = Orders{Stamp: o.Stamp, Start: o.Start[maxStarts:], Stop: o.Stop}
+		o = Orders{Stamp: o.Stamp, Start: o.Start[maxStarts:], Post: o.Post, Stop: o.Stop}
+	}
+	for len(o.Post) > maxStarts {
+		first := o
+		first.Post, first.Stop = o.Post[:maxStarts], nil
+		parts = append(parts, first)
+		o = Orders{Stamp: o.Stamp, Post: o.Post[maxStarts:], Stop: o.Stop}
 	}
 	return append(parts, o)
 }

@@ -27,6 +27,15 @@ type endpoint struct {
 	hosts     []string // every name that its certificate must have
 }
 
+// outside returns the host at which other machines reach this one, or "" if they do not reach the server.
+func (e endpoint) outside() string {
+	host, _, _ := net.SplitHostPort(e.addresses[0])
+	if host == "localhost" || net.ParseIP(host).IsLoopback() {
+		return ""
+	}
+	return host
+}
+
 // listen opens the server's port. Where the choice of port is left to it, it
 // takes the one that it had last, since that is where its agents will look.
 func (s *Server) listen() (net.Listener, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
+	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
 const (
@@ -70,6 +71,7 @@ func prune(tx *control.Tx) (more bool, err error) {
 	moreEvents := tx.SQL.DeleteEvents(cutoff, pruneRows) == pruneRows
 	moreReplies := tx.SQL.DeleteReplies(tx.Now.Add(-keepReplies), pruneRows) == pruneRows
 	moreLeases, moreOperations := lease.Prune(tx.SQL, cutoff, pruneRows), tx.PruneOperations(cutoff, pruneRows)
+	moreServices := service.Prune(tx.SQL, cutoff, pruneRows)
 	moreJobs, err := job.Prune(tx.SQL, cutoff, pruneRows)
-	return moreEvents || moreReplies || moreLeases || moreOperations || moreJobs, err
+	return moreEvents || moreReplies || moreLeases || moreOperations || moreServices || moreJobs, err
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
 	"github.com/ostler-fleet/ostler/internal/work/machine"
+	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
 // Options say how to run a server. Only Home and Log must be set.
@@ -43,7 +44,7 @@ type Options struct {
 }
 
 // kinds are the kinds of work that a site runs.
-var kinds = map[string]control.Loader{job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load}
+var kinds = map[string]control.Loader{job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load, service.Kind: service.Load}
 
 // A Server is a running server.
 type Server struct {
@@ -152,15 +153,18 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 	s.tasks.Go(func() error { return s.writer.Run(ctx) })
 	return s.writer.Do(ctx, func(tx *control.Tx) (err error) {
 		tx.Emit(fleet.Event{Kind: "server.started", Message: fmt.Sprintf("term %d began", tx.Stamp().Term)})
+		service.Restarted(tx)
 		s.authority, err = auth.LoadAuthority(tx.SQL, tx.Now)
 		return err
 	})
 }
 
 func (s *Server) serve(ctx context.Context, l net.Listener) {
+	links := hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log)
+	links.Own = s.endpoint.outside()
 	web := &http.Server{
 		Handler: api.New(api.Site{
-			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log),
+			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links,
 			Archives: s.archives, Addresses: s.endpoint.addresses, ReadConfig: s.readConfig, Log: s.opts.Log,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },

@@ -39,8 +39,8 @@ func Nodes(r Reader) ([]fleet.Node, error) {
 		fleet.Hold
 	}
 	holds, err := Select(r, func(h *nodeHold) []any {
-		return []any{&h.node, &h.ID, &h.Owner, &h.By, &h.Reason, Time(&h.At)}
-	}, `SELECT node, id, owner, placed_by, reason, placed_at FROM holds ORDER BY placed_at, id`)
+		return []any{&h.node, &h.ID, &h.Owner, &h.By, &h.Reason, Time(&h.At), &h.Drain}
+	}, `SELECT node, id, owner, placed_by, reason, placed_at, drain FROM holds ORDER BY placed_at, id`)
 	byNode := make(map[string][]fleet.Hold)
 	for _, h := range holds {
 		byNode[h.node] = append(byNode[h.node], h.Hold)
@@ -63,8 +63,8 @@ func (tx *Tx) DeleteNode(name string) { tx.Exec(`DELETE FROM nodes WHERE name = 
 
 // AddHold places a hold on a node.
 func (tx *Tx) AddHold(node string, h fleet.Hold) {
-	tx.Exec(`INSERT INTO holds (id, node, owner, placed_by, reason, placed_at) VALUES ($1, $2, $3, $4, $5, $6)`,
-		h.ID, node, h.Owner, h.By, h.Reason, h.At)
+	tx.Exec(`INSERT INTO holds (id, node, owner, placed_by, reason, placed_at, drain) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		h.ID, node, h.Owner, h.By, h.Reason, h.At, h.Drain)
 }
 
 // DeleteHold lifts a hold.

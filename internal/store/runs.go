@@ -9,14 +9,14 @@ import (
 const selectRuns = `SELECT id, kind, work, task, attempt, cause, cpu, memory, agent, node, keeper, state, stopping, reported,
 	assigned_at, started_at, ended_at, exit_code, signal, message,
 	category, subcategory, hint, action, blame, blamed_by, rule, scratch, output_size,
-	whole, operation, step, targets, unsettled, archive FROM runs`
+	whole, operation, step, targets, unsettled, archive, instance FROM runs`
 
 func runFields(r *fleet.Run) []any {
 	return []any{
 		&r.ID, &r.Kind, &r.Work, &r.Task, &r.Attempt, &r.Cause, &r.Request.CPU, &r.Request.Memory, &r.Agent, &r.Node, &r.Keeper, &r.State, &r.Stopping, &r.Reported,
 		Time(&r.Assigned), Time(&r.Started), Time(&r.Ended), &r.ExitCode, &r.Signal, &r.Message,
 		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.BlamedBy, &r.Label.Rule, &r.Scratch, &r.OutputSize,
-		&r.Whole, &r.Operation, &r.Step, JSON(&r.Targets), &r.Unsettled, &r.Archive,
+		&r.Whole, &r.Operation, &r.Step, JSON(&r.Targets), &r.Unsettled, &r.Archive, JSON(&r.Instance),
 	}
 }
 
@@ -25,7 +25,7 @@ func OpenRuns(r Reader) ([]fleet.Run, error) {
 	return Select(r, runFields, selectRuns+` WHERE state = 'running'`)
 }
 
-// UnsettledRuns returns the steps that have been given up, and may still be going.
+// UnsettledRuns returns the steps and instances that have been given up, and may still be going.
 func UnsettledRuns(r Reader) ([]fleet.Run, error) {
 	return Select(r, runFields, selectRuns+` WHERE unsettled = 1`)
 }
@@ -44,6 +44,7 @@ type RunFilter struct {
 	// The page begins after this attempt at this task. Attempts count from 1.
 	AfterTask, AfterAttempt int
 	Limit                   int
+	Newest                  bool // first, in place of the usual order
 }
 
 // Runs returns a page of runs, by task and then attempt.
@@ -57,16 +58,20 @@ func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 	if f.Task != nil {
 		where.And("task = ?", *f.Task)
 	}
-	return Select(r, runFields, fmt.Sprintf("%s%s ORDER BY task, attempt LIMIT %d", selectRuns, &where, f.Limit), where.Args...)
+	order := "task, attempt"
+	if f.Newest {
+		order = "assigned_at DESC, attempt DESC, task"
+	}
+	return Select(r, runFields, fmt.Sprintf("%s%s ORDER BY %s LIMIT %d", selectRuns, &where, order, f.Limit), where.Args...)
 }
 
 // AddRun records a run as it is assigned.
 func (tx *Tx) AddRun(r *fleet.Run, stamp fleet.Stamp) {
 	tx.Exec(`INSERT INTO runs (id, kind, work, task, attempt, cpu, memory, agent, node, keeper, epoch, term, state, assigned_at, cause,
-		whole, operation, step, targets)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+		whole, operation, step, targets, instance)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)`,
 		r.ID, r.Kind, r.Work, r.Task, r.Attempt, r.Request.CPU, r.Request.Memory, r.Agent, r.Node, r.Keeper, stamp.Epoch, stamp.Term, r.State, r.Assigned, r.Cause,
-		r.Whole, r.Operation, r.Step, JSON(&r.Targets))
+		r.Whole, r.Operation, r.Step, JSON(&r.Targets), JSON(&r.Instance))
 }
 
 // UpdateRun records all that can change of a run.
@@ -77,8 +82,8 @@ func (tx *Tx) UpdateRun(r *fleet.Run) {
 		r.ID, r.Keeper, r.State, r.Stopping, r.Reported, r.Started, r.Ended,
 		r.ExitCode, r.Signal, r.Message, r.Label.Category, r.Label.Subcategory, r.Label.Hint, r.Label.Action, r.Label.Blame, r.Label.Rule,
 		r.Scratch, r.OutputSize, r.BlamedBy)
-	// To name an indexed column is to rewrite its index, so only steps do.
-	if r.Operation != "" {
+	// To name an indexed column is to rewrite its index, so a job's runs do not.
+	if r.Operation != "" || r.Instance != nil {
 		tx.Exec(`UPDATE runs SET unsettled = $2, archive = $3 WHERE id = $1`, r.ID, r.Unsettled, r.Archive)
 	}
 }

@@ -228,7 +228,7 @@ func TestProbation(t *testing.T) {
 		// A person's hold outlasts the ledger's.
 		w.add(0, job.Spec{Array: 100})
 		w.finish()
-		w.do(func(tx *control.Tx) error { _, err := tx.MarkDown("node4", admin.Name, "mine"); return err })
+		w.do(func(tx *control.Tx) error { _, err := tx.MarkDown("node4", admin.Name, "mine", false); return err })
 		w.runFor(time.Hour)
 		if s, state := w.standing("node4"); s.Relapses != 0 || s.Phase != blame.OnProbation || state != fleet.NodeDown {
 			w.t.Errorf("node4 is %s: %+v", state, s)

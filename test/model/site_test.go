@@ -17,6 +17,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/store/storetest"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
 var admin = fleet.User{Name: "admin", Role: fleet.RoleAdmin}
@@ -40,7 +41,7 @@ func newSite(t *testing.T, location string) *site {
 }
 
 func (s *site) start() {
-	writer, err := control.Open(s.db, map[string]control.Loader{job.Kind: job.Load}, slog.New(slog.DiscardHandler))
+	writer, err := control.Open(s.db, map[string]control.Loader{job.Kind: job.Load, service.Kind: service.Load}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -137,6 +138,9 @@ type agent struct {
 	slots          int
 	keepers        []link.Keeper // the last is current
 	link           *session
+	// lodge and evict, if set, start and stop instances.
+	lodge func(link.Assignment)
+	evict func(run string) bool
 }
 
 func (s *site) join(name string, slots int) *agent {
@@ -167,7 +171,7 @@ func (a *agent) connect() {
 	if !a.linked() {
 		a.link = &session{ordered: a.site.ordered}
 	}
-	report := link.Report{Facts: fleet.Facts{Slots: a.slots, Capacity: fleet.Resources{Memory: fleet.GiB}}, Boot: a.boot, Keepers: a.keepers}
+	report := link.Report{Facts: fleet.Facts{Slots: a.slots, Services: true, Capacity: fleet.Resources{Memory: fleet.GiB}}, Boot: a.boot, Keepers: a.keepers}
 	a.site.do(func(tx *control.Tx) error { return tx.Report(a.id, a.link, report) })
 }
 
@@ -184,18 +188,25 @@ func (a *agent) obey() {
 			return slices.ContainsFunc(k.Outcomes, func(o fleet.Outcome) bool { return o.Run == run })
 		}
 		for _, start := range orders.Start {
-			if live := (link.LiveRun{Run: start.Run, Request: start.Launch.Request}); start.Keeper == k.ID && !finished(start.Run) && !slices.Contains(k.Live, live) {
+			if live := (link.LiveRun{Run: start.Run, Request: start.Launch.Request}); start.Keeper == k.ID && !finished(start.Run) && !a.has(start.Run) {
 				k.Live = append(k.Live, live)
 				a.site.starts[start.Run]++
 				a.site.commands[start.Run] = strings.Join(start.Launch.Command, " ")
+				if start.Launch.Lodging != nil {
+					a.lodge(start)
+				}
 			}
 		}
 		for _, stop := range orders.Stop {
-			if stop.Keeper == k.ID && !finished(stop.Run) {
+			if stop.Keeper == k.ID && !finished(stop.Run) && (a.evict == nil || !a.evict(stop.Run)) {
 				a.end(fleet.Outcome{Run: stop.Run, Stopped: true})
 			}
 		}
 	}
+}
+
+func (a *agent) has(run string) bool {
+	return slices.ContainsFunc(a.current().Live, func(l link.LiveRun) bool { return l.Run == run })
 }
 
 func (a *agent) end(o fleet.Outcome) {

@@ -114,7 +114,7 @@ func (w *world) restart() {
 func (w *world) step(limit time.Time) {
 	synctest.Wait()
 	for _, a := range w.agents {
-		for a.link.unread() > 0 {
+		for a.linked() && a.link.unread() > 0 {
 			a.obey()
 			synctest.Wait()
 		}

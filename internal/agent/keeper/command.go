@@ -54,9 +54,8 @@ func newCommand(l fleet.Launch, scratch string, hostEnv, ownEnv []string) (comma
 		hostEnv = mergeEnv(hostEnv, []string{"HOME=" + scratch})
 	}
 	c := command{
-		argv: l.Command,
-		env:  mergeEnv(hostEnv, []string{"TMPDIR=" + scratch, "OSTLER_SCRATCH=" + scratch}, l.Env, ownEnv),
-		dir:  scratch,
+		env: mergeEnv(hostEnv, []string{"TMPDIR=" + scratch, "OSTLER_SCRATCH=" + scratch}, l.Env, ownEnv),
+		dir: scratch,
 	}
 	if l.Workdir != "" {
 		c.dir = within(scratch, l.Workdir)
@@ -68,6 +67,12 @@ func newCommand(l fleet.Launch, scratch string, hostEnv, ownEnv []string) (comma
 		c.argv, c.programs = append([]string{"ostler"}, l.Command...), []string{ownProgram}
 		return c, nil
 	}
+	return c.running(l.Command)
+}
+
+// running returns a command for other arguments, in the same surroundings.
+func (c command) running(argv []string) (command, error) {
+	c.argv, c.programs = argv, nil
 	if len(c.argv) == 0 {
 		return c, &startError{exitNotFound, "", "no command"}
 	}

@@ -23,6 +23,10 @@ type fate struct {
 	stuck      bool // a process outlasted SIGKILL
 	oomKilled  bool
 	message    string
+
+	lodger bool // it was to stay up
+	// unfit is the reason for which a check ended it, if one did, and why says more.
+	unfit, why string
 }
 
 // outcome says what the fate amounts to.
@@ -41,6 +45,11 @@ func (f fate) outcome(timeout time.Duration) fleet.Outcome {
 	if f.timedOut {
 		o.Evidence.Reason = fleet.ReasonDeadlineExceeded
 		o.Evidence.Message = "the run was still going at its timeout of " + fleet.FormatDuration(timeout)
+	}
+	if f.unfit != "" {
+		o.Evidence.Reason, o.Evidence.Message = f.unfit, f.why
+	} else if f.lodger && o.State() == fleet.Succeeded {
+		o.Evidence.Reason, o.Evidence.Message = fleet.ReasonExited, "the instance exited with code 0, and was to stay up"
 	}
 	switch {
 	case f.stuck && f.timedOut:

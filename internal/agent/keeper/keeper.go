@@ -160,7 +160,9 @@ func (k *keeper) hello() *Hello {
 		h.Cgroups, h.NoCgroups = "", k.noCgroups.Error()
 	}
 	for _, r := range k.live {
-		h.Live = append(h.Live, link.LiveRun{Run: r.id, Request: r.launch.Request})
+		if !r.errand {
+			h.Live = append(h.Live, r.describe())
+		}
 	}
 	return h
 }
@@ -186,8 +188,14 @@ func (k *keeper) obey(o Orders) {
 	for _, a := range o.Start {
 		if !k.knows(a.Run) {
 			r := &run{id: a.Run, launch: a.Launch, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
+			r.lodger = newLodger(a.Launch.Lodging)
 			k.live[r.id] = r
 			k.workers.Go(func() { k.supervise(r) })
+		}
+	}
+	for _, p := range o.Post {
+		if r := k.live[p.Run]; r != nil && r.lodger != nil {
+			r.lodger.post(p.Bulletin)
 		}
 	}
 	if len(o.Stop) > 0 {

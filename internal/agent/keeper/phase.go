@@ -33,7 +33,7 @@ func (p phase) lasts(f fate, timeout time.Duration, s link.Settings) (time.Durat
 		return timeout, timeout > 0
 	case p == lingering:
 		return linger, true
-	case p == terminating && (f.stopped || f.timedOut):
+	case p == terminating && (f.stopped || f.timedOut || f.unfit != ""):
 		return s.KillAfter, true
 	case p == terminating:
 		return min(s.KillAfter, leftoverGrace), true
@@ -63,8 +63,11 @@ func (k *keeper) expire(r *run, p phase) {
 	}
 	switch p {
 	case running:
-		r.fate.timedOut = true
-		k.enter(r, terminating)
+		if r.fate.timedOut = true; r.errand {
+			k.enter(r, killing) // a check that hangs must not put off the verdict
+		} else {
+			k.enter(r, terminating)
+		}
 	case killing:
 		r.fate.stuck = true
 		k.enter(r, over)
@@ -81,7 +84,7 @@ func (k *keeper) stop(ids []string) {
 		switch {
 		case !k.knows(id):
 			k.conclude(fleet.Outcome{Run: id, Stopped: true, Ended: time.Now()})
-		case r == nil || r.fate.exited || r.phase == over:
+		case r == nil || r.fate.exited || r.fate.unfit != "" || r.phase == over:
 		default:
 			r.fate.stopped = true
 			if r.phase == running {

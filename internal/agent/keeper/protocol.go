@@ -12,9 +12,9 @@ import (
 
 // Version is that of the protocol between an agent and a keeper. Only a keeper
 // of the agent's own version is given new runs. So a new version may change how
-// runs start, but must still let an agent greet, stop, await and acknowledge as
+// runs start, but must still let an agent greet, post, stop, await and acknowledge as
 // every earlier one did. A reader ignores fields that it does not know.
-const Version = 2
+const Version = 3
 
 // Orders are one message to a keeper, carried out in the order of the fields.
 type Orders struct {
@@ -22,6 +22,7 @@ type Orders struct {
 	Settings *link.Settings    `json:"settings,omitempty"` // likewise
 	Ack      []string          `json:"ack,omitempty"`
 	Start    []link.Assignment `json:"start,omitempty"`
+	Post     []link.Post       `json:"post,omitempty"`
 	Stop     []string          `json:"stop,omitempty"`
 	Await    *Await            `json:"await,omitempty"`
 }
@@ -33,6 +34,7 @@ type Host struct {
 	Account *Account `json:"account,omitempty"` // nil for the keeper's own
 	Scratch string   `json:"scratch"`           // the folder that holds scratch folders
 	Output  string   `json:"output"`            // the folder that holds output
+	Data    string   `json:"data"`              // the folder that holds data folders
 }
 
 // An Await asks to be told, once, when a run has stored output beyond an offset.
@@ -45,6 +47,7 @@ type Await struct {
 type News struct {
 	Hello   *Hello         `json:"hello,omitempty"` // the first, and only the first
 	Outcome *fleet.Outcome `json:"outcome,omitempty"`
+	Changed *link.LiveRun  `json:"changed,omitempty"` // an instance has a new status
 	Printed string         `json:"printed,omitempty"` // the run, in answer to an Await
 }
 

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,8 @@ type run struct {
 	launch   fleet.Launch
 	host     Host
 	settings link.Settings
+	lodger   *lodger // of an instance
+	errand   bool    // it is a command on an instance's behalf, of which the agent hears nothing
 
 	// What prepare has made.
 	scratch string
@@ -72,6 +75,7 @@ func (k *keeper) supervise(r *run) {
 		f = r.fate
 	})
 	if !f.started.IsZero() {
+		stopTending := k.tend(r, command)
 		r.pipes.Copy(func(stderr bool, data []byte) {
 			out.Write(stderr, data)
 			if stored := out.Stored(); r.stored.Swap(stored) != stored && r.awaited.Swap(false) {
@@ -79,19 +83,24 @@ func (k *keeper) supervise(r *run) {
 			}
 		})
 		out.Close()
+		stopTending()
 		k.locked(func() { f = r.fate })
 		f.message = r.terminationMessage()
 	}
 	f.oomKilled = r.group != nil && r.group.OOMKilled()
 	r.release()
 
+	f.lodger = r.lodger != nil
 	o := f.outcome(r.launch.Timeout)
 	o.Run, o.Ended, o.OutputSize = r.id, time.Now(), out.Size()
 	o.Archive, o.FailureLog = r.leavings()
 	if o.State() == fleet.Failed {
 		o.Evidence.Output, o.Scratch = out.Last(), r.scratch
 	}
-	k.locked(func() { k.conclude(o) })
+	k.locked(func() {
+		o.Status = r.describe().Status
+		k.conclude(o)
+	})
 }
 
 // prepare makes what the run needs, and finds its command.
@@ -112,24 +121,45 @@ func (k *keeper) prepare(r *run) (command, error) {
 		return command{}, err
 	}
 
-	if r.pipes, err = output.NewPipes(); err != nil {
-		return command{}, fmt.Errorf("cannot capture the output: %w", err)
-	}
-	if a := r.account(); a != nil { // or else it could not open /dev/stderr
-		if err := errors.Join(a.give(r.pipes.Stdout), a.give(r.pipes.Stderr)); err != nil {
-			return command{}, fmt.Errorf("cannot capture the output: %w", err)
+	launch := r.launch
+	if r.lodger != nil {
+		env, err := k.lodge(r)
+		if err != nil {
+			return command{}, err
 		}
+		paths, launch.Workdir = append(paths, env...), cmp.Or(launch.Workdir, r.lodger.data)
+	}
+	if err := r.openPipes(); err != nil {
+		return command{}, fmt.Errorf("cannot capture the output: %w", err)
 	}
 	if limit := r.launch.Request.Memory; limit > 0 && k.noCgroups == nil {
 		if r.group, err = k.cgroups.Make(r.id, limit); err != nil {
 			return command{}, fmt.Errorf("cannot limit the memory: %w", err)
 		}
 	}
-	return newCommand(r.launch, r.scratch, r.env(), append(paths,
+	return newCommand(launch, r.scratch, r.env(), append(paths,
 		envKeeper+"="+k.folder.ID(),
 		envRun+"="+r.id,
 		envTerminationLog+"="+filepath.Join(r.scratch, terminationLog),
 	))
+}
+
+func (r *run) openPipes() (err error) {
+	if r.pipes, err = output.NewPipes(); err != nil {
+		return err
+	}
+	if a := r.account(); a != nil { // or else it could not open /dev/stderr
+		return errors.Join(a.give(r.pipes.Stdout), a.give(r.pipes.Stderr))
+	}
+	return nil
+}
+
+func (r *run) describe() link.LiveRun {
+	live := link.LiveRun{Run: r.id, Request: r.launch.Request}
+	if r.lodger != nil {
+		live.Status = r.lodger.status
+	}
+	return live
 }
 
 // launch starts the main process.

@@ -80,6 +80,15 @@ func (p Process) Signal(signals ...syscall.Signal) {
 	}
 }
 
+// Catches reports whether a process has a handler for a signal.
+func Catches(pid int, signal syscall.Signal) bool {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	var caught uint64
+	_, mask, _ := strings.Cut(string(status), "\nSigCgt:")
+	_, _ = fmt.Sscanf(mask, "%x", &caught)
+	return caught>>(signal-1)&1 == 1
+}
+
 // Await waits up to patience for the process to exit, and reaps it if it is
 // the caller's child.
 func (p Process) Await(patience time.Duration) {

@@ -13,7 +13,9 @@
 //	keepers/ID/    a keeper's socket, identity, log and record of retirement
 //	output/RUN/    what a run printed, if anything
 //	scratch/RUN/   a run's scratch folder
+//	data/          the folders that outlive instances
 //	elsewhere      a link to where scratch folders are, if runs cannot reach scratch/
+//	data-elsewhere the same for data/
 package process
 
 import (
@@ -173,8 +175,15 @@ func (b *Backend) Apply(o link.Orders) {
 		}
 		for _, a := range o.Start {
 			if m == b.current && a.Keeper == m.folder.ID() && !m.knows(a.Run) {
-				m.live[a.Run] = a.Launch.Request
+				m.live[a.Run] = link.LiveRun{Run: a.Run, Request: a.Launch.Request}
 				orders.Start = append(orders.Start, a)
+			} else if l := a.Launch.Lodging; l != nil && m.runs(a.Run) {
+				orders.Post = append(orders.Post, link.Post{Run: a.Run, Bulletin: l.Bulletin})
+			}
+		}
+		for _, p := range o.Post {
+			if m.runs(p.Run) {
+				orders.Post = append(orders.Post, p)
 			}
 		}
 		for _, stop := range o.Stop {
@@ -184,13 +193,13 @@ func (b *Backend) Apply(o link.Orders) {
 			switch {
 			case m.knows(stop.Run):
 			case m.state == attached:
-				m.live[stop.Run] = fleet.Resources{} // until the keeper answers for it
+				m.live[stop.Run] = link.LiveRun{Run: stop.Run} // until the keeper answers for it
 			case m.state == retired:
 				b.conclude(m, fleet.Outcome{Run: stop.Run, Stopped: true, Ended: time.Now()})
 			}
 			orders.Stop = append(orders.Stop, stop.Run)
 		}
-		if orders.Settings != nil || len(orders.Ack)+len(orders.Start)+len(orders.Stop) > 0 {
+		if orders.Settings != nil || len(orders.Ack)+len(orders.Start)+len(orders.Post)+len(orders.Stop) > 0 {
 			m.send(orders)
 		}
 	}

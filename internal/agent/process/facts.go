@@ -26,5 +26,6 @@ func machineFacts(slots int, u runUser) fleet.Facts {
 		Capacity: fleet.Resources{CPU: fleet.CPU(runtime.NumCPU()) * fleet.Core, Memory: memory},
 		RunAs:    u.name,
 		Confined: u.account != nil,
+		Services: true,
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/agent/keeper"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
 )
 
 // visit finds out what has become of a keeper, and buries it if it has died.
@@ -70,6 +71,11 @@ func (b *Backend) follow(m *mirror) {
 		b.mu.Lock()
 		if news.Outcome != nil {
 			b.conclude(m, *news.Outcome)
+		}
+		if changed := news.Changed; changed != nil {
+			if m.live[changed.Run] = *changed; b.watcher != nil {
+				b.watcher(link.FromAgent{Changed: []link.LiveRun{*changed}})
+			}
 		}
 		b.wake(news.Printed)
 		b.mu.Unlock()

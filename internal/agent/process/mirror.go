@@ -26,7 +26,7 @@ type mirror struct {
 	version            int
 	cgroups, noCgroups string
 
-	live  map[string]fleet.Resources // those on their way to it too
+	live  map[string]link.LiveRun // those on their way to it too
 	ended map[string]fleet.Outcome
 
 	reported bool // a Report has listed it
@@ -37,11 +37,11 @@ func newMirror(f keeper.Folder, state keeperState, conn *keeper.Conn, h keeper.H
 	m := &mirror{
 		folder: f, state: state, conn: conn,
 		version: h.Version, cgroups: h.Cgroups, noCgroups: h.NoCgroups,
-		live:  make(map[string]fleet.Resources),
+		live:  make(map[string]link.LiveRun),
 		ended: make(map[string]fleet.Outcome),
 	}
 	for _, r := range h.Live {
-		m.live[r.Run] = r.Request
+		m.live[r.Run] = r
 	}
 	for _, o := range h.Outcomes {
 		m.ended[o.Run] = o
@@ -84,7 +84,7 @@ const reportRoom = 32 << 20
 func (m *mirror) report(current bool, room *int) (k link.Keeper, later []fleet.Outcome) {
 	k = link.Keeper{ID: m.folder.ID(), Current: current}
 	for _, run := range slices.Sorted(maps.Keys(m.live)) {
-		k.Live = append(k.Live, link.LiveRun{Run: run, Request: m.live[run]})
+		k.Live = append(k.Live, m.live[run])
 	}
 	for _, o := range slices.SortedFunc(maps.Values(m.ended), func(a, b fleet.Outcome) int { return a.Ended.Compare(b.Ended) }) {
 		if size := len(o.Archive) + len(o.FailureLog); size <= *room {

@@ -54,7 +54,21 @@ func makeSite(cfg Config, u runUser) (site, error) {
 	if usable {
 		s.scratchRoots = append(s.scratchRoots, elsewhere)
 	}
+	s.host.Data = dataRoot(cfg.Dir, s.host.Scratch == s.scratchRoots[0])
 	return s, nil
+}
+
+// dataRoot returns where instances' data is kept. Once that is elsewhere it
+// stays there, and on a disk that nothing cleans. The keeper makes the folder when it is needed.
+func dataRoot(dir string, reachable bool) string {
+	own, link := filepath.Join(dir, "data"), filepath.Join(dir, "data-elsewhere")
+	if _, err := os.Stat(own); err != nil && !reachable {
+		_ = os.Symlink("/var/lib/ostler-data-"+rand.Text(), link) // one that is there stands
+	}
+	if elsewhere, err := os.Readlink(link); err == nil {
+		return elsewhere
+	}
+	return own
 }
 
 // makeElsewhere makes a place for scratch folders that the account can reach.

@@ -21,10 +21,18 @@ func Explain(d Demand, nodes []Node) string {
 	switch {
 	case len(nodes) == 0:
 		return "no nodes have joined"
+	case len(names[otherNode]) == len(nodes):
+		return d.On + " has been removed"
+	case len(names[otherRole])+len(names[otherNode]) == len(nodes) && d.Service != "":
+		return "no node that would do has an agent that takes services"
 	case len(names[otherRole]) == len(nodes) && d.Step:
 		return "no agent is one; an admin makes one so with: ostler node set NAME --runner"
 	case len(names[otherRole]) == len(nodes):
 		return "no node has an agent that takes jobs"
+	}
+	tried := [2]string{"has been tried", "have been tried"}
+	if d.Service != "" {
+		tried = [2]string{"has an instance of the role, or has been failing it", "have an instance of the role, or have been failing it"}
 	}
 	var reasons []string
 	// The reasons that will pass by themselves are what the run is waiting for, so they come first.
@@ -34,11 +42,12 @@ func Explain(d Demand, nodes []Node) string {
 	}{
 		{noSlot, "has no free slot", "have no free slot"},
 		{noRoom, "does not have " + d.Request.String() + " free", "do not have " + d.Request.String() + " free"},
+		{claimed, "keeps its room for a service's instance", "keep their room for services' instances"},
 		{oneAtATime, "is suspect, and takes one run at a time", "are suspect, and take one run at a time"},
 		{paused, "is paused after failing this work", "are paused after failing this work"},
 		{noWitness, "has been failing too", "have been failing too"},
 		{onProbation, "is on probation, and takes only work that may be retried", "are on probation, and take only work that may be retried"},
-		{avoided, "has been tried", "have been tried"},
+		{avoided, tried[0], tried[1]},
 		{taken, "is leased or about to be", "are leased or about to be"},
 		{unreachable, "is unreachable", "are unreachable"},
 		{down, "is down", "are down"},

@@ -26,6 +26,10 @@ type Node struct {
 
 	Slots, Running int
 	Capacity, Used fleet.Resources
+	// Staying counts the instances among its runs, and Stays is what they use.
+	Staying int
+	Stays   fleet.Resources
+	Claims  []Claim
 	// Turn is higher for a node that was given a run more recently.
 	Turn int64
 
@@ -38,18 +42,33 @@ type Node struct {
 	Probation bool
 }
 
+// A Claim is room that a node keeps for a service's instance, while that waits for its turn to start.
+type Claim struct {
+	Key, Service string
+	Request      fleet.Resources
+}
+
 // Free reports whether the node could take a run that asks for nothing.
 func (n Node) Free() bool { return n.HasRoom(Demand{Step: n.Runner}) }
 
 // HasRoom reports whether the node could take a run of some work with the demand's shape.
 func (n Node) HasRoom(d Demand) bool {
-	n.Paused, n.Slowed = false, false
+	n.Paused, n.Slowed, n.Claims = false, false, nil
 	return n.refuses(Demand{Request: d.Request, Step: d.Step, Flavor: d.Flavor}) == accepted
 }
 
 // Witness reports whether the node is in service, fits the demand, and has not been failing its work.
 func (n Node) Witness(d Demand) bool {
-	return n.InService() && n.Suits(d) && !n.Taken && !n.Probation && !n.Failing.Covers(d.Work)
+	return n.InService() && n.Suits(d) && !n.Taken && !n.Filled() && !n.Probation && !n.Failing.Covers(d.Work)
+}
+
+// Filled reports whether instances have all of the node's slots, so that none will come free.
+func (n Node) Filled() bool { return n.Staying > 0 && n.Staying >= n.Slots }
+
+// Awaitable reports whether the node will have room for the demand once its jobs have ended.
+func (n Node) Awaitable(d Demand) bool {
+	n.Running, n.Used, n.Paused, n.Slowed = n.Staying, n.Stays, false, false
+	return n.refuses(d) == accepted
 }
 
 // InService reports whether the node takes work at all.
@@ -60,7 +79,10 @@ func (n Node) Suits(d Demand) bool {
 	return n.serves(d) && n.matches(d) && d.Request.Within(n.Capacity) && !slices.Contains(d.Avoid, n.Name)
 }
 
-func (n Node) serves(d Demand) bool  { return !n.Agentless && n.Runner == d.Step }
+func (n Node) serves(d Demand) bool {
+	return !n.Agentless && n.Runner == d.Step && (d.Service == "" || n.Of.Facts.Services)
+}
+
 func (n Node) matches(d Demand) bool { return d.Flavor == nil || match.Why(d.Flavor, n.Of) == "" }
 
 // Whole reports whether the run has its node to itself, as one with a flavor of a class does.
@@ -77,6 +99,13 @@ type Demand struct {
 	Witness bool // only a witness will do
 	// Unpaced work goes to a paused or slowed node too, since the question is whether it fails anywhere.
 	Unpaced bool
+
+	// Service is set for an instance, and lets it have the room that is claimed for its service.
+	Service string
+	// On is the only node that will do, and Prefer the one to take if it has room.
+	On, Prefer string
+	// Shun are the nodes to take last, and the later in it the less gladly.
+	Shun []string
 }
 
 // A refusal is why a node cannot take a run now. The more lasting reasons come first.
@@ -84,6 +113,7 @@ type refusal int
 
 const (
 	accepted refusal = iota
+	otherNode
 	otherRole
 	otherFlavor
 	tooSmall
@@ -97,11 +127,14 @@ const (
 	oneAtATime
 	noSlot
 	noRoom
+	claimed
 	refusals
 )
 
 func (n Node) refuses(d Demand) refusal {
 	switch {
+	case d.On != "" && d.On != n.Name:
+		return otherNode
 	case !n.serves(d):
 		return otherRole
 	case !n.matches(d):
@@ -123,12 +156,20 @@ func (n Node) refuses(d Demand) refusal {
 		return noWitness
 	case n.Paused && !d.Unpaced && n.Failing.Covers(d.Work):
 		return paused
-	case n.Probation && n.Running > 0, n.Slowed && !d.Unpaced && n.Trials > 0 && n.Failing.Covers(d.Work):
+	case n.Probation && n.Running > n.Staying, n.Slowed && !d.Unpaced && n.Trials > 0 && n.Failing.Covers(d.Work):
 		return oneAtATime
 	case n.Running >= n.Slots, d.Whole() && n.Running > 0:
 		return noSlot
 	case !d.Request.Within(n.Capacity.Sub(n.Used)):
 		return noRoom
+	}
+	for _, c := range n.Claims {
+		if c.Service != d.Service {
+			n.Running, n.Used = n.Running+1, n.Used.Add(c.Request)
+		}
+	}
+	if n.Running >= n.Slots || d.Whole() && n.Running > 0 || !d.Request.Within(n.Capacity.Sub(n.Used)) {
+		return claimed
 	}
 	return accepted
 }
@@ -140,7 +181,7 @@ func Choose(d Demand, count int, nodes []Node) []int {
 	var turn int64
 	for i, n := range nodes {
 		if n.refuses(d) == accepted {
-			best = append(best, candidate{n, i})
+			best = append(best, candidate{n, i, d.reluctance(n.Name)})
 			turn = max(turn, n.Turn)
 		}
 	}
@@ -161,17 +202,26 @@ func Choose(d Demand, count int, nodes []Node) []int {
 	return chosen
 }
 
+func (d Demand) reluctance(node string) int {
+	if node == d.Prefer {
+		return -1
+	}
+	return slices.Index(d.Shun, node) + 1
+}
+
 type candidate struct {
 	Node
-	index int
+	index, reluctance int
 }
+
+func (c candidate) load() int { return c.Running + len(c.Claims) }
 
 // A ranking is a heap of candidates, with the best on top.
 type ranking []candidate
 
 func (r ranking) Less(i, j int) bool {
 	a, b := r[i], r[j]
-	if order := cmp.Or(cmp.Compare(a.Running*b.Slots, b.Running*a.Slots), cmp.Compare(a.Turn, b.Turn)); order != 0 {
+	if order := cmp.Or(cmp.Compare(a.reluctance, b.reluctance), cmp.Compare(a.load()*b.Slots, b.load()*a.Slots), cmp.Compare(a.Turn, b.Turn)); order != 0 {
 		return order < 0
 	}
 	return fleet.CompareNames(a.Name, b.Name) < 0

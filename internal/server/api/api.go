@@ -73,6 +73,7 @@ func New(site Site) http.Handler {
 	})
 	h.siteRoutes()
 	h.jobRoutes()
+	h.serviceRoutes()
 	h.outputRoutes()
 	h.archiveRoutes()
 	h.applyRoutes()

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -10,6 +11,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/inventory"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
 // MaxResources bounds one apply, which is one commit that all others wait for.
@@ -31,7 +33,7 @@ func (h *handler) apply(ctx context.Context, c caller, in *body[api.Apply]) ([]a
 		c.key = "" // so that the real request can have it
 	}
 	return write(ctx, h, c, in, func(tx *control.Tx) ([]api.Applied, error) {
-		if err := b.admit(tx); err != nil {
+		if err := b.admit(tx, c.User); err != nil {
 			return nil, err
 		}
 		if in.Body.DryRun {
@@ -53,14 +55,15 @@ type identity struct{ kind, name string }
 // A resource has its identity, and one other field set.
 type resource struct {
 	identity
-	job    *job.Spec
-	policy *retry.Policy
-	node   *inventory.Description
-	flavor *fleet.Flavor
+	job     *job.Spec
+	service *service.Spec
+	policy  *retry.Policy
+	node    *inventory.Description
+	flavor  *fleet.Flavor
 }
 
-// kindNouns are the kinds that only admins apply, as a sentence has them.
-var kindNouns = map[string]string{"RetryPolicy": "retry policy", "Node": "node", "Flavor": "flavor"}
+// kindNouns are the kinds whose names must differ, as a sentence has them.
+var kindNouns = map[string]string{"Service": "service", "RetryPolicy": "retry policy", "Node": "node", "Flavor": "flavor"}
 
 func checkBatch(in []api.Resource) (*batch, error) {
 	if len(in) > MaxResources {
@@ -88,6 +91,9 @@ func checkResource(in api.Resource) (resource, []fleet.Problem) {
 	case in.Job != nil && in == api.Resource{Job: in.Job}:
 		spec, problems := job.Check(*in.Job)
 		return resource{identity: identity{"Job", spec.Name}, job: &spec}, problems
+	case in.Service != nil && in == api.Resource{Service: in.Service}:
+		spec, problems := service.Check(*in.Service)
+		return resource{identity: identity{"Service", spec.Name}, service: &spec}, problems
 	case in.RetryPolicy != nil && in == api.Resource{RetryPolicy: in.RetryPolicy}:
 		p, problems := job.CheckPolicy(*in.RetryPolicy)
 		return resource{identity: identity{"RetryPolicy", p.Name}, policy: &p}, problems
@@ -98,13 +104,13 @@ func checkResource(in api.Resource) (resource, []fleet.Problem) {
 		f, problems := inventory.CheckFlavor(*in.Flavor)
 		return resource{identity: identity{"Flavor", f.Name}, flavor: &f}, problems
 	}
-	return resource{}, []fleet.Problem{{Field: "job", Cause: "a resource must hold exactly one thing", Remedy: "give it a job, a retryPolicy, a node or a flavor"}}
+	return resource{}, []fleet.Problem{{Field: "job", Cause: "a resource must hold exactly one thing", Remedy: "give it a job, a service, a retryPolicy, a node or a flavor"}}
 }
 
-// permit refuses a batch that has more than jobs, unless it is an admin's.
+// permit refuses a batch that has more than jobs and services, unless it is an admin's.
 func (b *batch) permit(c caller) error {
 	for _, r := range b.resources {
-		if r.job != nil || c.Role.Allows(fleet.RoleAdmin) {
+		if r.job != nil || r.service != nil || c.Role.Allows(fleet.RoleAdmin) {
 			continue
 		}
 		remedy := "ask an admin to apply it"
@@ -117,22 +123,30 @@ func (b *batch) permit(c caller) error {
 }
 
 // admit refuses a batch that does not suit the site, before anything is changed.
-func (b *batch) admit(tx *control.Tx) error {
+func (b *batch) admit(tx *control.Tx, user fleet.User) error {
 	return fleet.CheckEach(len(b.resources), func(i int) []fleet.Problem {
 		if spec := b.resources[i].job; spec != nil {
-			return append(job.Admit(tx, *spec, b.policyNames), b.admitFlavor(tx, spec.FlavorName)...)
+			return append(job.Admit(tx, *spec, b.policyNames), b.admitFlavor(tx, "flavor", spec.FlavorName)...)
 		}
-		return nil
+		spec := b.resources[i].service
+		if spec == nil {
+			return nil
+		}
+		problems := service.Admit(tx.State, user, *spec)
+		for j, role := range spec.Roles {
+			problems = append(problems, b.admitFlavor(tx, fmt.Sprintf("roles[%d].flavor", j), role.FlavorName)...)
+		}
+		return problems
 	})
 }
 
 // admitFlavor refuses a flavor that neither the batch nor the site has. Submitting the job meets any other error.
-func (b *batch) admitFlavor(tx *control.Tx, name string) []fleet.Problem {
+func (b *batch) admitFlavor(tx *control.Tx, field, name string) []fleet.Problem {
 	if name == "" || b.named[identity{"Flavor", name}] {
 		return nil
 	}
 	if _, err := store.Flavor(tx.SQL, name); inventory.IsMissing(err) {
-		return []fleet.Problem{{Field: "flavor", Cause: err.Error(), Remedy: "see them with: ostler flavor list"}}
+		return []fleet.Problem{{Field: field, Cause: err.Error(), Remedy: "see them with: ostler flavor list"}}
 	}
 	return nil
 }
@@ -141,7 +155,7 @@ func (b *batch) valid() []api.Applied {
 	return each(b.resources, func(r resource) api.Applied { return api.Applied{Kind: r.kind, Name: r.name, Result: "valid"} })
 }
 
-// apply puts the jobs last, so that one may name what is written after it.
+// apply puts the work last, so that one may name what is written after it.
 func (b *batch) apply(tx *control.Tx, user string) (applied []api.Applied, err error) {
 	applied = b.valid()
 	for i, r := range b.resources {
@@ -158,7 +172,11 @@ func (b *batch) apply(tx *control.Tx, user string) (applied []api.Applied, err e
 		}
 	}
 	for i, r := range b.resources {
-		if r.job != nil {
+		if r.service != nil {
+			if applied[i].ID, applied[i].Result, err = service.Apply(tx, user, *r.service); err != nil {
+				return nil, err
+			}
+		} else if r.job != nil {
 			j, err := job.Submit(tx, user, *r.job)
 			if err != nil {
 				return nil, err

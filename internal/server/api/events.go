@@ -16,16 +16,17 @@ func (h *handler) eventRoutes() {
 }
 
 type eventQuery struct {
-	After string `query:"after" doc:"A cursor, or 0 for the beginning. Without it, the page holds the newest events."`
-	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
-	Job   string `query:"job"`
-	Node  string `query:"node"`
-	Kind  string `query:"kind"`
+	After   string `query:"after" doc:"A cursor, or 0 for the beginning. Without it, the page holds the newest events."`
+	Limit   int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	Job     string `query:"job"`
+	Service string `query:"service"`
+	Node    string `query:"node"`
+	Kind    string `query:"kind"`
 	Waiting
 }
 
 func (h *handler) listEvents(ctx context.Context, c caller, in *eventQuery) (api.EventPage, error) {
-	filter := store.EventFilter{Node: in.Node, Kind: in.Kind, Limit: in.Limit}
+	filter := store.EventFilter{Service: in.Service, Node: in.Node, Kind: in.Kind, Limit: in.Limit}
 	if in.Job != "" {
 		j, err := h.findJob(ctx, c, in.Job)
 		if err != nil {
@@ -61,7 +62,7 @@ func eventPage(r store.Reader, filter store.EventFilter, after string) (page api
 
 func presentEvent(e fleet.Event) api.Event {
 	return api.Event{
-		Cursor: cursor(e.Stamp, e.Seq), At: e.At, Kind: e.Kind, Actor: e.Actor, Job: e.Work, Run: e.Run, Node: e.Node,
+		Cursor: cursor(e.Stamp, e.Seq), At: e.At, Kind: e.Kind, Actor: e.Actor, Job: e.Work, Service: e.Service, Run: e.Run, Node: e.Node,
 		Message: e.Message, Category: e.Category, Subcategory: e.Subcategory,
 	}
 }

@@ -127,7 +127,9 @@ func (h *handler) markDown(ctx context.Context, c caller, in *struct {
 	NodeRef
 	Body api.HoldRequest
 }) (api.Node, error) {
-	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return tx.MarkDown(in.Node, c.Name, in.Body.Reason) })
+	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) {
+		return tx.MarkDown(in.Node, c.Name, in.Body.Reason, in.Body.Drain)
+	})
 }
 
 func (h *handler) bringUp(ctx context.Context, c caller, in *NodeRef) (api.Node, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
 func (h *handler) outputRoutes() {
@@ -70,7 +71,9 @@ func (h *handler) runFor(ctx context.Context, c caller, id string) (fleet.Run, e
 		} else if !found {
 			return run, fleet.Refuse(fleet.NotFound, "no run has the id %.80q", id).Try("see a job's runs with: ostler job show ID -o json")
 		}
-		if run.Kind != job.Kind {
+		if run.Kind == service.Kind {
+			return run, service.AuthoriseOutput(r, c.User, run)
+		} else if run.Kind != job.Kind {
 			op, err := control.FindOperation(r, run.Operation)
 			if err == nil && !c.Manages(op.Owner) {
 				err = fleet.Refuse(fleet.Forbidden, "the run is a step of %s's %s", op.Owner, op.Name).Try("ask them or an admin")

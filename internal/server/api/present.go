@@ -64,13 +64,17 @@ func presentSpec(s job.Spec) api.JobSpec {
 }
 
 func presentRun(r fleet.Run) api.Run {
-	return api.Run{
+	shown := api.Run{
 		ID: r.ID, Job: r.Work, Task: r.Task, Attempt: r.Attempt, Cause: string(r.Cause), Node: r.Node, State: api.State(r.State),
 		Step: r.Step, Targets: r.Targets, Archived: r.Archive != "",
 		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch,
 		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), BlamedBy: string(r.BlamedBy), Rule: r.Label.Rule,
 		AssignedAt: r.Assigned, StartedAt: r.Started, EndedAt: r.Ended,
 	}
+	if i := r.Instance; i != nil {
+		shown.Job, shown.Service, shown.Instance = "", i.Service, i.Name()
+	}
+	return shown
 }
 
 func presentFailure(f job.Failure) api.Failure {

@@ -5,11 +5,13 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -30,6 +32,8 @@ type Hub struct {
 	authority *auth.Authority
 	archives  *archive.Folder
 	log       *slog.Logger
+	// Own is the address at which other machines reach the server's, which an agent on loopback shares.
+	Own string
 
 	mu       sync.Mutex
 	sessions map[string]*session // by agent
@@ -48,6 +52,10 @@ func (h *Hub) Serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	cert := r.TLS.VerifiedChains[0][0]
 	s := &session{hub: h, agent: cert.Subject.CommonName, reads: make(map[uint64]chan link.Output), ended: make(chan struct{})}
+	s.seen, _, _ = net.SplitHostPort(r.RemoteAddr)
+	if net.ParseIP(s.seen).IsLoopback() {
+		s.seen = cmp.Or(h.Own, s.seen)
+	}
 	err := h.writer.View(func(state *control.State) error {
 		agent, err := state.Agent(s.agent)
 		if err != nil {

@@ -19,6 +19,7 @@ type session struct {
 	log       *slog.Logger
 	agent     string // from its certificate, and never from what it says
 	instance  string
+	seen      string // the address that it comes from
 	heartbeat time.Duration
 	ended     chan struct{}
 
@@ -40,6 +41,7 @@ func (s *session) serve() {
 			return
 		}
 		if message.Report != nil {
+			message.Report.Facts.Seen = s.seen
 			for _, k := range message.Report.Keepers {
 				s.storeArchives(k.Outcomes)
 			}
@@ -48,6 +50,9 @@ func (s *session) serve() {
 		if len(message.Outcomes) > 0 {
 			s.storeArchives(message.Outcomes)
 			s.post(func(tx *control.Tx) error { return tx.Record(s.agent, message.Outcomes) })
+		}
+		if len(message.Changed) > 0 {
+			s.post(func(tx *control.Tx) error { return tx.Observe(s.agent, message.Changed) })
 		}
 		if message.Health != nil {
 			s.post(func(tx *control.Tx) error { return tx.Checked(s.agent, *message.Health) })

@@ -145,7 +145,7 @@ func (a *again) Demand(s *control.State) place.Demand {
 }
 
 // Next implements control.Waiter.
-func (a *again) Next(tx *control.Tx) *fleet.Run {
+func (a *again) Next(tx *control.Tx, _ *control.Node) *fleet.Run {
 	a.withdraw(tx)
 	a.job.settle(tx)
 	return a.job.track(&fleet.Run{Kind: Kind, Work: a.job.ID, Task: a.task, Attempt: a.attempt, Cause: a.plan.Cause, Request: a.plan.Request})

@@ -11,6 +11,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
 	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/work/check"
 )
 
 // Admit lists what stands between a checked job and this site: a queue or a
@@ -53,19 +54,9 @@ func sizeProblems(s *control.State, spec Spec) []fleet.Problem {
 	if spec.Request == (fleet.Resources{}) {
 		return nil
 	}
-	largest, impossible := place.Impossible(place.Demand{Request: spec.Request, Step: spec.Whole != nil}, s.Loads())
-	if !impossible {
-		return nil
-	}
-	field := "memory"
-	if spec.Request.CPU > largest.CPU {
-		field = "cpu"
-	}
-	return []fleet.Problem{{
-		Field:  field,
-		Cause:  fmt.Sprintf("no node can ever fit %s: the most that a node has is %s", spec.Request, largest),
-		Remedy: "ask for less, or add a larger node",
-	}}
+	var c check.Checker
+	c.Fits(place.Demand{Request: spec.Request, Step: spec.Whole != nil}, s.Loads())
+	return c.Problems
 }
 
 // Submit queues a job. One that no node can ever fit is recorded, so that
@@ -83,9 +74,8 @@ func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 		if spec.Flavor, err = store.Flavor(tx.SQL, spec.FlavorName); err != nil {
 			return Job{}, err
 		}
-		// A flavor with no class is a share of a node, unless the job takes whole ones.
-		if size := spec.Flavor.Size; spec.Flavor.Class == "" && spec.Whole == nil {
-			spec.Request = fleet.Resources{CPU: cmp.Or(spec.Request.CPU, size.CPU), Memory: cmp.Or(spec.Request.Memory, size.Memory)}
+		if spec.Whole == nil {
+			spec.Request = spec.Flavor.Fill(spec.Request)
 		}
 	}
 	record := Job{ID: store.NewID(), User: owner, Spec: spec, State: fleet.Queued, Tasks: Counts{Total: spec.tasks().Len()}, Submitted: tx.Now}

@@ -64,7 +64,7 @@ func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
 	last := &runs[len(runs)-1]
 	plan, message := j.plan(tx, runs)
 	if plan.Cause != "" {
-		reblame(tx, runs, false)
+		tx.Reblame(runs, false)
 		j.schedule(tx, last, plan)
 		return
 	}
@@ -77,7 +77,7 @@ func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
 
 // fail counts a task as failed.
 func (j *liveJob) fail(tx *control.Tx, runs []fleet.Run) {
-	reblame(tx, runs, j.failsEverywhere())
+	tx.Reblame(runs, j.failsEverywhere())
 	j.Tasks.Failed++
 	if len(runs) > 0 {
 		last := runs[len(runs)-1]
@@ -85,25 +85,11 @@ func (j *liveJob) fail(tx *control.Tx, runs []fleet.Run) {
 	}
 }
 
-// reblame revises the blame of those of a task's runs that no rule or verdict has settled.
-func reblame(tx *control.Tx, runs []fleet.Run, failsEverywhere bool) {
-	blame, by := retry.OpenBlame(runs, failsEverywhere), fleet.BlamedBy("")
-	if blame != fleet.BlameUnknown {
-		by = fleet.ByOpinion
-	}
-	for i := range runs {
-		if run := &runs[i]; run.BlameIsOpen() && run.Label.Blame != blame {
-			run.Label.Blame, run.BlamedBy = blame, by
-			tx.SQL.UpdateRun(run)
-		}
-	}
-}
-
 // Blamed implements control.Tasker. A run that a node killed costs its task
 // nothing, so the task is judged again. A job that has ended stays as it ended.
 func (b *book) Blamed(tx *control.Tx, run *fleet.Run) {
 	runs := taskRuns(tx, run.Work, run.Task)
-	reblame(tx, runs, false)
+	tx.Reblame(runs, false)
 	j := b.jobs[run.Work]
 	if j == nil || len(runs) == 0 || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.State != fleet.Failed }) {
 		return

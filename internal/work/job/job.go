@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -89,11 +87,7 @@ func workload(owner string, command []string) fleet.Workload {
 
 // launch says how one of the job's runs is started.
 func (j *Job) launch(run *fleet.Run) fleet.Launch {
-	var env []string
-	for _, name := range slices.Sorted(maps.Keys(j.Spec.Env)) {
-		env = append(env, name+"="+j.Spec.Env[name])
-	}
-	env = append(env,
+	env := append(fleet.Environ(j.Spec.Env),
 		"OSTLER_JOB="+j.ID,
 		"OSTLER_TASK="+strconv.Itoa(run.Task),
 		"OSTLER_TASKS="+strconv.Itoa(j.Spec.Array),

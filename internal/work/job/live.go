@@ -82,7 +82,7 @@ func (j *liveJob) Demand(s *control.State) place.Demand {
 }
 
 // Next implements control.Waiter.
-func (j *liveJob) Next(tx *control.Tx) *fleet.Run {
+func (j *liveJob) Next(tx *control.Tx, _ *control.Node) *fleet.Run {
 	j.begin(tx)
 	return j.track(&fleet.Run{Kind: Kind, Work: j.ID, Task: j.queued.pop(), Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
 }
@@ -109,7 +109,9 @@ func (j *liveJob) track(run *fleet.Run) *fleet.Run {
 }
 
 // Launch implements control.Tasker.
-func (b *book) Launch(run *fleet.Run) fleet.Launch { return b.jobs[run.Work].launch(run) }
+func (b *book) Launch(_ *control.State, run *fleet.Run) fleet.Launch {
+	return b.jobs[run.Work].launch(run)
+}
 
 // Workload implements control.Tasker.
 func (b *book) Workload(run *fleet.Run) (fleet.Workload, time.Time) {

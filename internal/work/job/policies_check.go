@@ -8,6 +8,7 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
+	"github.com/ostler-fleet/ostler/internal/work/check"
 )
 
 const (
@@ -18,26 +19,28 @@ const (
 	maxFactor   = 1000
 )
 
+type checker struct{ check.Checker }
+
 // CheckPolicy turns a retry policy as it was written into a Policy, or lists all that is wrong with it.
 func CheckPolicy(in api.RetryPolicy) (retry.Policy, []fleet.Problem) {
 	var c checker
 	if problem, ok := retry.CheckName("name", in.Name); in.Name == "" {
-		c.fault("name", "the retry policy has no name", "give it one, as in: name: default")
+		c.Fault("name", "the retry policy has no name", "give it one, as in: name: default")
 	} else if !ok {
-		c.problems = append(c.problems, problem)
+		c.Problems = append(c.Problems, problem)
 	}
 	if in.RetryLimit < 0 {
-		c.fault("retryLimit", fmt.Sprintf("retryLimit %d is negative", in.RetryLimit), "give the number of retries, or 0 for none")
+		c.Fault("retryLimit", fmt.Sprintf("retryLimit %d is negative", in.RetryLimit), "give the number of retries, or 0 for none")
 	}
 	p := retry.Policy{Name: in.Name, Limit: in.RetryLimit, Default: c.action("", "defaultAction", in.DefaultAction), Backoff: c.backoff(in.Backoff)}
 	if len(in.Rules) > maxRules {
-		c.fault("rules", fmt.Sprintf("%d rules are over the limit of %d", len(in.Rules), maxRules), "leave the commonest action to defaultAction")
-		return p, c.problems
+		c.Fault("rules", fmt.Sprintf("%d rules are over the limit of %d", len(in.Rules), maxRules), "leave the commonest action to defaultAction")
+		return p, c.Problems
 	}
 	for i, r := range in.Rules {
 		p.Rules = append(p.Rules, c.rule(fmt.Sprintf("rules[%d].", i), r))
 	}
-	return p, c.problems
+	return p, c.Problems
 }
 
 // action reads as Armada does: in any case, and by its name in their API too.
@@ -48,9 +51,9 @@ func (c *checker) action(at, key, text string) retry.Action {
 	case "FAIL":
 		return retry.Fail
 	case "":
-		c.fault(at+key, key+" is missing", fmt.Sprintf("write %[1]s: Retry or %[1]s: Fail", key))
+		c.Fault(at+key, key+" is missing", fmt.Sprintf("write %[1]s: Retry or %[1]s: Fail", key))
 	default:
-		c.fault(at+key, fmt.Sprintf("%s must be Retry or Fail, not %.80q", key, text), "Retry runs the task again, and Fail ends it")
+		c.Fault(at+key, fmt.Sprintf("%s must be Retry or Fail, not %.80q", key, text), "Retry runs the task again, and Fail ends it")
 	}
 	return ""
 }
@@ -61,11 +64,11 @@ func (c *checker) rule(at string, in api.RetryRule) retry.Rule {
 		Avoid: in.Mutate.Affinity.AvoidSameNode,
 	}
 	if in.OnCategory == "" {
-		c.fault(at+"onCategory", "the rule has no onCategory", "name a category, as in: onCategory: oom; defaultAction decides all others")
+		c.Fault(at+"onCategory", "the rule has no onCategory", "name a category, as in: onCategory: oom; defaultAction decides all others")
 	}
 	for _, name := range []struct{ key, text string }{{"onCategory", in.OnCategory}, {"onSubcategory", in.OnSubcategory}} {
 		if len(name.text) > maxCategory {
-			c.fault(at+name.key, fmt.Sprintf("%s is longer than %d bytes, so it can never match", name.key, maxCategory), "write it as the site's rules do")
+			c.Fault(at+name.key, fmt.Sprintf("%s is longer than %d bytes, so it can never match", name.key, maxCategory), "write it as the site's rules do")
 		}
 	}
 	if memory := in.Mutate.Resources.Memory; memory != nil {
@@ -77,9 +80,9 @@ func (c *checker) rule(at string, in api.RetryRule) retry.Rule {
 func (c *checker) growth(field string, in api.MemoryGrowth) retry.Growth {
 	switch {
 	case (in.Factor == 0) == (in.Static == ""):
-		c.fault(field+".factor", "memory needs exactly one of factor and static", "multiply it, as in factor: 1.5, or add to it, as in static: 512Mi")
+		c.Fault(field+".factor", "memory needs exactly one of factor and static", "multiply it, as in factor: 1.5, or add to it, as in static: 512Mi")
 	case in.Factor != 0 && !(1 < in.Factor && in.Factor <= maxFactor):
-		c.fault(field+".factor", fmt.Sprintf("factor must be above 1 and at most %d, not %v", maxFactor, in.Factor), "write 1.5 for half as much again")
+		c.Fault(field+".factor", fmt.Sprintf("factor must be above 1 and at most %d, not %v", maxFactor, in.Factor), "write 1.5 for half as much again")
 	}
 	return retry.Growth{Factor: in.Factor, Static: c.size(field, "static", in.Static), Max: c.size(field, "max", in.Max)}
 }
@@ -90,9 +93,9 @@ func (c *checker) size(in, key, text string) fleet.Bytes {
 	}
 	size, err := fleet.ParseBytes(text)
 	if err != nil {
-		c.fault(in+"."+key, fmt.Sprintf("%s: %.200s", key, err), "write a size such as 512Mi or 2Gi")
-	} else if size < MinMemory {
-		c.fault(in+"."+key, fmt.Sprintf("%s of %d bytes is too little to matter", key, size), "give it a unit, as in 512Mi; the least is 1Mi")
+		c.Fault(in+"."+key, fmt.Sprintf("%s: %.200s", key, err), "write a size such as 512Mi or 2Gi")
+	} else if size < check.MinMemory {
+		c.Fault(in+"."+key, fmt.Sprintf("%s of %d bytes is too little to matter", key, size), "give it a unit, as in 512Mi; the least is 1Mi")
 	}
 	return size
 }
@@ -108,7 +111,7 @@ func (c *checker) backoff(in api.Backoff) retry.Backoff {
 		initial = min(retry.DefaultInitial, longest)
 	}
 	if initial > longest {
-		c.fault("backoff.max", "backoff.max is less than backoff.initial", "raise it, or lower backoff.initial")
+		c.Fault("backoff.max", "backoff.max is less than backoff.initial", "raise it, or lower backoff.initial")
 	}
 	return retry.Backoff{Initial: initial, Max: longest}
 }
@@ -116,7 +119,7 @@ func (c *checker) backoff(in api.Backoff) retry.Backoff {
 func (c *checker) pause(field, text string) (d time.Duration, given bool) {
 	d, err := fleet.ParseDuration(text)
 	if err != nil && text != "" {
-		c.fault(field, fmt.Sprintf("%s: %.200s", field, err), "write a duration such as 500ms, 30s or 5m, or 0 for no pause")
+		c.Fault(field, fmt.Sprintf("%s: %.200s", field, err), "write a duration such as 500ms, 30s or 5m, or 0 for no pause")
 	}
 	return d, err == nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/work/check"
 )
 
 func TestCheck(t *testing.T) {
@@ -29,7 +30,7 @@ func TestCheck(t *testing.T) {
 		{api.JobSpec{Command: []string{""}}, "command"},
 		{api.JobSpec{Command: []string{"x", "a\x00"}}, "command"},
 		{api.JobSpec{Command: []string{"caf\xe9"}, Env: map[string]string{"A": "\xff"}, Workdir: "/\xff"}, "command env.A workdir"},
-		{api.JobSpec{Command: x, Env: map[string]string{"A": strings.Repeat("a", int(MaxText))}}, "command"},
+		{api.JobSpec{Command: x, Env: map[string]string{"A": strings.Repeat("a", int(check.MaxText))}}, "command"},
 		{api.JobSpec{Command: x, Env: map[string]string{"A=B": "", "OSTLER_TASK": "1", "Z": "\x00"}}, "env.A=B env.OSTLER_TASK env.Z"},
 		{api.JobSpec{Command: x, Name: strings.Repeat("n", MaxName+1), Workdir: "here"}, "name workdir"},
 		{api.JobSpec{Command: x, CPU: "0", Memory: "64", Timeout: "0s"}, "cpu memory timeout"},

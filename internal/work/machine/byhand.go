@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,9 @@ const Kind = "machine"
 
 // PowerStatus is the action that changes nothing.
 const PowerStatus = "status"
+
+// powerOff is what a power step says of a node that it leaves off.
+const powerOff = "off"
 
 // PowerActions are what can be asked of a node's power.
 var PowerActions = []string{"on", "off", "cycle", PowerStatus}
@@ -70,8 +74,15 @@ func BeginPower(tx *control.Tx, user fleet.User, name, action string) (*control.
 	return begin(tx, user, StepPower+" "+action, power(tx.Site().Lab, n, action)), nil
 }
 
+// ReadPower begins to read a node's power on ostler's own account, if that can be done and is not being done.
+func ReadPower(tx *control.Tx, n *control.Node) {
+	if n.Inventory.Power != nil && tx.HasRunner() && len(n.Operations()) == 0 {
+		begin(tx, fleet.User{}, StepPower+" "+PowerStatus, power(tx.Site().Lab, n, PowerStatus))
+	}
+}
+
 func begin(tx *control.Tx, user fleet.User, name string, step control.Step) *control.Operation {
-	op := &control.Operation{Name: name, Kind: Kind, Owner: user.Name, Nodes: step.Targets, Steps: []control.Step{step}}
+	op := &control.Operation{Name: name, Kind: Kind, Owner: cmp.Or(user.Name, "ostler's server"), Nodes: step.Targets, Steps: []control.Step{step}}
 	for _, target := range op.Nodes {
 		tx.Emit(fleet.Event{Kind: "operation.began", Actor: user.Name, Node: target, Message: name})
 	}
@@ -96,7 +107,8 @@ func authorise(tx *control.Tx, user fleet.User, name, action string) (*control.N
 		return n, nil
 	}
 	var others string
-	if runs := n.Load().Running; runs > 0 {
+	// An admin may fence a node that does not answer, whatever it was running.
+	if runs := n.Load().Running; runs > 0 && (n.Reachable() || action != powerOff || user.Role != fleet.RoleAdmin) {
 		others = fmt.Sprintf("it has runs open: %d", runs)
 	}
 	for _, op := range n.Operations() {

@@ -21,6 +21,11 @@ func Judge(tx *control.Tx, run *fleet.Run, o fleet.Outcome) []string {
 	switch run.Step {
 	case StepReimage:
 		judgeReimage(tx, run, o)
+	case StepPower:
+		if exit, _ := o.Evidence.Decisive(); run.State == fleet.Succeeded && strings.TrimSpace(exit.Message) == powerOff {
+			n, _ := tx.Node(run.Targets[0])
+			tx.PoweredOff(n, run)
+		}
 	case StepPlaybook, StepCommand:
 		return judgeLog(tx, run, o.FailureLog)
 	}
