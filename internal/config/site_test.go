@@ -60,6 +60,7 @@ func TestSettings(t *testing.T) {
 				KillAfter: 5 * time.Second, StuckAfter: 30 * time.Second, MaxOutput: 16 * fleet.MiB, Tail: 8 * fleet.KiB,
 				KeepScratch: time.Hour, MaxScratch: 1000, KeepOutput: 7 * day,
 				Health: link.HealthCheck{Command: []string{}, Interval: 5 * time.Minute, Timeout: 30 * time.Second},
+				Ports:  link.PortRange{First: 20000, Last: 29999},
 			}}
 			want.Blame = Blame{
 				Ledger:    blame.Settings{Threshold: 12, Window: 7 * day},

@@ -38,6 +38,8 @@ type Step struct {
 	Stage   int          `json:"stage"`
 	Targets []string     `json:"targets,omitempty"`
 	Launch  fleet.Launch `json:"launch,omitzero"` // dropped when the operation ends, since it may hold secrets
+	// Subject is the node whose power it reads or switches. To read it is no reason to keep work off the node.
+	Subject string `json:"subject,omitempty"`
 	// Workload says which steps the ledger compares it with. Without one it is no evidence.
 	Workload fleet.Workload `json:"workload,omitzero"`
 	// Yields has it fail without a run if a person marks a target down before it starts.

@@ -71,7 +71,7 @@ func (a *app) show() api.Service {
 func (a *app) await(what string, holds func(api.Service) bool) (s api.Service) {
 	a.t.Helper()
 	if !rig.Poll(func() bool { s = a.show(); return holds(s) }) {
-		a.t.Fatalf("gave up waiting until %s:\n%s\n%s", what, a.OK("service", "show", a.name), a.OK("events", "--service", a.name))
+		a.t.Fatalf("gave up waiting until %s:\n%s\n%s", what, a.OK("service", "show", a.name), a.OK("events"))
 	}
 	return s
 }
@@ -109,7 +109,7 @@ func (a *app) lines(file string, n int) []string {
 	return a.Lines(file)
 }
 
-func alive(i api.Instance) bool { return syscall.Kill(i.PID, 0) == nil }
+func lives(i api.Instance) bool { return syscall.Kill(i.PID, 0) == nil }
 
 func TestRedis(t *testing.T) {
 	_, err := exec.LookPath("redis-server")
@@ -169,7 +169,7 @@ func TestInstancesOutliveOstler(t *testing.T) {
 		a.Agent(name, 3)
 	}
 	for name, i := range a.running(before["a/1"]) {
-		if old := before[name]; i.Node != old.Node || (i.PID == old.PID && alive(i)) == (name == "a/1") {
+		if old := before[name]; i.Node != old.Node || (i.PID == old.PID && lives(i)) == (name == "a/1") {
 			t.Errorf("%s was %+v, and is %+v", name, old, i)
 		}
 	}
@@ -218,7 +218,7 @@ func TestFailurePolicies(t *testing.T) {
 		a, before := begin(t, "restart-service")
 		defer a.done()
 		for name, i := range a.running(slices.Collect(maps.Values(before))...) {
-			if i.Node != before[name].Node || alive(before[name]) {
+			if i.Node != before[name].Node || lives(before[name]) {
 				t.Errorf("%s was %+v, and is %+v", name, before[name], i)
 			}
 		}
@@ -230,7 +230,7 @@ func TestFailurePolicies(t *testing.T) {
 		a, before := begin(t, "stop-service")
 		defer a.done()
 		s := a.await("it has failed", func(s api.Service) bool { return s.State == api.ServiceFailed })
-		if !strings.Contains(s.Message, "leader/0 failed") || alive(before["follower/0"]) || alive(before["deaf/0"]) || len(a.Lines("starts")) != 1 {
+		if !strings.Contains(s.Message, "leader/0 failed") || lives(before["follower/0"]) || lives(before["deaf/0"]) || len(a.Lines("starts")) != 1 {
 			t.Errorf("%+v", s)
 		}
 	})
@@ -272,7 +272,7 @@ func TestAStoppedServiceStartsWhereItWas(t *testing.T) {
 	defer a.done()
 	before := a.up(` [{name: a, count: 3, command: [sh, -c, 'echo $OSTLER_INSTANCE >> mine; echo $(cat mine) >> DIR/had; exec sleep 1000']}]`)
 	a.lines("had", 3)
-	if got := a.OK("service", "stop", "app"); got != "service app is stopped: a 0/3 ready" || alive(before["a/0"]) {
+	if got := a.OK("service", "stop", "app"); got != "service app is stopped: a 0/3 ready" || lives(before["a/0"]) {
 		t.Errorf("stop: %s", got)
 	}
 	a.server.Kill()
@@ -284,7 +284,6 @@ func TestAStoppedServiceStartsWhereItWas(t *testing.T) {
 	for _, name := range []string{"node4", "node3", "node2", "node1"} {
 		a.Agent(name, 2)
 	}
-	defer a.done()
 	for name, i := range a.running() {
 		if i.Node != before[name].Node {
 			t.Errorf("%s was on %s, and is on %s", name, before[name].Node, i.Node)
@@ -326,7 +325,7 @@ func TestABadUpdateRollsBack(t *testing.T) {
 			}
 			kept := 0
 			for name, i := range a.running() {
-				if i.PID == before[name].PID && alive(i) {
+				if i.PID == before[name].PID && lives(i) {
 					kept++
 				}
 			}
@@ -384,9 +383,8 @@ func TestChecks(t *testing.T) {
 	a.agents["node1"].Kill()
 	status.Store(http.StatusInternalServerError)
 	a.Write("hang", "")
-	rig.Eventually(t, "both are ended", func() bool { return !alive(before["http/0"]) && !alive(before["hung/0"]) })
+	rig.Eventually(t, "both are ended", func() bool { return !lives(before["http/0"]) && !lives(before["hung/0"]) })
 	a.Agent("node1", 3)
-	defer a.done()
 	for _, want := range []string{"(3 in a row): port " + strconv.Itoa(before["http/0"].Ports["p"]) + " answered with status 500", "(1 in a row): its command took more than 2s"} {
 		if !slices.ContainsFunc(a.Events("run.failed"), func(e api.Event) bool { return strings.Contains(e.Message, want) && e.Subcategory == "unhealthy" }) {
 			t.Errorf("no failure says %q: %+v", want, a.Events("run.failed"))
@@ -396,6 +394,7 @@ func TestChecks(t *testing.T) {
 
 func TestALostNodesInstances(t *testing.T) {
 	a := newApp(t, "nodes: {gracePeriod: 1s}", 1, 3)
+	defer a.done()
 	before := a.up(`
 	- {name: plain, command: [sleep, '1000']}
 	- {name: one, singleton: true, command: [sleep, '1000']}
@@ -404,11 +403,11 @@ func TestALostNodesInstances(t *testing.T) {
 	a.Agent("runner", 1)
 	a.OK("node", "set", "runner", "--runner")
 	a.Write("power", "on")
-	a.OK("apply", "-f", a.Write("node.yaml", fmt.Sprintf("{kind: Node, name: node1, power: {command: [sh, -c, 'cat %s/power']}}", a.Dir)))
+	a.OK("apply", "-f", a.Write("node.yaml", fmt.Sprintf("{kind: Node, name: node1, power: {command: [sh, -c, 'cat %s/power | tee -a %[1]s/read']}}", a.Dir)))
 
 	a.agents["node1"].Kill()
 	a.await("plain is replaced", func(s api.Service) bool { return instancesOf(s)["plain/0"].Node == "node2" })
-	rig.Eventually(t, "the power has been read", func() bool { return len(a.Events("operation.succeeded")) > 0 })
+	a.lines("read", 1)
 	if s := a.show(); len(instancesOf(s)) != 1 || !strings.Contains(s.Message, "may still be alive on node1") {
 		t.Errorf("%+v", s)
 	}
@@ -422,8 +421,7 @@ func TestALostNodesInstances(t *testing.T) {
 		t.Fatal(err)
 	}
 	a.Agent("node1", 3)
-	defer a.done()
-	rig.Eventually(t, "the surplus is stopped", func() bool { return !alive(before["plain/0"]) && !alive(before["db/0"]) })
+	rig.Eventually(t, "the surplus is stopped", func() bool { return !lives(before["plain/0"]) && !lives(before["db/0"]) })
 	rig.Eventually(t, "db refuses an empty folder", func() bool { return strings.Contains(a.OK("service", "show", "app"), "its data folder is gone") })
 	rig.Eventually(t, "db is released", func() bool { return a.Run("service", "release", "app", "db").Status == 0 })
 	a.running()

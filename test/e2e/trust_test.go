@@ -64,7 +64,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 			return []string{"agent"}
 		case strings.HasPrefix(path, "/tokens"), strings.HasPrefix(path, "/config"):
 			return []string{"admin"}
-		case strings.HasSuffix(path, "/output"), strings.HasSuffix(path, "/archive"), method != http.MethodGet && (path == "/apply" || strings.HasPrefix(path, "/jobs") || strings.HasPrefix(path, "/leases")),
+		case strings.HasSuffix(path, "/output"), strings.HasSuffix(path, "/archive"), method != http.MethodGet && (path == "/apply" || strings.HasPrefix(path, "/jobs") || strings.HasPrefix(path, "/leases") || strings.HasPrefix(path, "/services")),
 			strings.HasSuffix(path, "/power"), strings.HasSuffix(path, "/reimage"):
 			return []string{"user", "admin"}
 		case method == http.MethodGet:

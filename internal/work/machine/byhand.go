@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,15 +73,16 @@ func BeginPower(tx *control.Tx, user fleet.User, name, action string) (*control.
 	return begin(tx, user, StepPower+" "+action, power(tx.Site().Lab, n, action)), nil
 }
 
-// ReadPower begins to read a node's power on ostler's own account, if that can be done and is not being done.
-func ReadPower(tx *control.Tx, n *control.Node) {
-	if n.Inventory.Power != nil && tx.HasRunner() && len(n.Operations()) == 0 {
-		begin(tx, fleet.User{}, StepPower+" "+PowerStatus, power(tx.Site().Lab, n, PowerStatus))
+// ReadPower begins to read a node's power on ostler's own account, and returns the operation's id if it can.
+func ReadPower(tx *control.Tx, n *control.Node) string {
+	if n.Inventory.Power == nil || !tx.HasRunner() {
+		return ""
 	}
+	return begin(tx, fleet.User{Name: "the server"}, StepPower+" "+PowerStatus, power(tx.Site().Lab, n, PowerStatus)).ID
 }
 
 func begin(tx *control.Tx, user fleet.User, name string, step control.Step) *control.Operation {
-	op := &control.Operation{Name: name, Kind: Kind, Owner: cmp.Or(user.Name, "ostler's server"), Nodes: step.Targets, Steps: []control.Step{step}}
+	op := &control.Operation{Name: name, Kind: Kind, Owner: user.Name, Nodes: step.Targets, Steps: []control.Step{step}}
 	for _, target := range op.Nodes {
 		tx.Emit(fleet.Event{Kind: "operation.began", Actor: user.Name, Node: target, Message: name})
 	}

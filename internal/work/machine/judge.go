@@ -22,8 +22,8 @@ func Judge(tx *control.Tx, run *fleet.Run, o fleet.Outcome) []string {
 	case StepReimage:
 		judgeReimage(tx, run, o)
 	case StepPower:
-		if exit, _ := o.Evidence.Decisive(); run.State == fleet.Succeeded && strings.TrimSpace(exit.Message) == powerOff {
-			n, _ := tx.Node(run.Targets[0])
+		exit, _ := o.Evidence.Decisive()
+		if n, _ := tx.Node(tx.Operation(run.Operation).Steps[0].Subject); n != nil && run.State == fleet.Succeeded && strings.TrimSpace(exit.Message) == powerOff {
 			tx.PoweredOff(n, run)
 		}
 	case StepPlaybook, StepCommand:

@@ -69,7 +69,7 @@ func Reimage(lab config.Lab, n *control.Node, image Image, owner string) (contro
 // power returns the step that switches a node's power, or reads it. The password travels only in its environment.
 func power(lab config.Lab, n *control.Node, action string) control.Step {
 	controller, _ := json.Marshal(n.Inventory.Power) // strings always marshal
-	step := control.Step{Name: StepPower, Launch: fleet.Launch{
+	step := control.Step{Name: StepPower, Subject: n.Name, Launch: fleet.Launch{
 		Command: []string{"bmc", action}, Self: true, Trusted: true,
 		Timeout: 3 * lab.PowerTimeout, // a cycle waits twice, and says best itself why it gave up
 		Env:     []string{"OSTLER_POWER=" + string(controller), "OSTLER_TARGET=" + n.Name, "OSTLER_POWER_TIMEOUT=" + lab.PowerTimeout.String()},

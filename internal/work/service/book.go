@@ -35,7 +35,7 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 }
 
 func (b *book) open(s *Service) *live {
-	l := &live{Service: s, book: b, waiters: make(map[string]*waiter), claims: make(map[string]string)}
+	l := &live{Service: s, book: b, waiters: make(map[string]*waiter), claims: make(map[string]string), readings: make(map[string]string)}
 	b.services[s.ID], b.due[l] = l, struct{}{}
 	return l
 }

@@ -17,7 +17,7 @@ const (
 	// postCost spaces out the posting of a registry, by the square of its size: ten seconds for a thousand instances.
 	postCost = 10 * time.Microsecond
 	// The power of a node that a singleton waits for is read at pauses that double.
-	firstPowerPause, longestPowerPause = 5 * time.Second, 10 * time.Minute
+	firstPowerPause, longestPowerPause = 5 * time.Second, 5 * time.Minute
 )
 
 // A live is a service with what is derived from it, and need not be stored.
@@ -36,6 +36,7 @@ type live struct {
 
 	powerPause time.Duration
 	nextPower  time.Time
+	readings   map[string]string // the latest operation, by node
 
 	saved    string // a digest of the record on disk
 	newSpecs bool
@@ -134,7 +135,9 @@ func (l *live) readPower(tx *control.Tx) time.Time {
 		l.powerPause, l.nextPower = 0, time.Time{}
 	} else if !tx.Now.Before(l.nextPower) {
 		for _, n := range nodes {
-			machine.ReadPower(tx, n)
+			if tx.Operation(l.readings[n.Name]) == nil {
+				l.readings[n.Name] = machine.ReadPower(tx, n)
+			}
 		}
 		l.powerPause = min(max(2*l.powerPause, firstPowerPause), longestPowerPause)
 		l.nextPower = tx.Now.Add(l.powerPause)
