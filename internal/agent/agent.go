@@ -31,9 +31,13 @@ type Options struct {
 	Server string // a host and port, in place of those in the join token
 	Slots  int
 	RunAs  string
+	// Libvirt is the URI that makes the node a hypervisor, and Mixed has it take other work too.
+	Libvirt string
+	Mixed   *bool
 
 	Keeper []string // the command that starts a keeper
 	Log    *slog.Logger
+	Hooks  Hooks
 	// Ready, if set, is called when the server first counts the node in.
 	Ready func(node, address string)
 }
@@ -56,6 +60,7 @@ type agent struct {
 	identity *identity
 	backend  Backend
 	health   *health.Checker
+	guests   Hypervisor // nil unless the node is one
 	hello    link.Hello
 	ready    bool
 }
@@ -82,12 +87,17 @@ func Run(ctx context.Context, opts Options) (err error) {
 	defer lock.Close()
 
 	backend, err := process.Open(process.Config{
-		Dir: filepath.Join(opts.Dir, "work"), Node: id.Name, Slots: id.slots(), RunAs: id.RunAs, Keeper: opts.Keeper, Log: opts.Log,
+		Dir: filepath.Join(opts.Dir, "work"), Node: id.Name, Slots: id.slots(), RunAs: id.RunAs, Hypervisor: id.Libvirt != "", Mixed: id.Mixed, Keeper: opts.Keeper, Log: opts.Log,
 	})
 	if err != nil {
 		return err
 	}
 	a := &agent{opts: opts, identity: id, backend: backend, health: health.New(id.Name), hello: newHello()}
+	if a.guests, err = a.openHypervisor(); err != nil {
+		return errors.Join(err, backend.Close())
+	} else if a.guests != nil {
+		defer a.guests.Close()
+	}
 	err = a.run(ctx)
 	if ctx.Err() != nil {
 		err = nil

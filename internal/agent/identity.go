@@ -30,6 +30,8 @@ type identity struct {
 	Name        string   `json:"name"`
 	Slots       int      `json:"slots,omitempty"` // by default, one for each core
 	RunAs       string   `json:"run_as,omitempty"`
+	Libvirt     string   `json:"libvirt,omitempty"`
+	Mixed       bool     `json:"mixed,omitempty"`
 	Addresses   []string `json:"addresses"`
 	CA          string   `json:"ca"` // its fingerprint
 	Key         string   `json:"key"`
@@ -65,6 +67,9 @@ func (id *identity) overlay(opts Options, hostname string, root bool) error {
 		return fleet.Refuse(fleet.Conflict, "%s belongs to node %s, not %s", dir, id.Name, opts.Name).Try("leave --name out, or give the new node a --dir of its own")
 	}
 	id.Name, id.Slots, id.RunAs = cmp.Or(opts.Name, id.Name, hostname), cmp.Or(opts.Slots, id.Slots), cmp.Or(opts.RunAs, id.RunAs)
+	if id.Libvirt = cmp.Or(opts.Libvirt, id.Libvirt); opts.Mixed != nil {
+		id.Mixed = *opts.Mixed
+	}
 	if opts.Join != "" {
 		token, err := link.ParseJoinToken(opts.Join)
 		if err != nil {

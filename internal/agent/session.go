@@ -46,11 +46,21 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 				if !worked {
 					worked = true
 					a.connected(address)
+					if a.guests != nil { // only now has the server taken the link's report
+						tasks.Go(func() error { a.guests.Watch(ctx, conn.Send); return nil })
+					}
+				}
+				if a.guests != nil {
+					a.guests.Apply(message.Orders.Calls)
 				}
 			}
 			if read := message.Read; read != nil {
 				tasks.Go(func() error {
-					output := a.backend.Read(ctx, *read)
+					from := a.backend.Read
+					if read.Console && a.guests != nil {
+						from = a.guests.Read
+					}
+					output := from(ctx, *read)
 					output.ID = read.ID
 					conn.Send(link.FromAgent{Output: &output})
 					return nil

@@ -15,6 +15,7 @@ const joinVariable = "OSTLER_JOIN"
 
 func (a *app) agentCommand() *cobra.Command {
 	var opts agent.Options
+	var mixed bool
 	cmd := &cobra.Command{
 		Use:   "agent --dir FOLDER [--name NAME] [--join TOKEN]",
 		Short: "Make this machine a node",
@@ -36,6 +37,9 @@ results are reported when it is back.`,
 			if err != nil {
 				return err
 			}
+			if opts.Hooks = a.hooks; cmd.Flags().Changed("mixed") {
+				opts.Mixed = &mixed
+			}
 			opts.Join = cmp.Or(opts.Join, os.Getenv(joinVariable))
 			opts.Keeper, opts.Log = []string{self, "keeper"}, a.logger()
 			opts.Ready = func(node, address string) { a.printReady("node %s is connected to %s", node, address) }
@@ -49,6 +53,8 @@ results are reported when it is back.`,
 	flags.StringVar(&opts.Server, "server", "", "the server's host:port, if it is not where the join token says")
 	flags.IntVar(&opts.Slots, "slots", 0, "how many runs to take at once (default: one for each core)")
 	flags.StringVar(&opts.RunAs, "run-as", "", "the account that runs have; an agent that runs as root must name one")
+	flags.StringVar(&opts.Libvirt, "libvirt", "", "make the node a hypervisor, through the libvirt at this URI, as qemu:///system")
+	flags.BoolVar(&mixed, "mixed", false, "have a hypervisor take jobs and services too")
 	return cmd
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/agent"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
@@ -24,16 +25,20 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	format         format
+	hooks          agent.Hooks
 }
 
 // Main runs the command that the process's arguments name, and returns its exit status.
-func Main() int {
+func Main() int { return MainWith(agent.Hooks{}) }
+
+// MainWith is Main for tests, whose agents may need hooks.
+func MainWith(hooks agent.Hooks) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// The first signal asks a command to finish; a second ends the process.
 	context.AfterFunc(ctx, stop)
 
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, format: formatTable}
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, format: formatTable, hooks: hooks}
 	err := a.root().ExecuteContext(ctx)
 	var status exitStatus
 	switch {

@@ -37,6 +37,22 @@ retry:
 services:
   ports: {first: 20000, last: 29999} # for instances; keep them clear of the kernel's ephemeral ports
 
+vms:
+  accelerator: auto # or kvm, or qemu for software emulation
+  cpuRatio: 4 # how many of its guests' cores one of a hypervisor's counts for
+  stopAfter: 1m # how long a guest has to shut down before its power is cut
+  stepTimeout: 1h # how long one step of an operation may take, such as copying a disk
+  reclaimAfter: 1d # how long a soft-deleted VM can be restored
+  network: # with no bridge, VMs have no network
+    bridge: '' # which every hypervisor must have, as br0
+    subnet: '' # as 10.0.0.0/24
+    first: '' # the addresses that VMs get; by default all of the subnet but the gateway
+    last: ''
+    gateway: ''
+    dns: []
+
+recovery: resume # or settle, which gives up an interrupted operation on a VM and follows the recovery table
+
 health:
   command: [] # a program and its arguments, run as each agent's own user; while it fails, the node is held
   interval: 5m # from one check to the next; a failed run brings it forward

@@ -27,6 +27,7 @@ type Site struct {
 	Blame       Blame
 	Retry       Retry
 	Lab         Lab
+	VMs         VMs
 }
 
 // Blame says how job outcomes take nodes out of service, and how those come back.
@@ -78,6 +79,8 @@ type siteFile struct {
 	Services struct {
 		Ports link.PortRange `json:"ports"`
 	} `json:"services"`
+	VMs             vmSection        `json:"vms"`
+	Recovery        string           `json:"recovery"`
 	Retry           Retry            `json:"retry"`
 	Health          link.HealthCheck `json:"health"`
 	DisableTargets  disableTargets   `json:"disable_targets"`
@@ -123,7 +126,7 @@ func ParseSite(name string, data []byte) (*Site, error) {
 	file.checkBlame(w)
 	file.checkRetry(w)
 	file.checkHealth(w)
-	lab := file.checkLab(w)
+	lab, vms := file.checkLab(w), file.checkVMs(w)
 
 	if file.ErrorCategories == nil {
 		file.ErrorCategories = defaults().ErrorCategories
@@ -161,6 +164,7 @@ func ParseSite(name string, data []byte) (*Site, error) {
 		},
 		Retry: file.Retry,
 		Lab:   lab,
+		VMs:   vms,
 	}, nil
 }
 

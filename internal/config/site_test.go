@@ -1,6 +1,7 @@
 package config
 
 import (
+	"net/netip"
 	"os"
 	"testing"
 	"time"
@@ -72,8 +73,9 @@ func TestSettings(t *testing.T) {
 				Patterns: map[string]ansible.Patterns{}, Reimage: map[string]Reimage{},
 				ReimageFailures: 10, ReimageAttempts: 10, Keep: day, MaxArchive: 32 * fleet.MiB, PowerTimeout: 2 * time.Minute,
 			}
+			want.VMs = VMs{Accelerator: "auto", CPURatio: 4, StopAfter: time.Minute, StepTimeout: time.Hour, ReclaimAfter: day}
 			tt.change(want)
-			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier")); diff != "" {
+			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier"), cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
 				t.Errorf("site (-want +got):\n%s", diff)
 			}
 		})

@@ -72,6 +72,7 @@ func (tx *Tx) Disconnect(agent string, session Session, why string) {
 	}
 	a.session, a.silentSince = nil, tx.Now
 	tx.silent[a] = struct{}{}
+	tx.dropSurvey(a.node)
 	tx.nodeChanged(a.node, fleet.Event{Kind: "node.unreachable", Message: why})
 }
 

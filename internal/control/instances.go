@@ -15,6 +15,10 @@ type Stayer interface {
 	Observed(tx *Tx, run *fleet.Run, status fleet.Status)
 	// Settled tells it that a run which had been given up is now known to have ended.
 	Settled(tx *Tx, run *fleet.Run)
+}
+
+// A Watcher is a Kind whose work depends on how nodes stand.
+type Watcher interface {
 	// FleetChanged tells it that some node has come, gone, or been held or brought up.
 	FleetChanged()
 }
@@ -114,8 +118,8 @@ func (n *Node) Draining() bool {
 
 func (s *State) fleetChanged() {
 	for _, kind := range s.kinds {
-		if stayer, ok := kind.(Stayer); ok {
-			stayer.FleetChanged()
+		if watcher, ok := kind.(Watcher); ok {
+			watcher.FleetChanged()
 		}
 	}
 }

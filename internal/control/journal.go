@@ -77,12 +77,15 @@ func (tx *Tx) advanceOperation(op *Operation) {
 			tx.refresh(n)
 		}
 	}
+	if tx.journal(op); end != "" {
+		tx.kinds[op.Kind].(Operator).OperationEnded(tx, op)
+	}
+}
+
+func (tx *Tx) journal(op *Operation) {
 	tx.SQL.Exec(`INSERT INTO operations (id, journal, ended_at) VALUES ($1, $2, $3)
 		ON CONFLICT (id) DO UPDATE SET journal = excluded.journal, ended_at = excluded.ended_at`, op.ID, store.JSON(op), op.Ended)
 	tx.Publish(OperationTopic(op.ID))
-	if end != "" {
-		tx.kinds[op.Kind].(Operator).OperationEnded(tx, op)
-	}
 }
 
 // stepEnded takes a step's recorded run into the journal.
@@ -188,7 +191,7 @@ func (s *State) loadOperations(r store.Reader) error {
 		op := &ops[i]
 		s.openOperation(op)
 		for j := range op.Steps {
-			if step := &op.Steps[j]; step.State == fleet.Running {
+			if step := &op.Steps[j]; step.State == fleet.Running && !op.Driven {
 				s.gateOf(step).through = append(s.gateOf(step).through, step)
 			} else if step.State == fleet.Queued {
 				queued = append(queued, pendingStep{op, j})

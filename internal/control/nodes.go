@@ -31,6 +31,7 @@ type Node struct {
 	staying int // the instances among its runs
 	stays   fleet.Resources
 	claims  []place.Claim
+	hypervisor
 
 	tenant     *Tenant
 	reserved   bool
@@ -62,8 +63,9 @@ func (n *Node) Load() place.Node {
 		Name: n.Name, State: n.State(n.Reachable(), n.slowed || n.probation || n.doubted),
 		Of: &n.Node, Runner: n.Inventory.Runner, Agentless: n.agent == nil, Taken: n.tenant != nil || n.reserved || len(n.operations)+len(n.unsettled) > 0,
 		Slots: n.Facts.Slots, Running: len(n.runs) + len(n.strays),
-		Capacity: n.Facts.Capacity, Used: n.used,
-		Staying: n.staying, Stays: n.stays, Claims: n.claims,
+		Capacity: n.Facts.Capacity, Used: n.used.Add(n.guestsUse),
+		Staying: n.staying, Stays: n.stays.Add(n.guestsUse), Claims: n.claims,
+		Guests: n.guests, Surveyed: n.survey != nil,
 		Turn:    n.turn,
 		Failing: n.standing.Pace.Failed, Paused: n.paused, Slowed: n.slowed, Probation: n.probation,
 	}
@@ -199,6 +201,10 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	if lost := tx.lostOn(n); len(lost) > 0 && !force {
 		return fleet.Refuse(fleet.Conflict, "%s of service %s may still be alive on node %s", lost[0].Name(), lost[0].Instance.Service, name).
 			Try("once you know that the machine is off, run: ostler node remove %s --force", name)
+	}
+	if n.guests > 0 && !force {
+		return fleet.Refuse(fleet.Conflict, "node %s still has guests: %d", name, n.guests).
+			Try("drain it, or if it is gone for good give its VMs up with: ostler node remove %s --force", name)
 	}
 	if len(n.runs) > 0 && !force {
 		return fleet.Refuse(fleet.Conflict, "node %s still has runs open: %d", name, len(n.runs)).

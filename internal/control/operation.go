@@ -10,9 +10,9 @@ import (
 
 // An Operation is a change of several steps to something outside the database.
 //
-// Each step is a run on a runner. The journal is written in the commits that
-// assign and end those runs, so after a crash it says exactly which steps have
-// happened, and none starts twice. Its JSON is a stored format.
+// Each step is a run on a runner, or a call to a hypervisor. The journal is written in the commits that
+// begin and end those, so after a crash it says exactly which steps have
+// happened, and no run starts twice. Its JSON is a stored format.
 type Operation struct {
 	ID    string `json:"id"`
 	Name  string `json:"name"`
@@ -25,15 +25,20 @@ type Operation struct {
 	// Attempt is the number of its first step's run. The others count on.
 	Attempt int `json:"attempt"`
 
+	// Driven is set if its steps are calls, which its Driver adds one by one. Result then says why it failed.
+	Driven bool   `json:"driven,omitempty"`
+	Result string `json:"result,omitempty"`
+
 	State    fleet.State `json:"state"`
 	Stopping bool        `json:"stopping,omitempty"`
 	Began    time.Time   `json:"began"`
 	Ended    time.Time   `json:"ended,omitzero"`
 }
 
-// A Step is one run of an operation.
+// A Step is one run or call of an operation.
 type Step struct {
 	Name string `json:"name"`
+	Node string `json:"node,omitempty"` // that a call was made on
 	// The steps of one Stage run side by side, once all of the stage before have succeeded.
 	Stage   int          `json:"stage"`
 	Targets []string     `json:"targets,omitempty"`
@@ -77,7 +82,7 @@ func (op *Operation) stepOf(run *fleet.Run) *Step { return &op.Steps[run.Attempt
 func (op *Operation) next() (due []int, end fleet.State) {
 	first := slices.IndexFunc(op.Steps, func(s Step) bool { return s.State == "" })
 	switch {
-	case slices.ContainsFunc(op.Steps, func(s Step) bool { return s.State == fleet.Queued || s.State == fleet.Running }):
+	case op.Driven, slices.ContainsFunc(op.Steps, func(s Step) bool { return s.State == fleet.Queued || s.State == fleet.Running }):
 		return nil, ""
 	case !slices.ContainsFunc(op.Steps, func(s Step) bool { return s.State != fleet.Succeeded }):
 		return nil, fleet.Succeeded

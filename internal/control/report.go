@@ -46,6 +46,7 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 		}
 		tx.order(run)
 	}
+	tx.repeatCalls(a.node)
 	return tx.noteStrays(a.node, report)
 }
 
@@ -60,6 +61,9 @@ func (tx *Tx) attach(a *Agent, session Session, report link.Report, rebooted boo
 		tx.SQL.PutNode(n.Node)
 	}
 	wasSilent := a.session == nil
+	if a.session != session {
+		tx.dropSurvey(n)
+	}
 	a.session = session
 	delete(tx.silent, a)
 	switch {

@@ -38,11 +38,12 @@ type Loader func(r store.Reader, s *State) (Kind, error)
 
 // State is all that is live. Finished work is only in the database.
 type State struct {
-	head   store.Head
-	loaded time.Time
-	site   *config.Site
-	queues []string
-	kinds  map[string]Kind
+	head      store.Head
+	loaded    time.Time
+	restoring bool
+	site      *config.Site
+	queues    []string
+	kinds     map[string]Kind
 
 	agents map[string]*Agent // by id
 	nodes  map[string]*Node

@@ -13,6 +13,7 @@ type Event struct {
 
 	Work    string
 	Service string // by name, in place of Work
+	VM      string // likewise
 	Run     string
 	Node    string
 

@@ -34,6 +34,9 @@ type Facts struct {
 	Confined bool `json:"confined,omitempty"`
 	// Services is set by an agent that can run instances.
 	Services bool `json:"services,omitempty"`
+	// Hypervisor is set by an agent that runs VMs. It then takes no other work, unless Mixed.
+	Hypervisor bool `json:"hypervisor,omitempty"`
+	Mixed      bool `json:"mixed,omitempty"`
 	// Seen is the address that its link comes from. The server fills it in.
 	Seen string `json:"seen,omitempty"`
 }

@@ -36,6 +36,9 @@ type Run struct {
 	// Instance is set if it is one of a service's. Its Task is then the same for each run in that place.
 	Instance *Instance
 
+	// VM is the name of the VM that it was an attempt to boot. It is not stored.
+	VM string
+
 	// A step of an operation runs on a runner, against its Targets.
 	Operation, Step string
 	Targets         []string
@@ -72,6 +75,8 @@ func (r *Run) Event(kind, message string) Event {
 	e := Event{Kind: kind, Work: r.Work, Run: r.ID, Node: r.Node, Message: message}
 	if r.Instance != nil {
 		e.Work, e.Service = "", r.Instance.Service
+	} else if r.VM != "" {
+		e.Work, e.VM = "", r.VM
 	}
 	return e
 }
@@ -80,6 +85,8 @@ func (r *Run) Event(kind, message string) Event {
 func (r *Run) Name() string {
 	if r.Instance != nil {
 		return r.Instance.Name()
+	} else if r.VM != "" {
+		return "boot"
 	}
 	return fmt.Sprintf("task %d", r.Task)
 }

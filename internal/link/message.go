@@ -36,6 +36,9 @@ type FromAgent struct {
 	Changed  []LiveRun       `json:"changed,omitempty"` // the instances that have a new status
 	Output   *Output         `json:"output,omitempty"`
 	Health   *Health         `json:"health,omitempty"`
+	// Survey is sent by a hypervisor once a link's first orders have come, with each Reply, and whenever a domain changes.
+	Survey *fleet.Survey `json:"survey,omitempty"`
+	Reply  *fleet.Reply  `json:"reply,omitempty"`
 }
 
 // FromServer is one message to an agent. An empty one is a heartbeat.
@@ -106,6 +109,7 @@ type Orders struct {
 	Start    []Assignment `json:"start,omitempty"`
 	Post     []Post       `json:"post,omitempty"`
 	Stop     []Stop       `json:"stop,omitempty"`
+	Calls    []fleet.Call `json:"calls,omitempty"`
 	// Check asks for a health check that starts after these orders arrive.
 	// With no command set, nothing answers it.
 	Check bool `json:"check,omitempty"`
@@ -182,9 +186,11 @@ type Health struct {
 // A Read asks for a run's output from an offset on. Each gets one Output, so
 // a slow reader holds up nobody else.
 type Read struct {
-	ID     uint64 `json:"id"`
-	Run    string `json:"run"`
-	Offset int64  `json:"offset"` // counts bytes printed, on both streams together
+	ID  uint64 `json:"id"`
+	Run string `json:"run"`
+	// Console makes Run a guest's id, and asks for its console log. An Offset below 0 is then for the end of it.
+	Console bool  `json:"console,omitempty"`
+	Offset  int64 `json:"offset"` // counts bytes printed, on both streams together
 	// Wait is how long to wait when a live run has printed nothing new.
 	Wait time.Duration `json:"wait,omitempty"`
 }

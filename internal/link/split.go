@@ -7,7 +7,7 @@ const maxStarts = 32
 func (o Orders) Split() []Orders {
 	var parts []Orders
 	for len(o.Start) > maxStarts {
-		first := o
+		first := o // with the calls
 		first.Start, first.Post, first.Stop = o.Start[:maxStarts], nil, nil
 		parts = append(parts, first)
 		o = Orders{Stamp: o.Stamp, Start: o.Start[maxStarts:], Post: o.Post, Stop: o.Stop}

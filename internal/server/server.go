@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ostler-fleet/ostler/internal/archive"
+	"github.com/ostler-fleet/ostler/internal/blob"
 	"github.com/ostler-fleet/ostler/internal/config"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/disk"
@@ -29,6 +30,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/lease"
 	"github.com/ostler-fleet/ostler/internal/work/machine"
 	"github.com/ostler-fleet/ostler/internal/work/service"
+	"github.com/ostler-fleet/ostler/internal/work/vm"
 )
 
 // Options say how to run a server. Only Home and Log must be set.
@@ -44,7 +46,7 @@ type Options struct {
 }
 
 // kinds are the kinds of work that a site runs.
-var kinds = map[string]control.Loader{job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load, service.Kind: service.Load}
+var kinds = map[string]control.Loader{job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load, service.Kind: service.Load, vm.Kind: vm.Load}
 
 // A Server is a running server.
 type Server struct {
@@ -53,6 +55,7 @@ type Server struct {
 	writer    *control.Writer
 	authority *auth.Authority
 	archives  *archive.Folder
+	blobs     *blob.Folder
 	endpoint  endpoint
 
 	tasks   *errgroup.Group
@@ -98,6 +101,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.lockHome(); err != nil {
 		return err
 	}
+	s.blobs = blob.NewFolder(filepath.Join(s.opts.Home, "images"))
 	tcp, err := s.listen()
 	if err != nil {
 		return err
@@ -161,11 +165,11 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 
 func (s *Server) serve(ctx context.Context, l net.Listener) {
 	links := hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log)
-	links.Own = s.endpoint.outside()
+	links.Own, links.Blobs = s.endpoint.outside(), s.blobs
 	web := &http.Server{
 		Handler: api.New(api.Site{
 			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links,
-			Archives: s.archives, Addresses: s.endpoint.addresses, ReadConfig: s.readConfig, Log: s.opts.Log,
+			Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, ReadConfig: s.readConfig, Log: s.opts.Log,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,

@@ -10,17 +10,17 @@ import (
 
 // AddEvent appends an event to the log.
 func (tx *Tx) AddEvent(e fleet.Event) {
-	tx.Exec(`INSERT INTO events (seq, epoch, term, commit_no, at, kind, actor, work, run, node, message, category, subcategory, service)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
-		e.Seq, e.Stamp.Epoch, e.Stamp.Term, e.Stamp.Commit, e.At, e.Kind, e.Actor, e.Work, e.Run, e.Node, e.Message, e.Category, e.Subcategory, e.Service)
+	tx.Exec(`INSERT INTO events (seq, epoch, term, commit_no, at, kind, actor, work, run, node, message, category, subcategory, service, vm)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+		e.Seq, e.Stamp.Epoch, e.Stamp.Term, e.Stamp.Commit, e.At, e.Kind, e.Actor, e.Work, e.Run, e.Node, e.Message, e.Category, e.Subcategory, e.Service, e.VM)
 }
 
 // An EventFilter picks a page of the log.
 type EventFilter struct {
-	Work, Service, Node, Kind string
-	After                     int64
-	Newest                    bool // take the last of the events that match, rather than the first
-	Limit                     int
+	Work, Service, VM, Node, Kind string
+	After                         int64
+	Newest                        bool // take the last of the events that match, rather than the first
+	Limit                         int
 }
 
 // Events returns a page of events, oldest first.
@@ -29,6 +29,7 @@ func Events(r Reader, f EventFilter) ([]fleet.Event, error) {
 	where.And("seq > ?", f.After)
 	where.Equal("work", f.Work)
 	where.Equal("service", f.Service)
+	where.Equal("vm", f.VM)
 	where.Equal("node", f.Node)
 	where.Equal("kind", f.Kind)
 	order := "ASC"
@@ -37,8 +38,8 @@ func Events(r Reader, f EventFilter) ([]fleet.Event, error) {
 	}
 	events, err := Select(r, func(e *fleet.Event) []any {
 		return []any{&e.Seq, &e.Stamp.Site, &e.Stamp.Epoch, &e.Stamp.Term, &e.Stamp.Commit, Time(&e.At),
-			&e.Kind, &e.Actor, &e.Work, &e.Run, &e.Node, &e.Message, &e.Category, &e.Subcategory, &e.Service}
-	}, fmt.Sprintf(`SELECT seq, (SELECT id FROM site), epoch, term, commit_no, at, kind, actor, work, run, node, message, category, subcategory, service
+			&e.Kind, &e.Actor, &e.Work, &e.Run, &e.Node, &e.Message, &e.Category, &e.Subcategory, &e.Service, &e.VM}
+	}, fmt.Sprintf(`SELECT seq, (SELECT id FROM site), epoch, term, commit_no, at, kind, actor, work, run, node, message, category, subcategory, service, vm
 		FROM events%s ORDER BY seq %s LIMIT %d`, &where, order, f.Limit), where.Args...)
 	if f.Newest {
 		slices.Reverse(events)

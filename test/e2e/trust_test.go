@@ -65,6 +65,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 		case strings.HasPrefix(path, "/tokens"), strings.HasPrefix(path, "/config"):
 			return []string{"admin"}
 		case strings.HasSuffix(path, "/output"), strings.HasSuffix(path, "/archive"), method != http.MethodGet && (path == "/apply" || strings.HasPrefix(path, "/jobs") || strings.HasPrefix(path, "/leases") || strings.HasPrefix(path, "/services")),
+			method != http.MethodGet && (strings.HasPrefix(path, "/vms") || strings.HasPrefix(path, "/images") || strings.HasPrefix(path, "/volumes") || path == "/files"), strings.HasSuffix(path, "/console"),
 			strings.HasSuffix(path, "/power"), strings.HasSuffix(path, "/reimage"):
 			return []string{"user", "admin"}
 		case method == http.MethodGet:

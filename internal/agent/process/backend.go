@@ -46,6 +46,8 @@ type Config struct {
 	RunAs  string   // a user's name; empty for the agent's own
 	Keeper []string // the start of a command line that runs keeper.Main
 	Log    *slog.Logger
+	// These two are only passed on in the node's facts.
+	Hypervisor, Mixed bool
 }
 
 // A Backend is an agent's side of its keepers.
@@ -80,6 +82,7 @@ func Open(cfg Config) (*Backend, error) {
 		return nil, err
 	}
 	b := &Backend{cfg: cfg, facts: machineFacts(cfg.Slots, user), awaited: make(map[string]chan struct{})}
+	b.facts.Hypervisor, b.facts.Mixed = cfg.Hypervisor, cfg.Mixed
 	if b.boot, err = proc.Boot(); err != nil {
 		return nil, fleet.Refuse(fleet.Unavailable, "cannot read the boot id: %v", err).Try("mount /proc")
 	}

@@ -23,6 +23,8 @@ func Explain(d Demand, nodes []Node) string {
 		return "no nodes have joined"
 	case len(names[otherNode]) == len(nodes):
 		return d.On + " has been removed"
+	case len(names[otherRole])+len(names[otherNode]) == len(nodes) && d.VM:
+		return "no node that would do is a hypervisor; an agent makes its node one with --libvirt"
 	case len(names[otherRole])+len(names[otherNode]) == len(nodes) && d.Service != "":
 		return "no node that would do has an agent that takes services"
 	case len(names[otherRole]) == len(nodes) && d.Step:
@@ -31,7 +33,9 @@ func Explain(d Demand, nodes []Node) string {
 		return "no node has an agent that takes jobs"
 	}
 	tried := [2]string{"has been tried", "have been tried"}
-	if d.Service != "" {
+	if d.VM {
+		tried = [2]string{"has the VM, or has had it", "have the VM, or have had it"}
+	} else if d.Service != "" {
 		tried = [2]string{"has an instance of the role, or has been failing it", "have an instance of the role, or have been failing it"}
 	}
 	var reasons []string

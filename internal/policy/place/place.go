@@ -30,6 +30,9 @@ type Node struct {
 	Staying int
 	Stays   fleet.Resources
 	Claims  []Claim
+	// Guests counts a hypervisor's VMs, which take no slots. It is Surveyed while its libvirt answers.
+	Guests   int
+	Surveyed bool
 	// Turn is higher for a node that was given a run more recently.
 	Turn int64
 
@@ -80,7 +83,14 @@ func (n Node) Suits(d Demand) bool {
 }
 
 func (n Node) serves(d Demand) bool {
-	return !n.Agentless && n.Runner == d.Step && (d.Service == "" || n.Of.Facts.Services)
+	var facts fleet.Facts
+	if n.Of != nil {
+		facts = n.Of.Facts
+	}
+	if d.VM {
+		return !n.Agentless && facts.Hypervisor
+	}
+	return !n.Agentless && n.Runner == d.Step && (d.Service == "" || facts.Services) && (d.Step || !facts.Hypervisor || facts.Mixed)
 }
 
 func (n Node) matches(d Demand) bool { return d.Flavor == nil || match.Why(d.Flavor, n.Of) == "" }
@@ -93,6 +103,7 @@ type Demand struct {
 	Request fleet.Resources
 	Flavor  *fleet.Flavor
 	Step    bool // it needs a runner
+	VM      bool // it needs a hypervisor
 	Work    fleet.Workload
 	Final   bool // it will not be retried
 	Avoid   []string
@@ -144,7 +155,7 @@ func (n Node) refuses(d Demand) refusal {
 		return tooSmall
 	case n.State == fleet.NodeDown:
 		return down
-	case n.State == fleet.NodeUnreachable:
+	case n.State == fleet.NodeUnreachable, d.VM && !n.Surveyed:
 		return unreachable
 	case n.Taken:
 		return taken
@@ -158,7 +169,7 @@ func (n Node) refuses(d Demand) refusal {
 		return paused
 	case n.Probation && n.Running > n.Staying, n.Slowed && !d.Unpaced && n.Trials > 0 && n.Failing.Covers(d.Work):
 		return oneAtATime
-	case n.Running >= n.Slots, d.Whole() && n.Running > 0:
+	case n.Running >= n.Slots && !d.VM, d.Whole() && n.Guests > 0, d.Whole() && n.Running > 0:
 		return noSlot
 	case !d.Request.Within(n.Capacity.Sub(n.Used)):
 		return noRoom
@@ -168,7 +179,7 @@ func (n Node) refuses(d Demand) refusal {
 			n.Running, n.Used = n.Running+1, n.Used.Add(c.Request)
 		}
 	}
-	if n.Running >= n.Slots || d.Whole() && n.Running > 0 || !d.Request.Within(n.Capacity.Sub(n.Used)) {
+	if n.Running >= n.Slots && !d.VM || d.Whole() && n.Running > 0 || !d.Request.Within(n.Capacity.Sub(n.Used)) {
 		return claimed
 	}
 	return accepted
@@ -214,7 +225,7 @@ type candidate struct {
 	index, reluctance int
 }
 
-func (c candidate) load() int { return c.Running + len(c.Claims) }
+func (c candidate) load() int { return c.Running + len(c.Claims) + c.Guests }
 
 // A ranking is a heap of candidates, with the best on top.
 type ranking []candidate

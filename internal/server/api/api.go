@@ -17,6 +17,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/archive"
+	"github.com/ostler-fleet/ostler/internal/blob"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -31,6 +32,7 @@ const MaxRequest = 8 * fleet.MiB
 
 const (
 	healthPath = api.Prefix + "/health"
+	filesPath  = api.Prefix + "/files" // the one route whose body may be of any size
 	// roleExtension states each operation's least role in the OpenAPI document.
 	roleExtension = "x-role"
 )
@@ -42,6 +44,7 @@ type Site struct {
 	Hub       *hub.Hub
 	Authority *auth.Authority
 	Archives  *archive.Folder
+	Blobs     *blob.Folder
 	Addresses []string // at which agents reach the server
 	// ReadConfig reads the server's own settings file.
 	ReadConfig func() (name string, text []byte, err error)
@@ -74,6 +77,7 @@ func New(site Site) http.Handler {
 	h.siteRoutes()
 	h.jobRoutes()
 	h.serviceRoutes()
+	h.vmRoutes()
 	h.outputRoutes()
 	h.archiveRoutes()
 	h.applyRoutes()
@@ -108,6 +112,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if r.URL.Path == link.Path {
 		return h.Hub.Serve(w, r)
+	} else if strings.HasPrefix(r.URL.Path, link.Path+"/") {
+		return h.Hub.Transfer(w, r)
 	}
 	if r.URL.Path != healthPath {
 		c, err := h.authenticate(r)
@@ -119,7 +125,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if _, pattern := h.mux.Handler(r); pattern == "" {
 		return fleet.Refuse(fleet.NotFound, "there is no route for %s %.200s", r.Method, r.URL.Path).Try("see the routes in %s/openapi.json", api.Prefix)
 	}
-	if r.ContentLength > int64(MaxRequest) {
+	if r.ContentLength > int64(MaxRequest) && r.URL.Path != filesPath {
 		return errTooLarge()
 	}
 	h.mux.ServeHTTP(w, r)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/archive"
+	"github.com/ostler-fleet/ostler/internal/blob"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -34,6 +35,9 @@ type Hub struct {
 	log       *slog.Logger
 	// Own is the address at which other machines reach the server's, which an agent on loopback shares.
 	Own string
+	// Blobs has the images and disks that hypervisors fetch and send.
+	Blobs     *blob.Folder
+	transfers transfers
 
 	mu       sync.Mutex
 	sessions map[string]*session // by agent
@@ -47,22 +51,19 @@ func New(ctx context.Context, db *store.DB, writer *control.Writer, authority *a
 // Serve runs the link that a request opens, for the agent whose certificate it
 // came with. It returns a refusal only while the request can still be answered.
 func (h *Hub) Serve(w http.ResponseWriter, r *http.Request) error {
-	if r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
-		return fleet.Refuse(fleet.Unauthenticated, "a link needs an agent's certificate").Try("enrol the node with: ostler agent --join TOKEN")
+	cert, err := certificateOf(r)
+	if err != nil {
+		return err
 	}
-	cert := r.TLS.VerifiedChains[0][0]
 	s := &session{hub: h, agent: cert.Subject.CommonName, reads: make(map[uint64]chan link.Output), ended: make(chan struct{})}
 	s.seen, _, _ = net.SplitHostPort(r.RemoteAddr)
 	if net.ParseIP(s.seen).IsLoopback() {
 		s.seen = cmp.Or(h.Own, s.seen)
 	}
-	err := h.writer.View(func(state *control.State) error {
-		agent, err := state.Agent(s.agent)
+	err = h.writer.View(func(state *control.State) error {
+		agent, err := bearerOf(state, cert)
 		if err != nil {
 			return err
-		}
-		if agent.KeyHash != link.Fingerprint(cert.RawSubjectPublicKeyInfo) {
-			return fleet.Refuse(fleet.Forbidden, "the certificate's key is not the one that node %s enrolled", agent.Name)
 		}
 		s.log, s.heartbeat = h.log.With("node", agent.Name), state.Site().Heartbeat
 		return nil
@@ -80,6 +81,22 @@ func (h *Hub) Serve(w http.ResponseWriter, r *http.Request) error {
 		s.Send(link.FromServer{Welcome: &link.Welcome{Refused: err.Error()}})
 	}
 	return nil
+}
+
+func certificateOf(r *http.Request) (*x509.Certificate, error) {
+	if r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
+		return nil, fleet.Refuse(fleet.Unauthenticated, "a link needs an agent's certificate").Try("enrol the node with: ostler agent --join TOKEN")
+	}
+	return r.TLS.VerifiedChains[0][0], nil
+}
+
+// bearerOf returns the agent that a certificate speaks for.
+func bearerOf(state *control.State, cert *x509.Certificate) (*control.Agent, error) {
+	agent, err := state.Agent(cert.Subject.CommonName)
+	if err == nil && agent.KeyHash != link.Fingerprint(cert.RawSubjectPublicKeyInfo) {
+		return nil, fleet.Refuse(fleet.Forbidden, "the certificate's key is not the one that node %s enrolled", agent.Name)
+	}
+	return agent, err
 }
 
 func (h *Hub) run(s *session, cert *x509.Certificate) error {

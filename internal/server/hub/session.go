@@ -54,6 +54,9 @@ func (s *session) serve() {
 		if len(message.Changed) > 0 {
 			s.post(func(tx *control.Tx) error { return tx.Observe(s.agent, message.Changed) })
 		}
+		if message.Survey != nil {
+			s.post(func(tx *control.Tx) error { return tx.Surveyed(s.agent, s, *message.Survey, message.Reply) })
+		}
 		if message.Health != nil {
 			s.post(func(tx *control.Tx) error { return tx.Checked(s.agent, *message.Health) })
 		}

@@ -130,7 +130,7 @@ func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]b
 		c := candidate{Node: &n.Node, running: load.Running > 0, turn: load.Turn}
 		if !load.InService() {
 			c.out = string(load.State)
-		} else if load.Staying+len(load.Claims) > 0 {
+		} else if load.Staying+len(load.Claims)+load.Guests > 0 {
 			c.out = serving // it will not come free, so to wait for it would only keep jobs off it
 		}
 		if n.Tenant() != nil {

@@ -26,7 +26,7 @@ type Request struct {
 // A candidate is a node as leases see it.
 type candidate struct {
 	*fleet.Node
-	out     string // why it is out of service: "down", "unreachable" or "running services"
+	out     string // why it is out of service: down, unreachable or serving
 	taken   string // why it cannot be had now: "leased" or "busy"
 	running bool   // it has ordinary runs, which will end
 	turn    int64
@@ -102,7 +102,7 @@ const (
 	leased      = "leased"
 	busy        = "still being worked on"
 	running     = "running jobs"
-	serving     = "running services"
+	serving     = "running services or VMs"
 	awaited     = "kept for a lease that asked first"
 	down        = "down"
 	unreachable = "unreachable"

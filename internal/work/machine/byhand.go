@@ -108,8 +108,8 @@ func authorise(tx *control.Tx, user fleet.User, name, action string) (*control.N
 	}
 	var others string
 	// An admin may fence a node that does not answer, whatever it was running.
-	if runs := n.Load().Running; runs > 0 && (n.Reachable() || action != powerOff || user.Role != fleet.RoleAdmin) {
-		others = fmt.Sprintf("it has runs open: %d", runs)
+	if runs := n.Load().Running + n.Load().Guests; runs > 0 && (n.Reachable() || action != powerOff || user.Role != fleet.RoleAdmin) {
+		others = fmt.Sprintf("it has runs open, or guests: %d", runs)
 	}
 	for _, op := range n.Operations() {
 		if op.Owner != user.Name {

@@ -68,7 +68,7 @@ func (b *book) Review(tx *control.Tx) {
 	}
 }
 
-// FleetChanged implements control.Stayer.
+// FleetChanged implements control.Watcher.
 func (b *book) FleetChanged() {
 	for _, l := range b.services {
 		b.due[l] = struct{}{}

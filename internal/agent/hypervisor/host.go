@@ -1,0 +1,2 @@
+// Package hypervisor carries out the server's calls on a node's guests.
+package hypervisor
