@@ -7,9 +7,10 @@ import (
 
 // An Instance says which of a service's instances a run is. Its JSON is a stored format.
 type Instance struct {
-	Service string `json:"service"` // its name
-	Role    string `json:"role"`
-	Index   int    `json:"index"`
+	Service   string `json:"service"` // its name
+	Role      string `json:"role"`
+	Index     int    `json:"index"`
+	Singleton bool   `json:"singleton,omitempty"`
 }
 
 // Name returns it as "replica/1".

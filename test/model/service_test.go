@@ -20,6 +20,13 @@ const grace = 5 * time.Minute
 // Whatever befalls it, a service comes to have what is wanted. A singleton is never alive twice, and a strict instance never leaves its data.
 func TestServicesConverge(t *testing.T) {
 	inTown(t, 40, 5, 4, func(c *town) {
+		for _, a := range c.agents { // eleven slots are only just enough
+			a.slots = 2 + c.seed%3
+			if a == c.agents[0] {
+				a.slots++
+			}
+			a.connect()
+		}
 		counts := map[string]int{"db": 1, "lead": 1, "web": 3, "edge": 2}
 		version, bad := 0, ""
 		apply := func() {
@@ -283,6 +290,23 @@ func TestRoleHistory(t *testing.T) {
 			c.exit(c.in("a/0"), 1)
 			c.expect(10*time.Second, "a/0@node1 b/0@node2 b/1@node3")
 		},
+		"nor does a sibling that has failed to start": func(c *town) {
+			c.hold(c.agents[2], false)
+			c.up(`[{name: a, command: [serve], readiness: {command: [ok]}}, {name: b, command: [serve], placement: strict, after: [a]}]`)
+			c.fails = holes("node1")
+			c.command(service.Restart)
+			c.runFor(4 * time.Second)
+			c.fails = holes()
+			c.expect(time.Minute, "a/0@node1 b/0@node2")
+		},
+		"unless it has nowhere else": func(c *town) {
+			c.up(`[{name: a, command: [serve], onFailure: restart-service}, {name: b, count: 2, command: [serve], after: [a]}]`)
+			c.hold(c.agents[0], false)
+			c.exit(c.in("a/0"), 1)
+			if c.runFor(time.Minute); c.ready("a") != 1 || c.ready("b") != 1 {
+				c.t.Errorf("alive: %s", c.where())
+			}
+		},
 		"spread never doubles up": func(c *town) {
 			for _, a := range c.agents {
 				a.slots = 4
@@ -409,6 +433,46 @@ func TestUpdates(t *testing.T) {
 			}
 		})
 	})
+	for name, scenario := range map[string]func(*town){
+		"a renamed role stays until the new one is proven": func(c *town) {
+			c.up(`[{name: a, count: 2, command: [serve]}]`)
+			c.apply(`[{name: b, count: 2, command: [hang], readiness: {command: [ok]}}]`)
+			if least := c.watch("a", time.Hour); least != 2 || c.show().RolledBack == "" {
+				c.t.Errorf("%d were ready; %+v", least, c.show())
+			}
+			if c.up(`[{name: b, count: 2, command: [serve]}]`); c.ready("a") > 0 {
+				c.t.Errorf("alive: %s", c.where())
+			}
+		},
+		"a renamed singleton waits for the old one": func(c *town) {
+			c.up(`[{name: a, command: [serve], singleton: true}]`)
+			c.partition(c.agents[0])
+			c.apply(`[{name: b, command: [serve], singleton: true}]`)
+			c.expect(9*time.Minute, "a/0@node1")
+			c.heal(c.agents[0])
+			if c.runFor(time.Minute); c.ready("a") != 0 || c.ready("b") != 1 {
+				c.t.Errorf("alive: %s", c.where())
+			}
+		},
+		"a broken sibling does not cost a role its roll-back": func(c *town) {
+			c.apply(`[{name: a, count: 2, command: [serve]}, {name: b, command: [crash]}]`)
+			c.runFor(time.Minute)
+			c.apply(`[{name: a, count: 2, command: [crash]}, {name: b, command: [crash]}]`)
+			if c.runFor(time.Minute); c.ready("a") != 2 || c.show().RolledBack == "" {
+				c.t.Errorf("alive: %s", c.where())
+			}
+		},
+		"a failure policy holds during an update": func(c *town) {
+			c.up(`[{name: a, command: [serve], onFailure: restart-service}, {name: b, command: [serve]}]`)
+			b := c.in("b/0")
+			c.apply(`[{name: a, command: [late], readiness: {command: [ok]}, onFailure: restart-service}, {name: b, command: [serve]}]`)
+			if c.runFor(time.Minute); c.in("b/0") == b || c.in("a/0").command != "serve" {
+				c.t.Error("it did not both roll back and restart")
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) { inTown(t, 1, 4, 1, scenario) })
+	}
 	t.Run("only the roles that have changed are touched", func(t *testing.T) {
 		inTown(t, 1, 3, 1, func(c *town) {
 			c.up(`[{name: a, command: [serve]}, {name: b, command: [serve]}, {name: gone, command: [serve]}]`)
@@ -448,6 +512,19 @@ func TestDrainingMovesInstances(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestADrainStopsNoSingletonThatHasNowhereToGo(t *testing.T) {
+	inTown(t, 1, 1, 2, func(c *town) {
+		c.up(`[{name: a, command: [serve], singleton: true}, {name: b, command: [serve], singleton: true}]`)
+		c.settleIn(1)
+		c.submitAsIs(job.Spec{Array: 5, Command: []string{"1h"}})
+		c.hold(c.agents[0], true)
+		c.expect(59*time.Minute, "a/0@node1 b/0@node1")
+		c.says("it moves to node2 when a job there has ended")
+		c.expect(2*time.Minute, "a/0@node2 b/0@node1")
+		c.expect(time.Hour, "a/0@node2 b/0@node1")
+	})
 }
 
 func TestAServiceMayEndRatherThanBePaused(t *testing.T) {

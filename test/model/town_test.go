@@ -38,13 +38,18 @@ type process struct {
 func inTown(t *testing.T, seeds, nodes, slots int, scenario func(*town)) {
 	simulate(t, seeds, 0, func(w *world) {
 		c := &town{world: w, alive: make(map[string]*process), began: func(*process) {}, cut: make(map[*agent]bool)}
-		for i := range nodes {
-			w.join(fmt.Sprint("node", i+1), slots)
-			a := w.agents[i]
-			a.lodge, a.evict = func(start link.Assignment) { c.lodge(a, start) }, c.evict
+		for range nodes {
+			c.settleIn(slots)
 		}
 		scenario(c)
 	})
+}
+
+// settleIn adds a node.
+func (c *town) settleIn(slots int) {
+	c.join(fmt.Sprint("node", len(c.agents)+1), slots)
+	a := c.agents[len(c.agents)-1]
+	a.lodge, a.evict = func(start link.Assignment) { c.lodge(a, start) }, c.evict
 }
 
 func (c *town) lodge(a *agent, start link.Assignment) {

@@ -46,6 +46,7 @@ type Node struct {
 type Claim struct {
 	Key, Service string
 	Request      fleet.Resources
+	Firm         bool // it does not give way even to its own service
 }
 
 // Free reports whether the node could take a run that asks for nothing.
@@ -66,9 +67,26 @@ func (n Node) Witness(d Demand) bool {
 func (n Node) Filled() bool { return n.Staying > 0 && n.Staying >= n.Slots }
 
 // Awaitable reports whether the node will have room for the demand once its jobs have ended.
-func (n Node) Awaitable(d Demand) bool {
+func (n Node) Awaitable(d Demand) bool { return n.idle().refuses(d) == accepted }
+
+func (n Node) idle() Node {
 	n.Running, n.Used, n.Paused, n.Slowed = n.Staying, n.Stays, false, false
-	return n.refuses(d) == accepted
+	return n
+}
+
+// Berth returns the best node that has room for a demand, or else that will have once its jobs have ended, or else "".
+func Berth(d Demand, nodes []Node) (node string, free bool) {
+	if chosen := Choose(d, 1, nodes); chosen != nil {
+		return nodes[chosen[0]].Name, true
+	}
+	idle := make([]Node, len(nodes))
+	for i, n := range nodes {
+		idle[i] = n.idle()
+	}
+	if chosen := Choose(d, 1, idle); chosen != nil {
+		return nodes[chosen[0]].Name, false
+	}
+	return "", false
 }
 
 // InService reports whether the node takes work at all.
@@ -100,8 +118,9 @@ type Demand struct {
 	// Unpaced work goes to a paused or slowed node too, since the question is whether it fails anywhere.
 	Unpaced bool
 
-	// Service is set for an instance, and lets it have the room that is claimed for its service.
-	Service string
+	// Service is set for an instance. It may have the room of its own Claim, and if it is Pushy that of its siblings'.
+	Service, Claim string
+	Pushy          bool
 	// On is the only node that will do, and Prefer the one to take if it has room.
 	On, Prefer string
 	// Shun are the nodes to take last, and the later in it the less gladly.
@@ -164,7 +183,7 @@ func (n Node) refuses(d Demand) refusal {
 		return noRoom
 	}
 	for _, c := range n.Claims {
-		if c.Service != d.Service {
+		if c.Key != d.Claim && (c.Firm || !d.Pushy || c.Service != d.Service) {
 			n.Running, n.Used = n.Running+1, n.Used.Add(c.Request)
 		}
 	}

@@ -24,7 +24,7 @@ func (s *Service) assign(run string, role *Role, index int, node string, now tim
 		i.HasData = !seat.Released && seat.Home == node && seat.Folders[node] != ""
 		seat.Home = node
 	}
-	seat.Released = false
+	seat.Released, seat.Bound = false, ""
 	s.Instances = append(s.Instances, i)
 	s.tellOf(i, "instance.booting", where)
 	return i
@@ -67,7 +67,7 @@ func (s *Service) advance(f Fleet, now time.Time) (started []*Instance, wake tim
 		}
 		seat := s.seat(i.Role, i.Index)
 		if !i.leaving() && !f.Node(i.Node).Draining {
-			seat.Released = false // the drain for which it was given has been called off
+			seat.Released, seat.Bound = false, "" // any drain has been called off
 		}
 		switch {
 		case i.Started || !i.ready() || f.Node(i.Node).Silent:
@@ -140,7 +140,7 @@ func (s *Service) stop(r Release, now time.Time) {
 // unfenced returns a singleton's instance that may still be alive, if there is one.
 func (s *Service) unfenced(f Fleet) *fleet.Run {
 	for _, run := range f.Lost {
-		if role := s.spec().role(run.Instance.Role); role != nil && role.Singleton {
+		if role := s.spec().role(run.Instance.Role); run.Instance.Singleton || role != nil && role.Singleton {
 			return run
 		}
 	}

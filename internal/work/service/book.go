@@ -121,7 +121,9 @@ func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 		tx.SQL.Fail(err)
 		tx.Reblame(runs, false)
 	}
-	l.claim(tx.State, run.Instance.Name(), run.Node, run.Request) // or a lease could have the node before the review
+	if role := l.spec().role(run.Instance.Role); role != nil && l.claims[run.Instance.Name()] == "" {
+		l.claim(tx.State, role, run.Instance.Index, run.Node) // or a lease could have the node before the review
+	}
 	l.emit(tx)
 	l.touch(tx.State)
 }

@@ -121,8 +121,9 @@ func (c *checker) role(in api.RoleSpec) Role {
 		c.Fault("count", fmt.Sprintf("a singleton cannot have %d instances", role.Count), "give it a count of 1, or leave singleton out")
 	}
 	switch least := c.number("update.minReady", update.MinReady, 0, 0, MaxInstances); {
-	case role.Singleton && least > 0:
-		c.Fault("update.minReady", "a singleton must stop before its successor starts, so it cannot stay ready", "leave update.minReady out")
+	case !role.mayOverlap() && least > 0 && least >= role.Count:
+		c.Fault("update.minReady", "update.minReady needs one more instance to stand in, which a role that is a singleton, is strict or restarts the service cannot have",
+			"keep it below the role's count, or leave it out")
 	case least > role.Count && role.Count > 0:
 		c.Fault("update.minReady", fmt.Sprintf("update.minReady is %d, and the role's count only %d", least, role.Count), "lower it")
 	}

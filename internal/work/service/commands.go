@@ -214,7 +214,7 @@ func LetGo(tx *control.Tx, user fleet.User, name, roleName string, index int) (a
 		which := seatName(role.Name, index)
 		var unheard []string
 		for _, run := range l.fleet(tx.State).Lost {
-			if run.Instance.Role == role.Name && (run.Instance.Index == index || role.Singleton) {
+			if lost := run.Instance; lost.Role == role.Name && lost.Index == index || l.rivals(role, lost.Role, lost.Singleton) {
 				if c := conditionOf(tx.State, run.Node); !c.Silent && !c.Gone {
 					return fleet.Refuse(fleet.Conflict, "node %s is back, and is stopping the old %s", run.Node, which).Try("wait a moment")
 				}

@@ -116,8 +116,9 @@ func (s *Service) ended(run *fleet.Run, now time.Time) {
 	blameless := how == taken || run.Label.Blame == fleet.BlamePlatform
 	switch {
 	case s.onTrial(program) && !blameless && run.Label.Blame != fleet.BlameNode:
-		s.rollBack(failure, now)
-		return
+		if s.rollBack(failure, now); how == startFailure {
+			return // the update is what has failed, and the service has lost nothing that it was counting on
+		}
 	case how == taken:
 	case s.outdated(i): // the program that failed is on its way out
 	default:
@@ -128,7 +129,7 @@ func (s *Service) ended(run *fleet.Run, now time.Time) {
 		}
 	}
 	switch {
-	case !alone || s.Goal != Run:
+	case !alone || s.Goal != Run || i.Index >= role.Count:
 	case role.OnFailure == StopService:
 		s.fail(failure)
 	// One that never served has changed nothing for the others, and a paused role leaves them up.

@@ -53,7 +53,8 @@ func conditionOf(s *control.State, name string) Condition {
 func (l *live) fleet(s *control.State) Fleet {
 	lost := slices.DeleteFunc(s.LostInstances(), func(run *fleet.Run) bool { return run.Work != l.ID })
 	slices.SortFunc(lost, func(a, b *fleet.Run) int { return a.Assigned.Compare(b.Assigned) })
-	return Fleet{Node: func(name string) Condition { return conditionOf(s, name) }, Room: s.Awaitable, Lost: lost, Since: l.book.since}
+	return Fleet{Node: func(name string) Condition { return conditionOf(s, name) }, Room: s.Awaitable, Lost: lost, Since: l.book.since,
+		Berth: func(d place.Demand) (string, bool) { return place.Berth(d, s.Loads()) }}
 }
 
 func (l *live) emit(tx *control.Tx) {
@@ -70,7 +71,11 @@ func (l *live) review(tx *control.Tx) {
 	for _, i := range started {
 		tx.Vouch(tx.Run(i.Run))
 	}
-	if l.plan = Review(l.Service, f, tx.Now); l.plan.Restart != "" {
+	l.plan = Review(l.Service, f, tx.Now)
+	for _, b := range l.plan.Bind {
+		b.Bound = b.To
+	}
+	if l.plan.Restart != "" {
 		l.restart("", l.plan.Restart)
 		l.plan = Review(l.Service, f, tx.Now)
 	}
@@ -165,36 +170,45 @@ func (l *live) enqueue(s *control.State) {
 	}
 	for _, w := range l.plan.Wait {
 		if w.Claim != "" {
-			l.claim(s, seatName(w.Role, w.Index), w.Claim, l.spec().role(w.Role).Request)
+			l.claim(s, l.spec().role(w.Role), w.Index, w.Claim)
+		}
+	}
+	for n := range l.spec().Roles {
+		role := &l.spec().Roles[n]
+		for index, seat := range l.History[role.Name].Seats[:role.Count] {
+			if seat.Bound != "" && l.Goal == Run {
+				l.claim(s, role, index, seat.Bound)
+			}
 		}
 	}
 	before := l.waiters
 	l.waiters = make(map[string]*waiter)
-	for _, start := range l.plan.Start {
+	for n, start := range l.plan.Start {
 		seat, d := seatName(start.Role, start.Index), start.Demand
 		// An instance goes before any job, and one that wants its own node before one that would take any.
 		shape := control.Shape{Priority: math.MaxInt, Again: d.On != "", Request: d.Request, Line: l.ID + "/" + start.Role + "/" + d.On}
 		w := before[seat]
 		if w == nil || w.shape != shape {
 			w = &waiter{live: l, seat: seat, shape: shape}
-			s.Enqueue(shape, l.Created.UnixMilli()*MaxInstances+int64(start.Index), w)
+			s.Enqueue(shape, l.Created.UnixMilli()*(MaxInstances+MaxRoles)+int64(n), w)
 		}
 		if w.Start, l.waiters[seat] = start, w; d.On != "" {
-			l.claim(s, seat, d.On, d.Request)
+			l.claim(s, l.spec().role(start.Role), start.Index, d.On)
 		}
 	}
 }
 
-func (l *live) claim(s *control.State, seat, node string, request fleet.Resources) {
+func (l *live) claim(s *control.State, role *Role, index int, node string) {
+	seat := seatName(role.Name, index)
 	l.unclaim(s, seat)
 	l.claims[seat] = node
-	s.Claim(node, place.Claim{Key: l.ID + "/" + seat, Service: l.ID, Request: request})
+	s.Claim(node, place.Claim{Key: l.claimKey(seat), Service: l.ID, Request: role.Request, Firm: role.Placement == Strict})
 }
 
 func (l *live) unclaim(s *control.State, seat string) {
 	if node, claimed := l.claims[seat]; claimed {
 		delete(l.claims, seat)
-		s.Unclaim(node, l.ID+"/"+seat)
+		s.Unclaim(node, l.claimKey(seat))
 	}
 }
 
@@ -230,7 +244,7 @@ func (w *waiter) Next(tx *control.Tx, n *control.Node) *fleet.Run {
 	l.book.changed[l] = struct{}{}
 	return &fleet.Run{
 		ID: i.Run, Kind: Kind, Work: l.ID, Task: l.seat(i.Role, i.Index).Task, Attempt: i.Attempt, Request: role.Request,
-		Instance: &fleet.Instance{Service: l.Name, Role: i.Role, Index: i.Index},
+		Instance: &fleet.Instance{Service: l.Name, Role: i.Role, Index: i.Index, Singleton: role.Singleton},
 	}
 }
 

@@ -21,11 +21,13 @@ type Start struct {
 	Stuck bool
 }
 
-// demand returns what any instance of a role asks of a node. Its own back-off
+// demand returns what any instance in a seat asks of a node. Its own back-off
 // paces it, and it would keep a node on probation from being put to the test.
-func (s *Service) demand(role *Role) place.Demand {
-	return place.Demand{Service: s.ID, Request: role.Request, Flavor: role.Flavor, Work: s.workload(role), Unpaced: true, Final: true}
+func (s *Service) demand(role *Role, index int) place.Demand {
+	return place.Demand{Service: s.ID, Claim: s.claimKey(seatName(role.Name, index)), Request: role.Request, Flavor: role.Flavor, Work: s.workload(role), Unpaced: true, Final: true}
 }
+
+func (s *Service) claimKey(seat string) string { return s.ID + "/" + seat }
 
 func (s *Service) workload(role *Role) fleet.Workload {
 	return fleet.Workload{Owner: s.Owner, Name: role.Digest}
@@ -53,7 +55,7 @@ func (r *reviewer) goesHome(role *Role, seat *Seat) bool {
 // start says where a seat's next instance may go. It holds out for a while for
 // its home, or else for a node on which it has not been failing.
 func (r *reviewer) start(role *Role, index int) Start {
-	seat, start := r.seat(role.Name, index), Start{Role: role.Name, Index: index, Demand: r.demand(role)}
+	seat, start := r.seat(role.Name, index), Start{Role: role.Name, Index: index, Demand: r.demand(role, index)}
 	d := &start.Demand
 	for _, lost := range r.Lost {
 		if lost.Instance.Role == role.Name && (lost.Instance.Index == index || role.onePerNode()) {
@@ -61,6 +63,8 @@ func (r *reviewer) start(role *Role, index int) Start {
 		}
 	}
 	patience := latest(seat.Vacated, seat.NotBefore, r.Since).Add(role.WaitForNode)
+	// Its siblings may be keeping the only room there is while they wait for it.
+	d.Prefer, d.Pushy = seat.Bound, seat.Streak > 1 || !r.until(patience)
 	if r.goesHome(role, seat) {
 		switch home := r.Node(seat.Home); {
 		case role.Placement == Strict:

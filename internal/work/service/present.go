@@ -47,17 +47,11 @@ func (l *live) present(s *control.State, now time.Time, nodes []place.Node) api.
 		ID: l.ID, Name: l.Name, User: l.Owner, Revision: l.Revision, Message: l.Failure, RolledBack: l.Rollout.RolledBack,
 		Activity: l.activity(), Folders: l.folders(), CreatedAt: l.Created,
 	}
-	roles := slices.Clone(l.spec().Roles)
-	for _, i := range l.Instances { // a role that has been removed shows until its instances are gone
-		if !slices.ContainsFunc(roles, func(r Role) bool { return r.Name == i.Role }) {
-			roles = append(roles, *l.program(i))
-			roles[len(roles)-1].Count = 0
-		}
-	}
-	paused, ready := false, 0
+	roles, paused, stuck, ready := l.roles(), false, false, 0
 	for n := range roles {
 		role := l.presentRole(&roles[n], f, now)
 		role.Waiting = l.vacancies(s, role.Name, nodes)
+		stuck = stuck || slices.ContainsFunc(role.Waiting, func(v api.Vacancy) bool { return v.Stuck })
 		if l.Goal == Run && role.Paused != "" && !paused {
 			paused, shown.Message = true, role.Paused
 		} else if shown.Message == "" && len(role.Waiting) > 0 {
@@ -78,7 +72,7 @@ func (l *live) present(s *control.State, now time.Time, nodes []place.Node) api.
 	case l.Goal == Run && l.whole((*Instance).ready):
 		shown.State = api.ServiceRunning
 		shown.Steady = shown.Activity == "" && len(l.Instances) == ready && l.whole(func(i *Instance) bool { return i.Started })
-	case l.Goal == Run && !l.Up && !paused:
+	case l.Goal == Run && !l.Up && !paused && !stuck:
 		shown.State = api.ServiceStarting
 	default:
 		shown.State = api.ServiceDegraded
@@ -111,6 +105,9 @@ func (s *Service) presentRole(role *Role, f Fleet, now time.Time) api.ServiceRol
 		Name: role.Name, Count: role.Count, Instances: []api.Instance{}, Paused: h.Paused, PausedUntil: h.Until,
 		Failures: against(recent).present(), NodeFailures: make(map[string]api.FailureCounts),
 		Command: role.Command, Placement: string(role.Placement), Singleton: role.Singleton, OnFailure: string(role.OnFailure),
+	}
+	if role.Count == 0 { // it has nothing to start
+		shown.Paused, shown.PausedUntil = "", time.Time{}
 	}
 	for node, t := range recent {
 		shown.NodeFailures[node] = t.present()

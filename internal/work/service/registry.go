@@ -21,7 +21,7 @@ type Published struct {
 func (s *Service) registry(f Fleet) (r api.Registry, listed map[*Instance]bool) {
 	r = api.Registry{Service: s.Name, Version: s.Registry.Version, Roles: make(map[string][]api.Endpoint), Booting: make(map[string][]api.Endpoint)}
 	listed = make(map[*Instance]bool)
-	for _, role := range s.spec().Roles {
+	for _, role := range s.roles() {
 		ready, booting, taken := []api.Endpoint{}, []api.Endpoint{}, make(map[int]bool)
 		for _, i := range s.of(role.Name) {
 			if i.Status == nil || i.Stopping || taken[i.Index] {

@@ -11,6 +11,7 @@ type Plan struct {
 	Start   []Start
 	Release []Release
 	Wait    []Wait
+	Bind    []Bind
 	// Restart says why the whole service must, if it must.
 	Restart string
 	// Wake is when time alone will change the plan, and Roomy is set if room on a node may.
@@ -23,6 +24,12 @@ type Release struct {
 	*Instance
 	Why      string
 	ToUpdate bool
+}
+
+// A Bind has a node keep room for a seat that is to move there.
+type Bind struct {
+	*Seat
+	To string
 }
 
 // A Wait is a seat whose instance cannot be started, moved or updated yet.
@@ -41,6 +48,7 @@ type reviewer struct {
 	now      time.Time
 	plan     Plan
 	released map[*Instance]bool
+	berthed  []*Instance // those that a restart would move, and that have room to go to
 }
 
 // Review compares what is wanted of a service with what it has. It changes nothing.
@@ -51,7 +59,8 @@ func Review(s *Service, f Fleet, now time.Time) Plan {
 		return r.plan
 	}
 	for _, i := range s.Instances {
-		if s.spec().role(i.Role) == nil {
+		// Its work may be going to a new role, which has yet to show that it can do it.
+		if s.spec().role(i.Role) == nil && (s.Rollout.Fallback == 0 || s.program(i).Singleton) {
 			r.release(i, "its role has been removed")
 		}
 	}
@@ -74,6 +83,13 @@ func Review(s *Service, f Fleet, now time.Time) Plan {
 		}
 		if hindrance.Why == "" {
 			r.update(role)
+		}
+	}
+	if len(r.berthed) > 0 && !slices.ContainsFunc(s.Instances, func(i *Instance) bool { return f.Node(i.Node).Draining && !slices.Contains(r.berthed, i) }) {
+		r.plan.Restart = fmt.Sprintf("%s must leave %s, which is being drained", r.berthed[0].name(), r.berthed[0].Node)
+	} else {
+		for _, i := range r.berthed {
+			r.wait(s.program(i), i.Index, Wait{Why: "it moves by a restart of the service, once all the others that are being drained can"})
 		}
 	}
 	return r.plan
@@ -126,13 +142,18 @@ func (r *reviewer) releaseDoomed() {
 	}
 }
 
+// rivals reports whether a singleton must wait for an instance: one of its own, or of a singleton that may have been renamed to it.
+func (s *Service) rivals(role *Role, other string, wasSingleton bool) bool {
+	return role.Singleton && (other == role.Name || wasSingleton && s.spec().role(other) == nil)
+}
+
 // hindrance says why none of a role's instances may start now, if none may.
 func (r *reviewer) hindrance(role *Role) Wait {
 	if h := r.History[role.Name]; h.Paused != "" {
 		return Wait{Why: "the role is paused", Stuck: true}
 	}
 	for _, lost := range r.Lost {
-		if role.Singleton && lost.Instance.Role == role.Name {
+		if r.rivals(role, lost.Instance.Role, lost.Instance.Singleton) {
 			return Wait{Stuck: true, Fence: lost.Node, Why: fmt.Sprintf("it is a singleton, and may still be alive on %s. Once that is known to be off, an admin can run: ostler service release %s %s",
 				lost.Node, r.Name, role.Name)}
 		}
@@ -155,7 +176,7 @@ func (r *reviewer) fill(role *Role, index int, hindrance Wait) {
 	seat := r.seat(role.Name, index)
 	switch {
 	case hindrance.Why != "":
-	case role.Singleton && len(r.of(role.Name)) > 0:
+	case slices.ContainsFunc(r.Instances, func(i *Instance) bool { return r.rivals(role, i.Role, r.program(i).Singleton) }):
 		hindrance.Why = "it is a singleton, and another instance has yet to stop"
 	case r.until(seat.NotBefore):
 		hindrance.Why = fmt.Sprintf("it backs off until %s, after a failure", seat.NotBefore.UTC().Format(time.RFC3339))
@@ -163,8 +184,12 @@ func (r *reviewer) fill(role *Role, index int, hindrance Wait) {
 		r.plan.Start = append(r.plan.Start, r.start(role, index))
 		return
 	}
-	if !hindrance.Stuck && r.goesHome(role, seat) {
+	switch {
+	case hindrance.Stuck:
+	case r.goesHome(role, seat):
 		hindrance.Claim = seat.Home
+	case len(seat.Failed) > 0: // there may be no better
+		hindrance.Claim = seat.Failed[len(seat.Failed)-1]
 	}
 	r.wait(role, index, hindrance)
 }
@@ -179,14 +204,32 @@ func (r *reviewer) drain(role *Role, i *Instance, hindrance Wait) {
 		r.wait(role, i.Index, Wait{Stuck: true, Why: fmt.Sprintf("%s is being drained, and a strict instance does not leave its data. %s", i.Node, r.releaseHint(role, i.Index))})
 	case role.mayOverlap() || hindrance.Why != "":
 		r.fill(role, i.Index, hindrance)
-	case !r.Room(r.apart(role, i.Index, r.demand(role))):
-		r.plan.Roomy = true
-		r.wait(role, i.Index, Wait{Why: i.Node + " is being drained, and no other node has room"})
+	case !r.berth(role, i):
 	case role.OnFailure == RestartService:
-		r.plan.Restart = fmt.Sprintf("%s must leave %s, which is being drained", i.name(), i.Node)
+		r.berthed = append(r.berthed, i)
 	default:
 		r.release(i, i.Node+" is being drained")
 	}
+}
+
+// berth has a node keep room for an instance that must stop before its successor starts, and reports whether the room is there.
+func (r *reviewer) berth(role *Role, i *Instance) bool {
+	seat, d := r.seat(role.Name, i.Index), r.apart(role, i.Index, r.demand(role, i.Index))
+	d.Prefer, r.plan.Roomy = seat.Bound, true
+	node, free := r.Berth(d)
+	if node != seat.Bound {
+		// Berth knows nothing of this plan's, so there is one in each.
+		if r.plan.Wake = r.now; r.plan.Bind != nil {
+			return false
+		}
+		r.plan.Bind = []Bind{{seat, node}}
+	}
+	if node == "" {
+		r.wait(role, i.Index, Wait{Why: i.Node + " is being drained, and no other node has room"})
+	} else if !free {
+		r.wait(role, i.Index, Wait{Why: i.Node + " is being drained, and it moves to " + node + " when a job there has ended"})
+	}
+	return free
 }
 
 // handOver ends the overlap of an instance and its successor.

@@ -21,7 +21,8 @@ type scene struct {
 }
 
 func (c *scene) fleet() Fleet {
-	return Fleet{Node: func(name string) Condition { return c.nodes[name] }, Room: func(place.Demand) bool { return true }, Lost: c.lost}
+	return Fleet{Node: func(name string) Condition { return c.nodes[name] }, Room: func(place.Demand) bool { return true }, Lost: c.lost,
+		Berth: func(place.Demand) (string, bool) { return "spare", true }}
 }
 
 func (c *scene) apply(roles string, at time.Time) {

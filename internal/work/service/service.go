@@ -57,6 +57,8 @@ type History struct {
 	Failures map[string]Tally `json:"failures,omitempty"`
 	Paused   string           `json:"paused,omitempty"` // why
 	Until    time.Time        `json:"until,omitzero"`
+	// Proven is the digest of the last program to have started outside an update, which is worth going back to.
+	Proven string `json:"proven,omitempty"`
 }
 
 // A Seat is one index of a role, which one instance after another fills.
@@ -69,6 +71,8 @@ type Seat struct {
 	Ports   map[string]int    `json:"ports,omitempty"`
 	// Released lets a strict seat leave its data behind, once.
 	Released bool `json:"released,omitempty"`
+	// Bound is the node that keeps room for it, while a drain moves it old before new.
+	Bound string `json:"bound,omitempty"`
 
 	Vacated   time.Time `json:"vacated,omitzero"`
 	Lost      bool      `json:"lost,omitempty"`   // its home has had the grace period, so it is not waited for
@@ -112,6 +116,8 @@ type Fleet struct {
 	Node func(name string) Condition
 	// Room reports whether some node has room for a demand, or will once its jobs have ended.
 	Room func(place.Demand) bool
+	// Berth returns such a node, and whether the room is there already.
+	Berth func(place.Demand) (node string, free bool)
 	// Lost are the service's instances that have been given up, and may still be alive.
 	Lost []*fleet.Run
 	// Since is when the server started. No wait for a node has begun before it.
@@ -128,6 +134,18 @@ func (s *Service) spec() *Spec { return s.Specs[s.Revision] }
 
 // program returns an instance's role as it was when the instance was assigned.
 func (s *Service) program(i *Instance) *Role { return s.Specs[i.Revision].role(i.Role) }
+
+// roles returns the roles in force and then, with a count of 0, those that have been removed and still have instances.
+func (s *Service) roles() []Role {
+	roles := slices.Clone(s.spec().Roles)
+	for _, i := range s.Instances {
+		if !slices.ContainsFunc(roles, func(r Role) bool { return r.Name == i.Role }) {
+			roles = append(roles, *s.program(i))
+			roles[len(roles)-1].Count = 0
+		}
+	}
+	return roles
+}
 
 func (s *Service) outdated(i *Instance) bool { return !s.spec().runs(s.program(i)) }
 

@@ -13,8 +13,6 @@ import (
 // A Rollout is how far a change of spec has come.
 type Rollout struct {
 	Latest int `json:"latest"` // the last revision to be numbered
-	// Proven is set once every role has started under the revision in force, which is then worth going back to.
-	Proven bool `json:"proven,omitempty"`
 	// Fallback is the revision to go back to, while an update is under way.
 	Fallback int `json:"fallback,omitempty"`
 	// Abandoned is the revision that is being rolled back.
@@ -29,15 +27,13 @@ func (s *Service) revise(spec Spec, actor string, now time.Time) bool {
 	if old != nil && old.Fragile == spec.Fragile && digest(old.Roles) == digest(spec.Roles) {
 		return false
 	}
-	changed := false
 	for _, role := range spec.Roles {
 		if h := s.history(role.Name, role.Count); !old.runs(&role) {
-			changed = true
 			h.forgive() // the failures were another program's
+			if old != nil && rollout.Fallback == 0 && s.worthKeeping(old, role.Name) {
+				rollout.Fallback = s.Revision
+			}
 		}
-	}
-	if changed && rollout.Proven {
-		rollout.Fallback, rollout.Proven = s.Revision, false
 	}
 	rollout.Latest++
 	rollout.Abandoned, rollout.RolledBack, rollout.Progressed = 0, "", now
@@ -51,14 +47,22 @@ func (s *Service) revise(spec Spec, actor string, now time.Time) bool {
 	return true
 }
 
+// worthKeeping reports whether a spec is better than one in which a role fails: it has started that role or, if it lacks it, any other.
+func (s *Service) worthKeeping(spec *Spec, name string) bool {
+	return slices.ContainsFunc(spec.Roles, func(role Role) bool {
+		return s.History[role.Name].Proven == role.Digest && (role.Name == name || spec.role(name) == nil)
+	})
+}
+
 // onTrial reports whether a role's program has yet to show that it is fit to replace an older one.
 func (s *Service) onTrial(role *Role) bool {
-	return s.Rollout.Fallback != 0 && s.spec().runs(role) && !s.Specs[s.Rollout.Fallback].runs(role)
+	old := s.Specs[s.Rollout.Fallback]
+	return old != nil && s.spec().runs(role) && !old.runs(role) && s.worthKeeping(old, role.Name)
 }
 
 func (s *Service) rollBack(why string, now time.Time) {
 	rollout := &s.Rollout
-	s.Revision, rollout.Abandoned, rollout.Fallback, rollout.Proven = rollout.Fallback, s.Revision, 0, true
+	s.Revision, rollout.Abandoned, rollout.Fallback = rollout.Fallback, s.Revision, 0
 	rollout.RolledBack, rollout.Progressed = fmt.Sprintf("revision %d was rolled back, since %s", rollout.Abandoned, why), now
 	s.tell("service.rolled-back", "", "%s", rollout.RolledBack)
 }
@@ -70,8 +74,11 @@ func (s *Service) minReady(role *Role) int {
 	if role.Update.MinReady != nil {
 		least = *role.Update.MinReady
 	}
-	if undone := s.Specs[s.Rollout.Abandoned].role(role.Name); undone != nil && undone.Update.MinReady != nil && !role.Singleton {
+	if undone := s.Specs[s.Rollout.Abandoned].role(role.Name); undone != nil && undone.Update.MinReady != nil {
 		least = max(least, *undone.Update.MinReady)
+	}
+	if !role.mayOverlap() { // it can have no stand-in
+		return min(least, role.Count-1)
 	}
 	return min(least, role.Count)
 }
@@ -146,7 +153,7 @@ func (r *reviewer) update(role *Role) {
 func (s *Service) advanceRollout(f Fleet, now time.Time) (wake time.Time) {
 	rollout := &s.Rollout
 	var pending *Role
-	proven, busy := true, false
+	busy := false
 	for n := range s.spec().Roles {
 		role := &s.spec().Roles[n]
 		sound, unwatched := 0, false
@@ -168,18 +175,20 @@ func (s *Service) advanceRollout(f Fleet, now time.Time) (wake time.Time) {
 				}
 			}
 		}
-		shown := sound > 0 || role.Count == 0
-		if proven, busy = proven && shown, busy || unwatched; unwatched || s.changing(role) || s.onTrial(role) && !shown {
+		if busy = busy || unwatched; unwatched || s.changing(role) || s.onTrial(role) && sound == 0 && role.Count > 0 {
 			pending = cmp.Or(pending, role)
+		} else if sound > 0 && rollout.Fallback == 0 {
+			s.History[role.Name].Proven = role.Digest
 		}
 	}
 
 	switch {
 	case pending == nil && rollout.Fallback != 0:
-		rollout.Fallback, rollout.Proven = 0, true
+		rollout.Fallback = 0
 		s.tell("service.updated", "", "revision %d has replaced all that came before", s.Revision)
+		return s.advanceRollout(f, now) // which now finds its programs proven
 	case pending == nil:
-		rollout.Abandoned, rollout.Proven = 0, rollout.Proven || proven
+		rollout.Abandoned = 0
 	case rollout.Fallback != 0 && !busy: // an instance that is on its way has deadlines of its own
 		deadline := latest(rollout.Progressed, f.Since).Add(pending.Update.Deadline)
 		if now.Before(deadline) {
