@@ -120,7 +120,7 @@ func (l *serviceLog) follow(ctx context.Context) error {
 }
 
 func (l *serviceLog) print(ctx context.Context, run api.Run, follow bool) error {
-	var out io.Writer = l.app.stdout
+	out := l.app.stdout
 	if l.index < 0 {
 		lines := &prefixer{to: out, mu: &l.mu, prefix: run.Instance + " | "}
 		defer lines.end()

@@ -11,6 +11,9 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/store/storetest"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 )
@@ -410,9 +413,9 @@ func TestUpdates(t *testing.T) {
 				c.up(fmt.Sprintf(role, "serve", "{}"))
 				before := c.where()
 				c.apply(fmt.Sprintf(role, tt.command, tt.update))
-				least := c.watch("a", c.upTo(8*time.Second))
+				least := c.watch(c.upTo(8 * time.Second))
 				c.restart()
-				least = min(least, c.watch("a", time.Hour))
+				least = min(least, c.watch(time.Hour))
 				want, s := "better", c.show()
 				if tt.command != want {
 					want = "serve"
@@ -428,7 +431,7 @@ func TestUpdates(t *testing.T) {
 		inTown(t, 1, 2, 1, func(c *town) {
 			c.up(`[{name: a, count: 2, command: [serve]}]`)
 			c.apply(`[{name: a, count: 2, command: [better], update: {minReady: 2}}]`) // there is no room for a stand-in
-			if least := c.watch("a", time.Hour); least != 2 || !strings.Contains(c.show().RolledBack, "made no progress for 10m") {
+			if least := c.watch(time.Hour); least != 2 || !strings.Contains(c.show().RolledBack, "made no progress for 10m") {
 				c.t.Errorf("%d were ready; %+v", least, c.show())
 			}
 		})
@@ -437,7 +440,7 @@ func TestUpdates(t *testing.T) {
 		"a renamed role stays until the new one is proven": func(c *town) {
 			c.up(`[{name: a, count: 2, command: [serve]}]`)
 			c.apply(`[{name: b, count: 2, command: [hang], readiness: {command: [ok]}}]`)
-			if least := c.watch("a", time.Hour); least != 2 || c.show().RolledBack == "" {
+			if least := c.watch(time.Hour); least != 2 || c.show().RolledBack == "" {
 				c.t.Errorf("%d were ready; %+v", least, c.show())
 			}
 			if c.up(`[{name: b, count: 2, command: [serve]}]`); c.ready("a") > 0 {
@@ -505,7 +508,7 @@ func TestDrainingMovesInstances(t *testing.T) {
 					c.t.Error("it was stopped with nowhere to go")
 				}
 				c.bringUp(c.agents[1])
-				if least := c.watch("a", time.Minute); least != tt.least {
+				if least := c.watch(time.Minute); least != tt.least {
 					c.t.Errorf("as few as %d were ready, want %d", least, tt.least)
 				}
 				c.expect(0, tt.then)
@@ -561,6 +564,41 @@ func TestInstancesAndTheLedger(t *testing.T) {
 		c.finish()
 		if _, state := c.standing("node1"); state != fleet.NodeUp || !c.show().Steady {
 			c.t.Errorf("node1 is %s; %s", state, c.show().Message)
+		}
+	})
+}
+
+func TestServiceQueries(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		c := &town{world: &world{site: newSite(t, location)}}
+		a := c.site.join("a", 1)
+		a.lodge = func(link.Assignment) {}
+		prune := func() {
+			for more := true; more; {
+				c.do(func(tx *control.Tx) error { more = service.Prune(tx.SQL, tx.Now.Add(time.Hour), 1); return nil })
+			}
+		}
+		c.apply(`[{name: a, command: [serve]}]`)
+		id := c.show().ID
+		for range 2 {
+			a.obey()
+			c.command(service.Restart)
+			a.obey()
+		}
+		if prune(); len(c.runs(id)) != 1 || c.runs(id)[0].Attempt != 3 {
+			t.Errorf("after pruning, the runs are %+v", c.runs(id))
+		}
+		c.command(service.Remove)
+		a.obey()
+		c.apply(`[{name: a, count: 0, command: [serve]}]`)
+		prune()
+		_ = c.stop()
+		c.start()
+		ids := read(c.site, func(r store.Reader) ([]string, error) {
+			return store.Select(r, store.Column[string], `SELECT id FROM services`)
+		})
+		if len(ids) != 1 || ids[0] == id || ids[0] != c.show().ID {
+			t.Errorf("the services are %q, and the deleted one was %s", ids, id)
 		}
 	})
 }

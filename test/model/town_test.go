@@ -244,8 +244,9 @@ func (c *town) expect(after time.Duration, where string) {
 	}
 }
 
-// watch runs for a while, and returns the fewest of a role's processes that were ever ready.
-func (c *town) watch(role string, d time.Duration) int {
+// watch runs for a while, and returns the fewest of role a's processes that were ever ready.
+func (c *town) watch(d time.Duration) int {
+	const role = "a"
 	least := c.ready(role)
 	for end := time.Now().Add(d); time.Now().Before(end); least = min(least, c.ready(role)) {
 		c.step(end)
