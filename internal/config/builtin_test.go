@@ -35,6 +35,8 @@ func TestBuiltinRules(t *testing.T) {
 		{container(137, "OOMKilled", "No space left on device"), "oom/ job"},
 		{says("Pod has not started because FailedCreatePodSandBox: container init was OOM-killed (memory limit too low?)"), "oom/at-start job"},
 		{killedFor("DeadlineExceeded", ""), "timeout/ job"},
+		{says("the VM did not boot: network failed on h1: it has no bridge br0"), "vm_boot/network unknown"},
+		{says("the VM did not boot: start failed on h1: qemu has exited"), "vm_boot/ unknown"},
 		{killedFor("Exited", "the instance exited with code 0, and was to stay up"), "service/exited unknown"},
 		{killedFor("NotReady", "the instance was not ready within 2m: port 1 took no connection"), "service/not-ready unknown"},
 		{killedFor("Unhealthy", "the instance failed its liveness check (3 in a row): port 1 took no connection"), "service/unhealthy unknown"},

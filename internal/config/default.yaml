@@ -177,6 +177,14 @@ errorCategories:
           subcategory: memory
           hint: *memory-hint
 
+    - name: vm_boot
+      rules:
+        - onPodError: {pattern: '^the VM did not boot: .*\bbridge\b'}
+          subcategory: network
+          hint: Give the hypervisor the bridge that vms.network names.
+        - onPodError: {pattern: '^the VM did not boot: '}
+          hint: Read the message, and then the node's libvirt log.
+
     - name: cannot_execute
       rules:
         - onOutput: &wrong-format

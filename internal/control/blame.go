@@ -26,7 +26,7 @@ func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 		return nil
 	}
 
-	work, submitted := tx.tasker(run).Workload(run)
+	work, submitted := tx.kinds[run.Kind].(Weighed).Workload(run)
 	if n.Load().Witness(place.Demand{Work: work}) {
 		for m := range tx.paused {
 			if m != n {
@@ -167,8 +167,9 @@ func (tx *Tx) Revise(ending *fleet.Run, runs []string, to fleet.Blame) {
 			ending.Label.Blame, ending.BlamedBy = to, fleet.ByVerdict
 		case found && run.State == fleet.Failed && run.BlamedBy != fleet.ByRule && run.Label.Blame != to:
 			run.Label.Blame, run.BlamedBy = to, fleet.ByVerdict
-			if tx.SQL.UpdateRun(&run); run.Operation == "" {
-				tx.tasker(&run).Blamed(tx, &run)
+			tx.SQL.UpdateRun(&run)
+			if tasker, ok := tx.kinds[run.Kind].(Tasker); ok && run.Operation == "" {
+				tasker.Blamed(tx, &run)
 			}
 		}
 	}

@@ -17,6 +17,12 @@ type Driver interface {
 	Surveyed(tx *Tx, n *Node, restarted bool)
 }
 
+// A Weighed is a Kind whose runs are evidence for the blame ledger.
+type Weighed interface {
+	// Workload says which runs one of its runs compares with, and when that work was submitted.
+	Workload(run *fleet.Run) (work fleet.Workload, submitted time.Time)
+}
+
 // A hypervisor is the part of a Node that is about its guests.
 type hypervisor struct {
 	survey   *fleet.Survey // nil while the agent or libvirt does not answer
@@ -25,8 +31,8 @@ type hypervisor struct {
 	since    time.Time // of the trouble
 	calls    map[string]fleet.Call
 
-	guests    int
-	guestsUse fleet.Resources
+	guests, strangers int
+	guestsUse         fleet.Resources
 }
 
 // Survey returns what a hypervisor has, or nil if it does not answer.
@@ -53,18 +59,22 @@ func (n *Node) Boot() string {
 	return n.agent.Boot
 }
 
-// SetGuests says how many guests a node has, and what they use.
-func (s *State) SetGuests(n *Node, count int, use fleet.Resources) {
-	if n.guests != count || n.guestsUse != use {
-		n.guests, n.guestsUse = count, use
+// SetGuests says how many VMs a node has, how many other domains, and what they all use.
+func (s *State) SetGuests(n *Node, vms, strangers int, use fleet.Resources) {
+	if n.guests != vms+strangers || n.strangers != strangers || n.guestsUse != use {
+		n.guests, n.strangers, n.guestsUse = vms+strangers, strangers, use
 		s.refresh(n)
 	}
 }
 
-// Open journals an operation whose steps a Driver adds with Ask, and that it ends with Close.
+// VMs returns how many of a node's guests are the site's.
+func (n *Node) VMs() int { return n.guests - n.strangers }
+
+// Open journals an operation whose steps a Driver adds with Ask, and that it ends with Close. It has its id already, since its files carry that.
 func (tx *Tx) Open(op *Operation) {
-	op.Driven = true
-	tx.Begin(op)
+	op.Driven, op.State, op.Began = true, fleet.Running, tx.Now
+	tx.openOperation(op)
+	tx.journal(op)
 }
 
 // Ask makes a call on a node, in place of any of the operation's that has not been answered.
@@ -201,9 +211,12 @@ func (s *State) Party(agent, operation string) bool {
 // Conclude records an attempt that has been made with calls, as a run that has ended. It is classified and weighed as any is.
 func (tx *Tx) Conclude(run *fleet.Run, n *Node, o fleet.Outcome) {
 	run.ID, run.Node, run.Agent, run.State, run.Reported = store.NewID(), n.Name, n.agent.ID, fleet.Running, true
-	tx.track(run)
 	tx.SQL.AddRun(run, tx.stamp())
-	tx.end(run, o)
+	conclude(run, o, tx.site.Classifier)
+	verdict := tx.weigh(run)
+	if tx.record(run, o); verdict != nil {
+		tx.convict(n, *verdict)
+	}
 }
 
 // TakeTurn notes that a node has just been chosen, so that its equals go first next time.

@@ -19,8 +19,8 @@ type Stayer interface {
 
 // A Watcher is a Kind whose work depends on how nodes stand.
 type Watcher interface {
-	// FleetChanged tells it that some node has come, gone, or been held or brought up.
-	FleetChanged()
+	// FleetChanged tells it that a node has come, is going, or has been held or brought up.
+	FleetChanged(n *Node)
 }
 
 // Observe takes an agent's word on its live runs.
@@ -116,10 +116,10 @@ func (n *Node) Draining() bool {
 	return slices.ContainsFunc(n.Holds, func(h fleet.Hold) bool { return h.Drain })
 }
 
-func (s *State) fleetChanged() {
+func (s *State) fleetChanged(n *Node) {
 	for _, kind := range s.kinds {
 		if watcher, ok := kind.(Watcher); ok {
-			watcher.FleetChanged()
+			watcher.FleetChanged(n)
 		}
 	}
 }

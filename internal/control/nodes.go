@@ -134,7 +134,7 @@ func (s *State) refresh(n *Node) {
 // nodeChanged is refresh for a change that goes into the node's history.
 func (tx *Tx) nodeChanged(n *Node, e fleet.Event) {
 	tx.refresh(n)
-	tx.fleetChanged()
+	tx.fleetChanged(n)
 	e.Node = n.Name
 	tx.Emit(e)
 	tx.Publish(TopicNodes)
@@ -202,8 +202,8 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 		return fleet.Refuse(fleet.Conflict, "%s of service %s may still be alive on node %s", lost[0].Name(), lost[0].Instance.Service, name).
 			Try("once you know that the machine is off, run: ostler node remove %s --force", name)
 	}
-	if n.guests > 0 && !force {
-		return fleet.Refuse(fleet.Conflict, "node %s still has guests: %d", name, n.guests).
+	if n.VMs() > 0 && !force {
+		return fleet.Refuse(fleet.Conflict, "node %s still has VMs: %d", name, n.VMs()).
 			Try("drain it, or if it is gone for good give its VMs up with: ostler node remove %s --force", name)
 	}
 	if len(n.runs) > 0 && !force {

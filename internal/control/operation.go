@@ -82,7 +82,7 @@ func (op *Operation) stepOf(run *fleet.Run) *Step { return &op.Steps[run.Attempt
 func (op *Operation) next() (due []int, end fleet.State) {
 	first := slices.IndexFunc(op.Steps, func(s Step) bool { return s.State == "" })
 	switch {
-	case op.Driven, slices.ContainsFunc(op.Steps, func(s Step) bool { return s.State == fleet.Queued || s.State == fleet.Running }):
+	case slices.ContainsFunc(op.Steps, func(s Step) bool { return s.State == fleet.Queued || s.State == fleet.Running }):
 		return nil, ""
 	case !slices.ContainsFunc(op.Steps, func(s Step) bool { return s.State != fleet.Succeeded }):
 		return nil, fleet.Succeeded

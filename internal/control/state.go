@@ -24,8 +24,7 @@ type Tasker interface {
 	Launch(s *State, run *fleet.Run) fleet.Launch
 	// Ended tells it that one of its runs has ended, and has been recorded.
 	Ended(tx *Tx, run *fleet.Run)
-	// Workload says which runs one of its open runs compares with, and when that work was submitted.
-	Workload(run *fleet.Run) (work fleet.Workload, submitted time.Time)
+	Weighed
 	// Blamed tells it that a verdict has laid one of its failed runs on the node. The work may have ended.
 	Blamed(tx *Tx, run *fleet.Run)
 	// Flush is called last in every commit, so that work that has changed many times is written once.

@@ -94,5 +94,6 @@ type Reply struct {
 	Call  string `json:"call"`
 	Error string `json:"error,omitempty"` // one line for people
 	Sum   string `json:"sum,omitempty"`
+	Size  Bytes  `json:"-"` // of the disk with that Sum, as a guest sees it. The server fills it in.
 	Baton Baton  `json:"baton,omitzero"`
 }

@@ -69,7 +69,7 @@ func (b *book) Review(tx *control.Tx) {
 }
 
 // FleetChanged implements control.Watcher.
-func (b *book) FleetChanged() {
+func (b *book) FleetChanged(*control.Node) {
 	for _, l := range b.services {
 		b.due[l] = struct{}{}
 	}

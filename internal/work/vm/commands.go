@@ -1,0 +1,247 @@
+package vm
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/control"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/work/machine"
+)
+
+// defaultSize is that of a VM that is given none.
+var defaultSize = fleet.Resources{CPU: fleet.Core, Memory: fleet.GiB}
+
+func (b *book) named(name string) *live {
+	for _, v := range b.vms {
+		if v.Guest.Name == name && v.State != Deleted {
+			return v
+		}
+	}
+	return nil
+}
+
+// find returns the VM that has a name, or else the only one whose id has that start.
+func (b *book) find(ref string) (*live, error) {
+	if v := cmp.Or(b.vms[ref], b.named(ref)); v != nil {
+		return v, nil
+	}
+	var found []*live
+	for id, v := range b.vms {
+		if v.Guest.Name == ref || len(ref) >= 4 && strings.HasPrefix(id, ref) {
+			found = append(found, v)
+		}
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	return nil, fleet.Refuse(fleet.NotFound, "there is no VM named %.80q", ref).Try("see the VMs with: ostler vm list")
+}
+
+func (v *VM) authorise(user fleet.User) error {
+	if user.Manages(v.Guest.Owner) {
+		return nil
+	}
+	return fleet.Refuse(fleet.Forbidden, "VM %s belongs to %s", v.Guest.Name, v.Guest.Owner).Try("ask its owner or an admin")
+}
+
+func (s site) checkNewName(name string) error {
+	if s.named(name) != nil {
+		return fleet.Refuse(fleet.Conflict, "there is a VM named %s already", name).Try("choose another name")
+	}
+	return checkName("VM", name)
+}
+
+// uuidOf returns the UUID of a domain that ostler defines.
+func uuidOf(id, site string) string {
+	h := id + site
+	return fmt.Sprintf("%s-%s-%s-%s-%s", h[:8], h[8:12], h[12:16], h[16:20], h[20:])
+}
+
+// Boot makes a VM, and begins to boot it. One that no node has room for is refused.
+func Boot(tx *control.Tx, user fleet.User, ask api.VMBoot) (api.VMOperation, error) {
+	s, id, op := siteOf(tx, user), store.NewID(), store.NewID()
+	if err := s.checkNewName(ask.Name); err != nil {
+		return api.VMOperation{}, err
+	}
+	if node := s.unheard(); node != "" && tx.Restoring() {
+		return api.VMOperation{}, fleet.Refuse(fleet.Conflict, "the site is in restore mode, and %s may have VMs and addresses that it does not know", node).Try("see what is left with: ostler restore status")
+	}
+	key := strings.TrimSpace(ask.SSHKey)
+	if problems := (machine.Image{SSHKey: key}).Check(); problems != nil {
+		return api.VMOperation{}, fleet.RefuseProblems(problems)
+	}
+	image, err := s.image(ask.Image)
+	if err != nil {
+		return api.VMOperation{}, err
+	}
+	v := &VM{State: Building, Power: fleet.PowerNone, Created: tx.Now}
+	v.Guest = fleet.Guest{
+		ID: id, UUID: uuidOf(id, tx.Stamp().Site), Site: tx.Stamp().Site, Name: ask.Name, Owner: user.Name, Size: defaultSize, SSHKey: key,
+		Root: fleet.Disk{File: diskFile("disk", op), Image: image, Size: image.Size},
+	}
+	if v.Copy, err = s.sized(v.Copy, ask.VMSize); err != nil {
+		return api.VMOperation{}, err
+	}
+	for _, name := range ask.Volumes {
+		disk, err := s.volumeDisk(&v.Guest, name)
+		if err != nil {
+			return api.VMOperation{}, err
+		}
+		v.Guest.Volumes = append(v.Guest.Volumes, disk)
+	}
+	if v.Guest.NIC, err = s.network(v.Guest); err != nil {
+		return api.VMOperation{}, err
+	}
+	r := newRequest(op, opBoot, v, s)
+	if r.After.Node, err = s.place(v, v.Copy, ask.On, nil); err != nil {
+		return api.VMOperation{}, err
+	}
+	r.Goal, r.On = Active, ask.On
+	r.boot()
+	l := s.open(v)
+	s.begin(l, r.Work, "from image "+image.Name)
+	return s.started(l), nil
+}
+
+// started makes an operation's first move, and returns it.
+func (s site) started(v *live) api.VMOperation {
+	op := s.Operation(v.Work.ID)
+	s.advance(siteOf(s.Tx, ostler), v)
+	return PresentOperation(s.State, *op)
+}
+
+// Act begins an operation on a VM.
+func Act(tx *control.Tx, user fleet.User, ref string, action api.VMAction) (api.VMOperation, error) {
+	s := siteOf(tx, user)
+	v, err := s.find(ref)
+	if err != nil {
+		return api.VMOperation{}, err
+	}
+	if err := v.authorise(user); err != nil {
+		return api.VMOperation{}, err
+	}
+	if err := s.act(v, action, ""); err != nil {
+		return api.VMOperation{}, err
+	}
+	return s.started(v), nil
+}
+
+func (s site) act(v *live, action api.VMAction, why string) error {
+	name, old, deleting := v.Guest.Name, v.Work, action.Action == opDelete
+	n, _ := s.Node(v.Node)
+	switch {
+	case v.Unverified && (v.Node != "" || !deleting):
+		return fleet.Refuse(fleet.Conflict, "VM %s has not been found on any hypervisor since the restore", name).Try("see what is left with: ostler restore status")
+	case old != nil && old.Name == opCleanUp && v.State != Deleted:
+		return fleet.Refuse(fleet.Unavailable, "VM %s is being cleaned up after", name).Try("try again in a moment")
+	case old != nil && (!deleting || old.Parked == "" || len(old.Before.Guest.Volumes)+len(old.After.Guest.Volumes) > 0):
+		return fleet.Refuse(fleet.Conflict, "VM %s is in the midst of %s", name, old.Name).Try("see how far that has come with: ostler vm show %s", name)
+	case n != nil && n.Survey() == nil && !deleting:
+		silence, _ := n.Unsurveyed()
+		return fleet.Refuse(fleet.Unavailable, "VM %s is on %s, and %s", name, n.Name, silence).Try("try again when the node is back")
+	}
+	w, err := plan(store.NewID(), v.VM, action, s)
+	if err != nil {
+		return err
+	}
+	if old != nil { // the deletion does all that was owed
+		for _, node := range old.nodes() {
+			if node != v.Node {
+				v.owe(Debt{Node: node, Force: true, Why: "the VM is deleted"})
+			}
+		}
+		s.abandon(v, "the VM is being deleted")
+	}
+	if v.Unverified {
+		v.Unverified = false
+		for _, d := range v.Guest.Volumes {
+			s.doubtVolume(d.Volume, "it may be older than it was when "+name+" last had it")
+		}
+	}
+	s.begin(v, w, why)
+	return nil
+}
+
+// Adopt takes over a domain where it is.
+func Adopt(tx *control.Tx, user fleet.User, ask api.VMAdoption) (api.VM, error) {
+	s := siteOf(tx, user)
+	if _, err := tx.Node(ask.Node); err != nil {
+		return api.VM{}, err
+	}
+	for _, d := range s.strangers(tx.State) {
+		if d.node == ask.Node && (d.Name == ask.Domain || d.UUID == ask.Domain || s.ours(tx.State, d.Domain) && d.Guest.Name == ask.Domain) {
+			v, err := s.adopt(d, ask)
+			if err != nil {
+				return api.VM{}, err
+			}
+			return v.present(tx.State, s.book), nil
+		}
+	}
+	return api.VM{}, fleet.Refuse(fleet.NotFound, "node %s shows no domain named %.80q that is not a VM already", ask.Node, ask.Domain).Try("see them with: ostler vm list --unmanaged")
+}
+
+func (b *book) ours(s *control.State, d fleet.Domain) bool {
+	return d.Guest != nil && d.Guest.Site == s.Stamp().Site && d.Guest.UUID == d.UUID && isID(d.Guest.ID)
+}
+
+func isID(text string) bool { return len(text) == 16 && strings.Trim(text, "0123456789abcdef") == "" }
+
+// strangers returns the domains that no VM is.
+func (b *book) strangers(s *control.State) (all []hosted) {
+	known := make(map[string]bool)
+	for _, v := range b.vms {
+		known[v.Guest.UUID] = true
+	}
+	for _, d := range domains(s) {
+		if !known[d.UUID] {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+// adopt makes a record for a domain. One of our own has all of that in its metadata.
+func (s site) adopt(d hosted, ask api.VMAdoption) (*live, error) {
+	record := &VM{Copy: Copy{Node: d.node}, State: stateOf(d.Power), Power: d.Power, Created: s.Now}
+	ours := s.ours(s.State, d.Domain)
+	if record.Guest = (fleet.Guest{ID: store.NewID(), UUID: d.UUID, Site: s.Stamp().Site, Name: d.Name, Owner: s.user.Name, Size: d.Size, Adopted: true}); ours {
+		record.Guest, record.State = *d.Guest, Restored(powerOf(d.Domain))
+	}
+	g := &record.Guest
+	g.Name, g.Owner = cmp.Or(ask.Name, g.Name), cmp.Or(ask.Owner, g.Owner)
+	if err := cmp.Or(s.checkNewName(g.Name), fleet.CheckName("user", g.Owner)); err != nil {
+		return nil, err
+	}
+	v := s.open(record)
+	v.tellBy(s.user.Name, "vm.adopted", "domain %s is now a VM of %s's", d.Name, g.Owner)
+	if s.recall(v); !ours {
+		r := newRequest(store.NewID(), opAdopt, record, s)
+		r.Resumes = true
+		r.in("adopting").add(fleet.Define)
+		s.begin(v, r.Work, "")
+	}
+	s.advance(siteOf(s.Tx, ostler), v)
+	return v, nil
+}
+
+// Console returns the agent that has a VM's console log, and the VM's id.
+func Console(s *control.State, user fleet.User, ref string) (agent, id string, err error) {
+	v, err := bookOf(s).find(ref)
+	if err != nil {
+		return "", "", err
+	} else if err := v.authorise(user); err != nil {
+		return "", "", err
+	}
+	n, _ := s.Node(v.Node)
+	switch {
+	case v.Guest.Adopted:
+		return "", "", fleet.Refuse(fleet.Conflict, "VM %s was adopted, and its console is where its own definition says", v.Guest.Name).Try("on %s, use: virsh console %s", v.Node, v.Guest.UUID)
+	case n == nil:
+		return "", "", fleet.Refuse(fleet.Conflict, "VM %s is %s, and on no node", v.Guest.Name, v.State).Try("see it with: ostler vm show %s", v.Guest.Name)
+	}
+	return n.Agent, v.Guest.ID, nil
+}

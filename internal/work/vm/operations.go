@@ -1,0 +1,289 @@
+package vm
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// The operations that decisions name.
+const (
+	opBoot        = "boot"
+	opDelete      = "delete"
+	opSoftDelete  = "soft-delete"
+	opStart       = "start"
+	opResize      = "resize"
+	opConfirm     = "confirm"
+	opMigrate     = "migrate"
+	opMigrateLive = "live-migrate"
+	opShelve      = "shelve"
+	opDetach      = "detach"
+	opAdopt       = "adopt"
+	opCleanUp     = "clean-up"
+)
+
+// A request is an operation that is being planned. It changes nothing until it is begun.
+type request struct {
+	planner
+	api.VMAction
+	vm   *VM
+	site site
+}
+
+// An operation is what a person may ask of a VM.
+type operation struct {
+	from []State
+	goal State // empty for the state that it was in
+	// rewrites is set if it needs disks that ostler has made.
+	rewrites bool
+	plan     func(*request) error
+}
+
+var (
+	standing = []State{Active, Stopped, Paused, Suspended}
+	settled  = []State{Active, Stopped}
+)
+
+// simply plans an operation of one call.
+func simply(task string, verb fleet.Verb) func(*request) error {
+	return func(r *request) error { r.in(task).add(verb).Force = r.Hard; return nil }
+}
+
+func starting(task string) func(*request) error {
+	return func(r *request) error { r.in(task).start(); return nil }
+}
+
+var operations = map[string]operation{
+	opStart:      {from: []State{Stopped, Error}, goal: Active, plan: starting("powering-on")},
+	"stop":       {from: []State{Active, Paused, Suspended, Error}, goal: Stopped, plan: simply("powering-off", fleet.Stop)},
+	"reboot":     {from: []State{Active, Stopped, Paused, Rescued, Resized, Error}, plan: (*request).reboot},
+	"pause":      {from: []State{Active}, goal: Paused, plan: simply("pausing", fleet.Pause)},
+	"unpause":    {from: []State{Paused}, goal: Active, plan: simply("unpausing", fleet.Unpause)},
+	"suspend":    {from: []State{Active}, goal: Suspended, plan: simply("suspending", fleet.Save)},
+	"resume":     {from: []State{Suspended}, goal: Active, plan: starting("resuming")},
+	opSoftDelete: {from: standing, goal: SoftDeleted, plan: simply("soft-deleting", fleet.Stop)},
+	"restore":    {from: []State{SoftDeleted}, goal: Active, plan: starting(taskRestoring)},
+	opDelete: {from: []State{Building, Active, Stopped, Paused, Suspended, Rescued, Resized, Shelved, SoftDeleted, Error}, goal: Deleted,
+		plan: (*request).planDelete},
+
+	"rescue":   {from: []State{Active, Stopped, Error}, goal: Rescued, rewrites: true, plan: (*request).planRescue},
+	"unrescue": {from: []State{Rescued}, goal: Active, plan: func(r *request) error { r.After.Guest.Rescue = nil; r.unrescue(); return nil }},
+	"rebuild":  {from: []State{Active, Stopped, Error}, rewrites: true, plan: (*request).planRebuild},
+	"snapshot": {from: standing, plan: (*request).planSnapshot},
+	"backup":   {from: standing, plan: (*request).planBackup},
+
+	opResize:      {from: settled, goal: Resized, rewrites: true, plan: (*request).planResize},
+	opConfirm:     {from: []State{Resized}, plan: (*request).planConfirm},
+	"revert":      {from: []State{Resized}, plan: (*request).planRevert},
+	opMigrate:     {from: []State{Active, Stopped, SoftDeleted}, rewrites: true, plan: (*request).planMigrate},
+	opMigrateLive: {from: []State{Active, Paused}, rewrites: true, plan: (*request).planMigrate},
+	opShelve:      {from: standing, goal: Shelved, rewrites: true, plan: func(r *request) error { r.After.Node = ""; r.shelve(); return nil }},
+	"unshelve":    {from: []State{Shelved}, goal: Active, plan: (*request).planUnshelve},
+
+	"attach": {from: settled, rewrites: true, plan: (*request).planAttach},
+	opDetach: {from: settled, plan: (*request).planDetach},
+}
+
+// Operations returns the names of those that can be asked of a VM that exists.
+func Operations() []string { return slices.Sorted(maps.Keys(operations)) }
+
+func newRequest(id, name string, v *VM, at site) *request {
+	w := &Work{ID: id, Name: name, Goal: v.State, Before: v.Copy, After: v.Copy, Was: v.State, WasPower: v.Power, WasKept: v.Kept, Began: at.Now}
+	w.After.Guest.Serial++
+	return &request{planner: planner{Work: w}, vm: v, site: at}
+}
+
+// plan returns the work that an action asks for, or a refusal.
+func plan(id string, v *VM, action api.VMAction, at site) (*Work, error) {
+	op, known := operations[action.Action]
+	switch name := v.Guest.Name; {
+	case !known:
+		return nil, fleet.Refuse(fleet.Invalid, "there is no operation named %.80q", action.Action).Try("use one of: %s", strings.Join(Operations(), ", "))
+	case !slices.Contains(op.from, v.State):
+		return nil, fleet.Refuse(fleet.Conflict, "VM %s is %s, and %s is for one that is %s", name, v.State, action.Action, either(op.from)).Try("%s", wayOut(v))
+	case v.Node == "" && v.State == Error && action.Action != opDelete:
+		return nil, fleet.Refuse(fleet.Conflict, "VM %s is on no node: %s", name, v.Fault).Try("delete it, and boot another")
+	case op.rewrites && v.Guest.Adopted:
+		return nil, fleet.Refuse(fleet.Conflict, "VM %s was adopted, and %s needs disks that ostler has made", name, action.Action).Try("take a snapshot of it, and boot a new VM from that")
+	}
+	r := newRequest(id, action.Action, v, at)
+	r.VMAction, r.Goal = action, cmp.Or(op.goal, v.State)
+	return r.Work, op.plan(r)
+}
+
+func either(states []State) string {
+	text := ""
+	for i, s := range states {
+		if i > 0 && i == len(states)-1 {
+			text += " or "
+		} else if i > 0 {
+			text += ", "
+		}
+		text += string(s)
+	}
+	return text
+}
+
+func wayOut(v *VM) string {
+	verb, ok := map[State]string{
+		Stopped: "start", Paused: "unpause", Suspended: "resume", Rescued: "unrescue", Resized: "confirm", Shelved: "unshelve", SoftDeleted: "restore", Error: "reboot",
+	}[v.State]
+	if !ok {
+		return "see it with: ostler vm show " + v.Guest.Name
+	}
+	return fmt.Sprintf("first run: ostler vm %s %s", verb, v.Guest.Name)
+}
+
+func (r *request) reboot() error {
+	if r.in("rebooting"); r.Hard {
+		r.in("rebooting_hard")
+	}
+	if r.Was != Rescued && r.Was != Resized {
+		r.Goal = Active
+	}
+	r.add(fleet.Stop).Force = r.Hard
+	r.start()
+	return nil
+}
+
+func (r *request) planDelete() error {
+	r.After.Node, r.After.Guest.NIC, r.After.Guest.Volumes = "", nil, nil
+	r.delete()
+	return nil
+}
+
+// overlay returns a new disk over the image that is asked for, or else the VM's own.
+func (r *request) overlay(kind string, least fleet.Bytes) (disk fleet.Disk, err error) {
+	disk = fleet.Disk{File: diskFile(kind, r.ID), Image: r.Before.Guest.Root.Image}
+	if r.VMAction.Image != "" {
+		if disk.Image, err = r.site.image(r.VMAction.Image); err != nil {
+			return disk, err
+		}
+	}
+	disk.Size = max(least, disk.Image.Size)
+	return disk, nil
+}
+
+func diskFile(kind, id string) string { return kind + "-" + id + ".qcow2" }
+
+func (r *request) planRescue() error {
+	disk, err := r.overlay("rescue", 0)
+	r.After.Guest.Rescue = &disk
+	r.rescue()
+	return err
+}
+
+func (r *request) planRebuild() (err error) {
+	if r.After.Guest.Root, err = r.overlay("disk", r.Before.Guest.Root.Size); r.Was == Error {
+		r.Goal = Active
+	}
+	r.rebuild()
+	return err
+}
+
+func (r *request) planSnapshot() (err error) {
+	task := "image_snapshot"
+	if r.WasPower == fleet.PowerRunning {
+		task = "image_live_snapshot"
+	}
+	r.capture(task, "image_uploading")
+	r.Work.Image, err = r.site.newImage(r.vm, r.ID, kindSnapshot, r.VMAction.Name)
+	return err
+}
+
+// defaultRotation is how many backups of one series a VM keeps.
+const defaultRotation = 7
+
+func (r *request) planBackup() (err error) {
+	if r.Rotation < 0 {
+		return fleet.Refuse(fleet.Invalid, "a VM cannot keep %d backups", r.Rotation).Try("keep 1 or more")
+	}
+	series := cmp.Or(r.Series, "backup")
+	if err := checkName("series of backups", series); err != nil {
+		return err
+	}
+	r.capture("image_backup", "image_backup")
+	name := fmt.Sprintf("%s-%s-%s-%s", r.vm.Guest.Name, series, r.site.Now.UTC().Format("20060102-150405"), r.ID[:4])
+	if r.Work.Image, err = r.site.newImage(r.vm, r.ID, kindBackup, cmp.Or(r.VMAction.Name, name)); err == nil {
+		r.Work.Image.Series, r.Work.Image.Rotation = series, cmp.Or(r.Rotation, defaultRotation)
+	}
+	return err
+}
+
+func (r *request) planResize() (err error) {
+	if r.VMSize == (api.VMSize{}) {
+		return fleet.Refuse(fleet.Invalid, "the resize does not say to what").Try("give a flavor, or cpu, memory or disk")
+	}
+	if r.After, err = r.site.sized(r.After, r.VMSize); err != nil {
+		return err
+	}
+	if old, g := r.Before.Guest, &r.After.Guest; g.Size == old.Size && g.Root.Size == old.Root.Size && g.Flavor == old.Flavor {
+		return fleet.Refuse(fleet.Conflict, "VM %s has that size already", g.Name).Try("to move it, run: ostler vm migrate %s", g.Name)
+	}
+	r.After.Guest.Root.File = diskFile("disk", r.ID)
+	if r.After.Node, err = r.site.place(r.vm, r.After, r.To, nil); err != nil {
+		return err
+	}
+	r.move([4]string{"resize_prep", "resize_migrating", "resize_migrated", "resize_finish"}, Stopped)
+	return nil
+}
+
+func (r *request) planConfirm() error {
+	r.Goal = ""
+	r.in("resize_confirming").tidy(false)
+	return nil
+}
+
+func (r *request) planRevert() error {
+	serial := r.After.Guest.Serial
+	r.After, r.Goal = *r.vm.Kept, ""
+	r.After.Guest.Serial = serial
+	r.revert()
+	return nil
+}
+
+func (r *request) planMigrate() (err error) {
+	if r.After.Node, err = r.site.place(r.vm, r.After, r.To, []string{r.Before.Node}); err != nil {
+		return err
+	}
+	if r.Work.Name == opMigrateLive {
+		r.migrateLive()
+	} else {
+		r.move([4]string{taskMigrating, taskMigrating, taskMigrating, taskMigrating}, "")
+	}
+	return nil
+}
+
+func (r *request) planUnshelve() (err error) {
+	r.After.Node, err = r.site.place(r.vm, r.After, r.To, nil)
+	r.unshelve()
+	return err
+}
+
+func (r *request) planAttach() error {
+	g := &r.After.Guest
+	disk, err := r.site.volumeDisk(g, r.Volume)
+	g.Volumes, r.Resumes = append(slices.Clip(g.Volumes), disk), true
+	r.attach(disk)
+	return err
+}
+
+func (r *request) planDetach() error {
+	volume, err := r.site.volume(r.Volume)
+	if err != nil {
+		return err
+	}
+	g := &r.After.Guest
+	i := slices.IndexFunc(g.Volumes, func(d fleet.Disk) bool { return d.Volume == volume.ID })
+	if i < 0 {
+		return fleet.Refuse(fleet.Conflict, "VM %s does not have volume %s", g.Name, volume.Name).Try("see who has it with: ostler volume list")
+	}
+	r.detach(g.Volumes[i])
+	g.Volumes, r.Resumes = slices.Delete(slices.Clone(g.Volumes), i, i+1), true
+	return nil
+}
