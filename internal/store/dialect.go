@@ -22,15 +22,15 @@ type dialect struct {
 	goose          goose.Dialect
 	begin          string
 	snapshot       sql.IsolationLevel
+	// tables lists the names of the tables, and references each one that has a foreign key with the one that it is to.
+	tables, references string
 }
 
 func dialectOf(location string) (dialect, error) {
-	scheme, rest, isURL := strings.Cut(location, "://")
+	scheme, _, isURL := strings.Cut(location, "://")
 	switch {
-	case !isURL:
-		return sqlite(strings.TrimPrefix(location, "sqlite:"))
-	case scheme == "sqlite":
-		return sqlite(rest)
+	case !isURL, scheme == "sqlite":
+		return sqlite(FileOf(location))
 	case scheme == "postgres" || scheme == "postgresql":
 		return dialect{
 			name:   "the PostgreSQL database",
@@ -38,9 +38,25 @@ func dialectOf(location string) (dialect, error) {
 			goose:    goose.DialectPostgres,
 			begin:    "BEGIN",
 			snapshot: sql.LevelRepeatableRead,
+			tables:   `SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()`,
+			references: `SELECT child.relname::text, parent.relname::text FROM pg_constraint
+				JOIN pg_class child ON child.oid = conrelid JOIN pg_class parent ON parent.oid = confrelid
+				WHERE connamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema()) AND parent.relnamespace = connamespace`,
 		}, nil
 	}
 	return dialect{}, fleet.Refuse(fleet.Invalid, "unknown kind of database %q", scheme).Try("give a SQLite file's path, or a postgres:// URL")
+}
+
+// FileOf returns the path of the database at a location, or "" if it is not a file.
+func FileOf(location string) string {
+	scheme, rest, isURL := strings.Cut(location, "://")
+	switch {
+	case !isURL:
+		return strings.TrimPrefix(location, "sqlite:")
+	case scheme == "sqlite":
+		return rest
+	}
+	return ""
 }
 
 func sqlite(path string) (dialect, error) {
@@ -60,7 +76,9 @@ func sqlite(path string) (dialect, error) {
 	return dialect{
 		name:   path,
 		driver: "sqlite", source: source.String(),
-		goose: goose.DialectSQLite3,
-		begin: "BEGIN IMMEDIATE",
+		goose:      goose.DialectSQLite3,
+		begin:      "BEGIN IMMEDIATE",
+		tables:     `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'`,
+		references: `SELECT t.name, k."table" FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'`,
 	}, nil
 }

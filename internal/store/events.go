@@ -23,7 +23,7 @@ type EventFilter struct {
 	Limit                         int
 }
 
-// Events returns a page of events, oldest first.
+// Events returns a page of events, oldest first. Each has the present epoch, whose history it has become part of.
 func Events(r Reader, f EventFilter) ([]fleet.Event, error) {
 	var where Where
 	where.And("seq > ?", f.After)
@@ -39,7 +39,7 @@ func Events(r Reader, f EventFilter) ([]fleet.Event, error) {
 	events, err := Select(r, func(e *fleet.Event) []any {
 		return []any{&e.Seq, &e.Stamp.Site, &e.Stamp.Epoch, &e.Stamp.Term, &e.Stamp.Commit, Time(&e.At),
 			&e.Kind, &e.Actor, &e.Work, &e.Run, &e.Node, &e.Message, &e.Category, &e.Subcategory, &e.Service, &e.VM}
-	}, fmt.Sprintf(`SELECT seq, (SELECT id FROM site), epoch, term, commit_no, at, kind, actor, work, run, node, message, category, subcategory, service, vm
+	}, fmt.Sprintf(`SELECT seq, (SELECT id FROM site), (SELECT epoch FROM site), term, commit_no, at, kind, actor, work, run, node, message, category, subcategory, service, vm
 		FROM events%s ORDER BY seq %s LIMIT %d`, &where, order, f.Limit), where.Args...)
 	if f.Newest {
 		slices.Reverse(events)

@@ -51,20 +51,6 @@ func (db *DB) TakeTerm() (fleet.Stamp, error) {
 	return head.Stamp, tx.Commit()
 }
 
-// Lacks reports whether a commit of this site and epoch is missing from the
-// database, which is then an older copy of the one that made it.
-func Lacks(r Reader, s fleet.Stamp) (bool, error) {
-	head, err := ReadHead(r)
-	if err != nil || s.Site != head.Stamp.Site || s.Epoch != head.Stamp.Epoch {
-		return false, err
-	}
-	last, known, err := First(r, Column[int64], `SELECT COALESCE(
-			(SELECT after_commit FROM terms n WHERE n.epoch = t.epoch AND n.term = t.term + 1),
-			(SELECT last_commit FROM site))
-		FROM terms t WHERE id = $1`, s.TermID)
-	return !known || s.Commit > last, err
-}
-
 // CommitAs moves the site's head and commits, if the head's term still stands.
 func (tx *Tx) CommitAs(head Head) error {
 	changed := tx.Exec(`UPDATE site SET last_commit = $1, last_event = $2 WHERE epoch = $3 AND term = $4`,

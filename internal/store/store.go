@@ -24,6 +24,9 @@ var migrations embed.FS
 // maxConnections leaves room for the writer and for readers on every core of a small server.
 const maxConnections = 16
 
+// versionTable lists the migrations that a database has had.
+const versionTable = "migrations"
+
 // A DB is a site's database.
 type DB struct {
 	pool    *sql.DB
@@ -34,6 +37,17 @@ type DB struct {
 // Open opens the database at a postgres:// URL or a SQLite file's path, and
 // brings its tables up to date.
 func Open(ctx context.Context, location string) (*DB, error) {
+	db, err := connect(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.migrate(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func connect(ctx context.Context, location string) (*DB, error) {
 	d, err := dialectOf(location)
 	if err != nil {
 		return nil, err
@@ -44,22 +58,19 @@ func Open(ctx context.Context, location string) (*DB, error) {
 	}
 	pool.SetMaxOpenConns(maxConnections)
 	pool.SetMaxIdleConns(maxConnections)
-	db := &DB{pool: pool, dialect: d}
-	if err := db.migrate(ctx); err != nil {
-		return nil, errors.Join(err, pool.Close())
+	if err := pool.PingContext(ctx); err != nil {
+		pool.Close()
+		return nil, fleet.Refuse(fleet.Unavailable, "cannot open %s: %s", d.name, err).Try("check that it is a database that this user may write, or name another with --db")
 	}
-	return db, nil
+	return &DB{pool: pool, dialect: d}, nil
 }
 
 func (db *DB) migrate(ctx context.Context) error {
-	if err := db.pool.PingContext(ctx); err != nil {
-		return fleet.Refuse(fleet.Unavailable, "cannot open %s: %s", db.dialect.name, err).Try("check that it is a database that this user may write, or name another with --db")
-	}
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(db.dialect.goose, db.pool, files, goose.WithTableName("migrations"))
+	provider, err := goose.NewProvider(db.dialect.goose, db.pool, files, goose.WithTableName(versionTable))
 	if err != nil {
 		return err
 	}

@@ -28,16 +28,17 @@ var mayImport = map[string][]string{
 	"internal/blob":     {},
 	"internal/textfile": {"internal/fleet"},
 	"internal/link":     {"internal/fleet"},
-	"internal/store":    {"internal/fleet"},
+	"internal/backup":   {"internal/fleet"},
+	"internal/store":    {"internal/fleet", "internal/backup"},
 	"internal/evidence": {"api", "internal/fleet", "internal/policy", "internal/textfile"},
 	"internal/config":   {"api", "internal/fleet", "internal/policy", "internal/link", "internal/textfile", "internal/evidence"},
 	"internal/control":  {"internal/fleet", "internal/policy", "internal/link", "internal/store", "internal/config"},
 	"internal/work":     {"api", "internal/fleet", "internal/policy", "internal/store", "internal/control", "internal/config", "internal/evidence"},
 	"internal/agent":    {"api", "client", "internal/fleet", "internal/link", "internal/disk", "internal/archive", "internal/blob"},
-	"internal/server": {"api", "client", "internal/archive", "internal/blob", "internal/fleet", "internal/policy", "internal/link", "internal/disk", "internal/config",
+	"internal/server": {"api", "client", "internal/archive", "internal/backup", "internal/blob", "internal/fleet", "internal/policy", "internal/link", "internal/disk", "internal/config",
 		"internal/store", "internal/control", "internal/work"},
 	// The command line reaches a site only through client. It imports server and agent to start them.
-	"internal/cli": {"api", "client", "internal/archive", "internal/fleet", "internal/policy", "internal/disk", "internal/config", "internal/textfile",
+	"internal/cli": {"api", "client", "internal/archive", "internal/backup", "internal/fleet", "internal/policy", "internal/disk", "internal/config", "internal/textfile",
 		"internal/evidence", "internal/work", "internal/server", "internal/agent"},
 }
 
