@@ -203,6 +203,7 @@ func (c *Client) send(ctx context.Context, method, path, key string, payload []b
 	var body []byte
 	if err == nil {
 		defer resp.Body.Close()
+		noteRestoring(ctx, resp)
 		body, err = io.ReadAll(resp.Body)
 	}
 	if err != nil {

@@ -62,6 +62,7 @@ type agent struct {
 	health   *health.Checker
 	guests   Hypervisor // nil unless the node is one
 	hello    link.Hello
+	witness  *witness
 	ready    bool
 }
 
@@ -92,7 +93,8 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	a := &agent{opts: opts, identity: id, backend: backend, health: health.New(id.Name), hello: newHello()}
+	a := &agent{opts: opts, identity: id, backend: backend, health: health.New(id.Name), hello: newHello(), witness: openWitness(opts.Dir)}
+	a.hello.Seen = a.witness.kept
 	if a.guests, err = a.openHypervisor(); err != nil {
 		return errors.Join(err, backend.Close())
 	} else if a.guests != nil {
@@ -155,6 +157,7 @@ func (a *agent) connect(ctx context.Context) (worked bool, err error) {
 			return a.serve(ctx, conn, address)
 		}
 		if errors.Is(err, link.ErrRevoked) {
+			a.opts.Log.Warn("the server does not know this agent; if its database was restored from before the node enrolled, join again, and the node's work carries on")
 			return false, id.revoked(err)
 		}
 		failures = append(failures, err)

@@ -20,6 +20,7 @@ func newHello() link.Hello {
 // serve runs one link to its end. worked reports whether the server sent orders on it.
 func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string) (worked bool, err error) {
 	defer conn.Shutdown()
+	defer a.witness.close()
 	heartbeat, err := a.greet(conn)
 	if err != nil {
 		return false, err
@@ -40,7 +41,7 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 				return err
 			}
 			if message.Orders != nil {
-				a.hello.Seen = message.Orders.Stamp
+				a.see(message.Orders)
 				a.backend.Apply(*message.Orders)
 				a.health.Apply(*message.Orders, conn)
 				if !worked {
@@ -75,6 +76,16 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 	})
 	err = tasks.Wait()
 	return worked, err
+}
+
+// see records orders' stamp before they are carried out. If it cannot, the keeper
+// must not forget any run, or an older database could have it started again.
+func (a *agent) see(orders *link.Orders) {
+	a.hello.Seen = orders.Stamp
+	if err := a.witness.keep(orders.Stamp); err != nil && len(orders.Ack) > 0 {
+		a.opts.Log.Warn("what the agent has seen could not be recorded, so ended runs are kept until its next link", "error", err)
+		orders.Ack = nil
+	}
 }
 
 // greet opens the link, and returns the period of its heartbeat.

@@ -13,7 +13,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Work:", []*cobra.Command{a.runCommand(), a.applyCommand(), a.jobCommand(), a.serviceCommand(), a.vmCommand(), a.leaseCommand(), a.retryPolicyCommand(), a.explainCommand(), a.auditCommand()}},
 		{"The fleet:", []*cobra.Command{a.nodeCommand(), a.flavorCommand(), a.imageCommand(), a.volumeCommand(), a.eventsCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}},
-		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), keeperCommand(), a.bmcCommand()}},
+		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), a.backupCommand(), a.restoreCommand(), keeperCommand(), a.bmcCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {
@@ -21,6 +21,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	root.PersistentPreRun = a.warnOfRestoring
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)

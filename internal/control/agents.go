@@ -23,6 +23,7 @@ type Agent struct {
 	session     Session // nil until it reports, and once it is lost
 	keeper      string  // the one that takes new runs
 	silentSince time.Time
+	heard       bool // it has reported to this server, and since restore mode began
 }
 
 func newAgent(record store.Agent, now time.Time) *Agent {
@@ -57,6 +58,7 @@ func (tx *Tx) Enrol(name, keyHash, token string) (string, error) {
 		n = tx.addNode(fleet.Node{Name: name, Joined: tx.Now})
 	}
 	n.Agent, n.agent, a.node = a.ID, a, n
+	tx.Trust(doubtAgent, keyHash)
 	tx.SQL.PutAgent(a.Agent)
 	tx.SQL.PutNode(n.Node)
 	tx.nodeChanged(n, fleet.Event{Kind: "node.joined", Message: "enrolled with join token " + fleet.ShortID(token)})
@@ -85,9 +87,14 @@ func (tx *Tx) expireSilent() {
 			continue
 		}
 		for _, run := range a.node.Runs() {
+			if tx.awaitsReport(run) {
+				continue
+			}
 			tx.giveUp(run, fleet.LeaseExpired, fmt.Sprintf("Node %s did not answer for %s. The run may still be going there, and is stopped if the node returns.",
 				run.Node, fleet.FormatDuration(grace)))
 		}
-		delete(tx.silent, a)
+		if len(a.node.runs) == 0 {
+			delete(tx.silent, a)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -46,10 +47,14 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 	tx.probing = w.trouble != nil
 	refusals, err = tx.apply(batch)
 	if err == nil {
+		if id := tx.head.Stamp.TermID; !slices.Contains(w.terms, id) {
+			w.terms = append(w.terms, id)
+		}
 		err = tx.commit()
 	}
 	if err == nil {
 		w.trouble = nil
+		w.restoring.Store(tx.Restoring())
 		tx.deliver()
 		for _, alarm := range tx.alarms {
 			w.log.Error(alarm)
@@ -96,6 +101,9 @@ func (tx *Tx) apply(batch []request) (refusals []error, err error) {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 	}()
+	if tx.Restoring() && tx.restore.Pending {
+		tx.beginRestore(*tx.restore)
+	}
 	refusals = make([]error, len(batch))
 	for i, r := range batch {
 		writes := tx.SQL.Writes()
@@ -106,6 +114,7 @@ func (tx *Tx) apply(batch []request) (refusals []error, err error) {
 		}
 	}
 	tx.deadline = time.Time{}
+	tx.resumeBorneOut()
 	tx.expireSilent()
 	tx.fireTimers()
 	for _, kind := range tx.kinds {
@@ -143,12 +152,13 @@ func (w *Writer) load() error {
 	if err != nil {
 		return fmt.Errorf("load the site: %w", err)
 	}
-	if got := state.head.Stamp; got.Epoch != w.term.Epoch || got.Term != w.term.Term {
+	if !slices.Contains(w.terms, state.head.Stamp.TermID) {
 		return store.ErrDeposed
 	}
 	if err := sql.Commit(); err != nil {
 		return err
 	}
 	w.state = state
+	w.restoring.Store(state.Restoring())
 	return nil
 }

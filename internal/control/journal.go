@@ -32,17 +32,12 @@ func (s *State) Operation(id string) *Operation { return s.operations[id] }
 
 // StopOperation drops the steps that have not started, and orders the others to stop.
 func (tx *Tx) StopOperation(op *Operation) {
-	op.Stopping = true
-	for i := range op.Steps {
-		switch step := &op.Steps[i]; step.State {
-		case fleet.Queued:
-			step.State = fleet.Cancelled
-			tx.leaveGate(step)
-		case fleet.Running:
+	for _, step := range op.Steps {
+		if step.State == fleet.Running {
 			tx.Stop(tx.runs[step.Run])
 		}
 	}
-	tx.advanceOperation(op)
+	tx.Abandon(op)
 }
 
 // yield fails the steps against a node that have not started, and must not now that a person has marked it down.
@@ -71,6 +66,7 @@ func (tx *Tx) advanceOperation(op *Operation) {
 			op.Steps[i].Launch = fleet.Launch{}
 		}
 		delete(tx.operations, op.ID)
+		tx.Trust(doubtOperation, op.ID)
 		for _, name := range op.Nodes {
 			n := tx.nodes[name]
 			n.operations = slices.DeleteFunc(n.operations, func(o *Operation) bool { return o == op })
@@ -141,6 +137,9 @@ func (s *State) gateOf(step *Step) *gate {
 }
 
 func (s *State) enterGate(p pendingStep) {
+	if s.Suspended(p.op) {
+		return
+	}
 	g := s.gateOf(p.step())
 	g.waiting = append(g.waiting, p)
 	s.openGate(g)
@@ -171,6 +170,8 @@ func (s *State) WhyWaiting(op *Operation, nodes []place.Node) string {
 		step := &op.Steps[i]
 		switch g := s.gates[step.Gate]; {
 		case step.State != fleet.Queued:
+		case s.Suspended(op):
+			return "its " + step.Name + " step may have run since the restored backup was taken; see: ostler restore status"
 		case !slices.Contains(g.through, step):
 			return fmt.Sprintf("no more than %d of %s may run at once", step.Limit, step.Gate)
 		default:

@@ -20,10 +20,9 @@ const maxReason = 1000
 // A Node is a node with what is live on it.
 type Node struct {
 	fleet.Node
-	agent *Agent // nil for a machine that only runners reach
-	runs  map[string]*fleet.Run
-	// strays are runs that the node has and the server does not. They keep their resources.
-	strays map[string]fleet.Resources
+	agent  *Agent // nil for a machine that only runners reach
+	runs   map[string]*fleet.Run
+	strays map[string]*Stray
 	used   fleet.Resources
 	whole  bool // its one run has it to itself
 	turn   int64
@@ -220,6 +219,7 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 			tx.settle(run, by, "is taken to have ended, since its node is removed")
 		}
 	}
+	tx.Trust(doubtMachine, name)
 	tx.SQL.DeleteNode(name)
 	message := "removed"
 	if a := n.agent; a != nil {
@@ -235,6 +235,7 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	tx.ledger.note(note{Reset: name}) // the next machine of this name is another
 	delete(tx.nodes, name)
 	delete(tx.paused, n)
+	delete(tx.strayed, n)
 	delete(tx.free, n)
 	return nil
 }

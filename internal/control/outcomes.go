@@ -19,6 +19,9 @@ func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
 		return err
 	}
 	for _, o := range outcomes {
+		if err := tx.recognise(a.node, o.Run); err != nil {
+			return err
+		}
 		run := a.node.runs[o.Run]
 		if run != nil {
 			run.Reported, run.Unsettled = true, len(run.Targets) > 0 && outlived(o)
@@ -41,10 +44,14 @@ func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
 // open. It returns the run if it was the agent's.
 func (tx *Tx) recordStray(a *Agent, o fleet.Outcome) (*fleet.Run, error) {
 	n := a.node
-	if request, ok := n.strays[o.Run]; ok {
-		delete(n.strays, o.Run)
-		n.used = n.used.Sub(request)
+	what := ""
+	if stray := n.strays[o.Run]; stray != nil {
+		if stray.Origin != nil {
+			what = "; it was " + stray.name()
+		}
+		n.dropStray(o.Run)
 		tx.refresh(n)
+		tx.fleetChanged() // work may have been waiting for it to be decided
 	}
 	run, known, err := store.Run(tx.SQL, o.Run)
 	if err != nil {
@@ -53,7 +60,7 @@ func (tx *Tx) recordStray(a *Agent, o fleet.Outcome) (*fleet.Run, error) {
 	event := fleet.Event{Run: o.Run, Node: n.Name}
 	switch {
 	case !known:
-		event.Kind, event.Message = "run.unknown", "a run that the server does not know "+describe(o)
+		event.Kind, event.Message = "run.unknown", "a run that the server does not know "+describe(o)+what
 	case run.Agent != a.ID:
 		event.Kind, event.Message = "run.misreported", fmt.Sprintf("ignored a result for a run that belongs to node %s", run.Node)
 	case run.Reported:
@@ -90,6 +97,9 @@ func describe(o fleet.Outcome) string {
 func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 	o := fleet.Outcome{Ended: tx.Now, Internal: why, Evidence: fleet.Evidence{Message: message}}
 	run.Unsettled = (len(run.Targets) > 0 || run.Instance != nil) && why != fleet.PodMissing // only then are its processes known to be dead
+	if tx.Doubted(run.ID) {
+		o.Internal, o.Evidence.Message = fleet.OutcomeLost, "The run was open in the records that were restored, and may have finished since. "+message
+	}
 	if run.Stopping {
 		// Nobody wanted its result, so it is no failure.
 		o = fleet.Outcome{Ended: tx.Now, Stopped: true}
@@ -100,6 +110,7 @@ func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 // end is the one path by which a run of any kind ends.
 func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 	tx.untrack(run)
+	tx.Trust(doubtRun, run.ID)
 	conclude(run, o, tx.site.Classifier)
 	if run.Unsettled {
 		tx.unsettle(run)

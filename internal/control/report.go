@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -27,7 +28,13 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 
 	rebooted := a.Boot != "" && a.Boot != report.Boot
 	tx.attach(a, session, report, rebooted)
+	tx.verify(a.node, report)
 	for _, k := range report.Keepers {
+		for _, ended := range k.Ended {
+			if a.node.runs[ended.Run] == nil && a.node.strays[ended.Run] == nil {
+				a.node.addStray(ended, k.ID) // until its outcome is recorded
+			}
+		}
 		if err := tx.Record(agent, k.Outcomes); err != nil {
 			return err
 		}
@@ -44,7 +51,10 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 			run.Keeper = a.keeper
 			tx.SQL.UpdateRun(run)
 		}
-		tx.order(run)
+		// A live instance would only be given a registry, made from records that may be old.
+		if run.Instance == nil || run.Stopping || !tx.Distrusted(run.Kind, run.Work) || !lists(report, run.ID) {
+			tx.order(run)
+		}
 	}
 	tx.repeatCalls(a.node)
 	return tx.noteStrays(a.node, report)
@@ -64,7 +74,7 @@ func (tx *Tx) attach(a *Agent, session Session, report link.Report, rebooted boo
 	if a.session != session {
 		tx.dropSurvey(n)
 	}
-	a.session = session
+	a.session, a.heard = session, true
 	delete(tx.silent, a)
 	switch {
 	case rebooted:
@@ -108,17 +118,16 @@ func lossMessage(run *fleet.Run, rebooted bool) string {
 // noteStrays accounts for the live runs that the server has not. One that the
 // server ended is ordered to stop; one that it never knew is left alone.
 func (tx *Tx) noteStrays(n *Node, report link.Report) error {
-	before := n.strays
-	for _, request := range before {
-		n.used = n.used.Sub(request)
+	before := maps.Clone(n.strays)
+	for run := range before {
+		n.dropStray(run)
 	}
-	n.strays = make(map[string]fleet.Resources)
 	for _, k := range report.Keepers {
 		for _, live := range k.Live {
 			if n.runs[live.Run] != nil {
 				continue
 			}
-			n.strays[live.Run], n.used = live.Request, n.used.Add(live.Request)
+			stray := n.addStray(live, k.ID)
 			run, known, err := store.Run(tx.SQL, live.Run)
 			if err != nil {
 				return err
@@ -129,11 +138,16 @@ func (tx *Tx) noteStrays(n *Node, report link.Report) error {
 				run.Agent, run.Keeper = n.agent.ID, k.ID
 				tx.orderStop(&run)
 				event = run.Event("run.late", "the run had been given up and is still going, so it is stopped")
+			} else {
+				stray.unknown, tx.strayed[n] = true, struct{}{}
 			}
 			if _, told := before[live.Run]; !told {
 				tx.Emit(event)
 			}
 		}
+	}
+	if len(before)+len(n.strays) > 0 {
+		tx.fleetChanged()
 	}
 	tx.settleAbsent(n)
 	tx.refresh(n)

@@ -76,7 +76,7 @@ func (tx *Tx) order(run *fleet.Run) {
 	}
 	launch.Env = append(slices.Clip(launch.Env), "OSTLER_NODE="+run.Node)
 	orders := tx.ordersFor(tx.agents[run.Agent])
-	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Launch: launch})
+	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Launch: launch, Origin: tx.originOf(run, launch)})
 }
 
 func (tx *Tx) orderStop(run *fleet.Run) {

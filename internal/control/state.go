@@ -38,12 +38,14 @@ type Loader func(r store.Reader, s *State) (Kind, error)
 
 // State is all that is live. Finished work is only in the database.
 type State struct {
-	head      store.Head
-	loaded    time.Time
-	restoring bool
-	site      *config.Site
-	queues    []string
-	kinds     map[string]Kind
+	head    store.Head
+	loaded  time.Time
+	restore *store.RestoreMode // nil outside restore mode
+	strayed map[*Node]struct{} // those that have had an unknown run
+	marks   marks
+	site    *config.Site
+	queues  []string
+	kinds   map[string]Kind
 
 	agents map[string]*Agent // by id
 	nodes  map[string]*Node
@@ -99,10 +101,14 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		operations: make(map[string]*Operation),
 		gates:      make(map[string]*gate),
 		unsettled:  make(map[string]*fleet.Run),
+		strayed:    make(map[*Node]struct{}),
 		silent:     make(map[*Agent]struct{}),
 	}
 	var err error
 	if s.head, err = store.ReadHead(r); err != nil {
+		return nil, err
+	}
+	if err := s.loadRestore(r); err != nil {
 		return nil, err
 	}
 	if s.site, err = loadSite(r); err != nil {

@@ -10,6 +10,9 @@ import (
 // weighStep counts an ended step for or against its targets, rather than its
 // runner, and returns the verdicts that follow.
 func (tx *Tx) weighStep(run *fleet.Run, o fleet.Outcome) []blame.Verdict {
+	if o.Internal == fleet.OutcomeLost {
+		return nil
+	}
 	op := tx.operations[run.Operation]
 	work := op.stepOf(run).Workload
 	targets := tx.kinds[op.Kind].(Operator).Judge(tx, run, o)

@@ -6,6 +6,7 @@ import "sync"
 const (
 	TopicEvents   = "events"
 	TopicNodes    = "nodes"
+	TopicRestore  = "restore"
 	TopicSettings = "settings"
 )
 

@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -43,13 +44,14 @@ type request struct {
 
 // A Writer owns a site's live state and its database's writes.
 type Writer struct {
-	db       *store.DB
-	log      *slog.Logger
-	loaders  map[string]Loader
-	term     fleet.Stamp
-	requests chan request
-	stopped  chan struct{}
-	topics   topics
+	db        *store.DB
+	log       *slog.Logger
+	loaders   map[string]Loader
+	terms     []string // the ids of its own: one from its start, and one for each epoch that it has begun
+	requests  chan request
+	stopped   chan struct{}
+	topics    topics
+	restoring atomic.Bool // as last committed
 
 	// mu is held from the first command of a commit until its orders are sent.
 	mu    sync.RWMutex
@@ -65,7 +67,7 @@ func Open(db *store.DB, loaders map[string]Loader, log *slog.Logger) (*Writer, e
 		return nil, fmt.Errorf("take a new term: %w", err)
 	}
 	w := &Writer{
-		db: db, log: log, loaders: loaders, term: term,
+		db: db, log: log, loaders: loaders, terms: []string{term.TermID},
 		requests: make(chan request, maxBatch),
 		stopped:  make(chan struct{}),
 	}

@@ -57,7 +57,7 @@ type Hello struct {
 	// Instance is new at each start of the agent. It tells a reconnection from
 	// a second agent that runs on a copy of the first one's folder.
 	Instance string `json:"instance"`
-	// Seen is the newest stamp on any orders that the agent has had.
+	// Seen is the newest stamp on any orders that the agent has had, in this start or an earlier one.
 	Seen fleet.Stamp `json:"seen,omitzero"`
 }
 
@@ -91,6 +91,8 @@ type Keeper struct {
 	Current  bool            `json:"current,omitempty"`
 	Live     []LiveRun       `json:"live,omitempty"`
 	Outcomes []fleet.Outcome `json:"outcomes,omitempty"`
+	// Ended describes the runs of those outcomes, as they were when they were live.
+	Ended []LiveRun `json:"ended,omitempty"`
 }
 
 // A LiveRun is a run that has not ended.
@@ -98,6 +100,7 @@ type LiveRun struct {
 	Run     string          `json:"run"`
 	Request fleet.Resources `json:"request,omitzero"`
 	Status  *fleet.Status   `json:"status,omitempty"` // of an instance that has started
+	Origin  *fleet.Origin   `json:"origin,omitempty"` // as in its Assignment
 }
 
 // Orders are what one commit asks of an agent. They are carried out in the
@@ -124,9 +127,10 @@ type Ack struct {
 // An Assignment gives a run to one keeper. No other may start it, and that
 // keeper ignores it if it knows the run already, but for an instance's bulletin.
 type Assignment struct {
-	Run    string       `json:"run"`
-	Keeper string       `json:"keeper"`
-	Launch fleet.Launch `json:"launch"`
+	Run    string        `json:"run"`
+	Keeper string        `json:"keeper"`
+	Launch fleet.Launch  `json:"launch"`
+	Origin *fleet.Origin `json:"origin,omitempty"`
 }
 
 // A Post replaces an instance's bulletin.

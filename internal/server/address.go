@@ -45,8 +45,8 @@ func (s *Server) listen() (net.Listener, error) {
 		return nil, fleet.Refuse(fleet.Invalid, "cannot listen on %q: it is not a host and a port", address).
 			Try("write it as 127.0.0.1:%s, or :%[1]s for every interface", DefaultPort)
 	}
-	portFile := filepath.Join(s.opts.Home, "port")
-	stored, _ := os.ReadFile(portFile) // a new site has none
+	record := filepath.Join(s.opts.Home, portFile)
+	stored, _ := os.ReadFile(record) // a new site has none
 	last := strings.TrimSpace(string(stored))
 	ports := []string{port}
 	if port == "0" && last != "" {
@@ -68,11 +68,11 @@ func (s *Server) listen() (net.Listener, error) {
 	}
 	bound := l.Addr().(*net.TCPAddr)
 	s.endpoint = endpointOf(bound, s.opts, ownHosts())
-	if now := strconv.Itoa(bound.Port); now != last {
+	if s.port = strconv.Itoa(bound.Port); s.port != last {
 		if last != "" {
-			s.opts.Log.Warn("the server's port has changed, so agents that joined before need --server", "was", last, "now", now)
+			s.opts.Log.Warn("the server's port has changed, so agents that joined before need --server", "was", last, "now", s.port)
 		}
-		if err := disk.WriteFile(portFile, []byte(now+"\n"), 0o644); err != nil {
+		if err := disk.WriteFile(record, []byte(s.port+"\n"), 0o644); err != nil {
 			return nil, errors.Join(err, l.Close())
 		}
 	}

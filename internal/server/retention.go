@@ -52,8 +52,13 @@ func (s *Server) keepTidy(ctx context.Context) {
 	}
 }
 
-// sweepArchives removes the archives that no run names.
+// sweepArchives removes the archives that no run names, unless the records may be old, and lack the runs.
 func (s *Server) sweepArchives(ctx context.Context) {
+	mayBeOld := true
+	_ = s.writer.View(func(state *control.State) error { mayBeOld = state.MayBeOld(time.Now()); return nil })
+	if mayBeOld {
+		return
+	}
 	err := s.archives.Sweep(time.Now().Add(-archiveGrace), func() (sums []string, err error) {
 		err = s.db.Read(ctx, func(r store.Reader) error {
 			sums, err = store.Select(r, store.Column[string], `SELECT archive FROM runs WHERE archive <> ''`)

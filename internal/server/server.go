@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,13 @@ type Options struct {
 	Log             *slog.Logger
 }
 
+// The files in a home.
+const (
+	databaseFile = "ostler.db"
+	lockFile     = "server.lock"
+	portFile     = "port"
+)
+
 // kinds are the kinds of work that a site runs.
 var kinds = map[string]control.Loader{job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load, service.Kind: service.Load, vm.Kind: vm.Load}
 
@@ -57,6 +65,7 @@ type Server struct {
 	archives  *archive.Folder
 	blobs     *blob.Folder
 	endpoint  endpoint
+	port      string
 
 	tasks   *errgroup.Group
 	stop    context.CancelFunc
@@ -124,6 +133,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.tasks.Go(func() error { s.keepTidy(ctx); return nil })
+	s.tasks.Go(func() error { s.logRestoreMode(ctx); return nil })
 	s.serve(ctx, newListener(tcp, certs.config(s.authority)))
 	return nil
 }
@@ -132,7 +142,7 @@ func (s *Server) lockHome() error {
 	if err := os.MkdirAll(s.opts.Home, 0o700); err != nil {
 		return fleet.Refuse(fleet.Invalid, "cannot make the server's home: %s", err).Try("set OSTLER_HOME to a folder that you may write")
 	}
-	lock, err := disk.Lock(filepath.Join(s.opts.Home, "server.lock"))
+	lock, err := disk.Lock(filepath.Join(s.opts.Home, lockFile))
 	if errors.Is(err, disk.ErrLocked) {
 		return fleet.Refuse(fleet.Conflict, "a server is already running with its home in %s", s.opts.Home).Try("use that one, stop it, or set OSTLER_HOME to another folder")
 	} else if err != nil {
@@ -142,12 +152,12 @@ func (s *Server) lockHome() error {
 	return nil
 }
 
+func (s *Server) location() string {
+	return cmp.Or(s.opts.DB, filepath.Join(s.opts.Home, databaseFile))
+}
+
 func (s *Server) openSite(ctx context.Context) (err error) {
-	location := s.opts.DB
-	if location == "" {
-		location = filepath.Join(s.opts.Home, "ostler.db")
-	}
-	if s.db, err = store.Open(ctx, location); err != nil {
+	if s.db, err = store.Open(ctx, s.location()); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.db)
@@ -169,7 +179,7 @@ func (s *Server) serve(ctx context.Context, l net.Listener) {
 	web := &http.Server{
 		Handler: api.New(api.Site{
 			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links,
-			Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, ReadConfig: s.readConfig, Log: s.opts.Log,
+			Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: s.opts.Log,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,

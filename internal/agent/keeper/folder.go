@@ -14,6 +14,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/agent/cgroup"
 	"github.com/ostler-fleet/ostler/internal/agent/proc"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
 )
 
 // The files in a keeper's folder.
@@ -52,6 +53,7 @@ type identity struct {
 // and started none but these that had not been acknowledged.
 type record struct {
 	Outcomes []fleet.Outcome `json:"outcomes"`
+	Ended    []link.LiveRun  `json:"ended,omitempty"`
 }
 
 // ID returns the keeper's id.
@@ -116,12 +118,12 @@ func greet(socket *net.UnixConn, deadline time.Time) (*Conn, Hello, error) {
 }
 
 // Record returns the outcomes that the keeper left, if it retired in good order.
-func (f Folder) Record() (outcomes []fleet.Outcome, retired bool, err error) {
+func (f Folder) Record() (left Hello, retired bool, err error) {
 	var r record
 	if err = f.read(recordFile, &r); errors.Is(err, fs.ErrNotExist) {
-		return nil, false, nil
+		return left, false, nil
 	}
-	return r.Outcomes, err == nil, err
+	return Hello{Outcomes: r.Outcomes, Ended: r.Ended}, err == nil, err
 }
 
 // LastWords returns the start of the keeper's log, which says why if it crashed.

@@ -20,9 +20,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"time"
 
@@ -52,6 +54,7 @@ type keeper struct {
 	settings link.Settings
 	live     map[string]*run
 	ended    map[string]fleet.Outcome // until acknowledged
+	were     map[string]link.LiveRun  // what those runs were
 	children map[int]*child
 	mark     proc.Mark // the last that was given out
 }
@@ -71,6 +74,7 @@ func Main(args []string) error {
 		listener: listener,
 		live:     make(map[string]*run),
 		ended:    make(map[string]fleet.Outcome),
+		were:     make(map[string]link.LiveRun),
 		children: make(map[int]*child),
 		mark:     proc.KeeperMark(f.ID()),
 	}
@@ -155,7 +159,7 @@ func (k *keeper) serve(agent *conn[Orders, News]) {
 }
 
 func (k *keeper) hello() *Hello {
-	h := &Hello{Version: Version, Cgroups: k.cgroups.Version, Outcomes: k.outcomes()}
+	h := &Hello{Version: Version, Cgroups: k.cgroups.Version, Outcomes: k.outcomes(), Ended: slices.Collect(maps.Values(k.were))}
 	if k.noCgroups != nil {
 		h.Cgroups, h.NoCgroups = "", k.noCgroups.Error()
 	}
@@ -184,10 +188,11 @@ func (k *keeper) obey(o Orders) {
 	}
 	for _, id := range o.Ack {
 		delete(k.ended, id)
+		delete(k.were, id)
 	}
 	for _, a := range o.Start {
 		if !k.knows(a.Run) {
-			r := &run{id: a.Run, launch: a.Launch, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
+			r := &run{id: a.Run, launch: a.Launch, origin: a.Origin, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
 			r.lodger = newLodger(a.Launch.Lodging)
 			k.live[r.id] = r
 			k.workers.Go(func() { k.supervise(r) })
@@ -224,6 +229,9 @@ func (k *keeper) tell(n News) {
 
 // conclude keeps a run's outcome until it is acknowledged.
 func (k *keeper) conclude(o fleet.Outcome) {
+	if r := k.live[o.Run]; r != nil && r.origin != nil {
+		k.were[o.Run] = r.describe()
+	}
 	delete(k.live, o.Run)
 	k.ended[o.Run] = o
 	k.tell(News{Outcome: &o})
@@ -241,7 +249,7 @@ func (k *keeper) retireIfIdle() {
 		slog.Warn("cannot remove cgroups", "error", err)
 	}
 	// If the folder has been removed, no agent can ever come for the outcomes.
-	if err := k.folder.writeRecord(record{k.outcomes()}); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := k.folder.writeRecord(record{k.outcomes(), slices.Collect(maps.Values(k.were))}); err != nil && !errors.Is(err, os.ErrNotExist) {
 		time.AfterFunc(retryAfter, func() { k.locked(k.retireIfIdle) })
 		return
 	}

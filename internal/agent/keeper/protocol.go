@@ -56,6 +56,7 @@ type Hello struct {
 	Version   int             `json:"version"`
 	Live      []link.LiveRun  `json:"live,omitempty"`
 	Outcomes  []fleet.Outcome `json:"outcomes,omitempty"`
+	Ended     []link.LiveRun  `json:"ended,omitempty"`   // as in link.Keeper
 	Cgroups   string          `json:"cgroups,omitempty"` // as in fleet.Facts
 	NoCgroups string          `json:"no_cgroups,omitempty"`
 }

@@ -32,6 +32,7 @@ const (
 type run struct {
 	id       string
 	launch   fleet.Launch
+	origin   *fleet.Origin
 	host     Host
 	settings link.Settings
 	lodger   *lodger // of an instance
@@ -155,7 +156,7 @@ func (r *run) openPipes() (err error) {
 }
 
 func (r *run) describe() link.LiveRun {
-	live := link.LiveRun{Run: r.id, Request: r.launch.Request}
+	live := link.LiveRun{Run: r.id, Request: r.launch.Request, Origin: r.origin}
 	if r.lodger != nil {
 		live.Status = r.lodger.status
 	}

@@ -130,7 +130,7 @@ func (r *run) keepRegistry(ctx context.Context, told chan<- struct{}) {
 			again = time.After(retryAfter)
 			continue
 		}
-		if latest.Notices > written.Notices {
+		if latest.Notices != written.Notices { // a restored server counts on from an older number
 			select {
 			case told <- struct{}{}:
 			default:

@@ -172,13 +172,14 @@ func (b *Backend) Apply(o link.Orders) {
 		for _, ack := range o.Ack {
 			if _, ok := m.ended[ack.Run]; ok {
 				delete(m.ended, ack.Run)
+				delete(m.were, ack.Run)
 				orders.Ack = append(orders.Ack, ack.Run)
 				b.release(ack.Run, ack.Action)
 			}
 		}
 		for _, a := range o.Start {
 			if m == b.current && a.Keeper == m.folder.ID() && !m.knows(a.Run) {
-				m.live[a.Run] = link.LiveRun{Run: a.Run, Request: a.Launch.Request}
+				m.live[a.Run] = link.LiveRun{Run: a.Run, Request: a.Launch.Request, Origin: a.Origin}
 				orders.Start = append(orders.Start, a)
 			} else if l := a.Launch.Lodging; l != nil && m.runs(a.Run) {
 				orders.Post = append(orders.Post, link.Post{Run: a.Run, Bulletin: l.Bulletin})
@@ -217,8 +218,8 @@ func (b *Backend) release(run string, action fleet.Action) {
 
 // conclude passes on an outcome, and holds it until it is acknowledged.
 func (b *Backend) conclude(m *mirror, o fleet.Outcome) {
+	m.ended[o.Run], m.were[o.Run] = o, m.live[o.Run]
 	delete(m.live, o.Run)
-	m.ended[o.Run] = o
 	if b.watcher != nil {
 		b.watcher(link.FromAgent{Outcomes: []fleet.Outcome{o}})
 	}

@@ -19,9 +19,9 @@ func (b *Backend) visit(f keeper.Folder) (*mirror, error) {
 	} else if !errors.Is(err, keeper.ErrGone) {
 		return nil, fmt.Errorf("attach to keeper %s: %w", f.ID(), err)
 	}
-	outcomes, ok, err := f.Record()
+	left, ok, err := f.Record()
 	if ok {
-		return newMirror(f, retired, nil, keeper.Hello{Outcomes: outcomes}), nil
+		return newMirror(f, retired, nil, left), nil
 	}
 	b.cfg.Log.Warn("a keeper died, so its runs are lost", "keeper", f.ID(), "log", f.LastWords())
 	if err := errors.Join(err, f.Bury()); err != nil {
@@ -115,7 +115,7 @@ func (b *Backend) replace(old *mirror) error {
 		b.current = nil
 	}
 	if m.state == dead {
-		m.live, m.ended = old.live, old.ended
+		m.live, m.ended, m.were = old.live, old.ended, old.were
 		for run := range m.live {
 			b.release(run, fleet.Retain)
 		}

@@ -28,6 +28,7 @@ type mirror struct {
 
 	live  map[string]link.LiveRun // those on their way to it too
 	ended map[string]fleet.Outcome
+	were  map[string]link.LiveRun // what those runs were
 
 	reported bool // a Report has listed it
 	answered bool // and the server has answered since
@@ -39,12 +40,16 @@ func newMirror(f keeper.Folder, state keeperState, conn *keeper.Conn, h keeper.H
 		version: h.Version, cgroups: h.Cgroups, noCgroups: h.NoCgroups,
 		live:  make(map[string]link.LiveRun),
 		ended: make(map[string]fleet.Outcome),
+		were:  make(map[string]link.LiveRun),
 	}
 	for _, r := range h.Live {
 		m.live[r.Run] = r
 	}
 	for _, o := range h.Outcomes {
 		m.ended[o.Run] = o
+	}
+	for _, r := range h.Ended {
+		m.were[r.Run] = r
 	}
 	return m
 }
@@ -90,8 +95,11 @@ func (m *mirror) report(current bool, room *int) (k link.Keeper, later []fleet.O
 		if size := len(o.Archive) + len(o.FailureLog); size <= *room {
 			*room -= size
 			k.Outcomes = append(k.Outcomes, o)
+			if was := m.were[o.Run]; was.Origin != nil {
+				k.Ended = append(k.Ended, was)
+			}
 		} else {
-			k.Live, later = append(k.Live, link.LiveRun{Run: o.Run}), append(later, o)
+			k.Live, later = append(k.Live, link.LiveRun{Run: o.Run, Origin: m.were[o.Run].Origin}), append(later, o)
 		}
 	}
 	return k, later

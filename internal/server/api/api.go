@@ -1,6 +1,6 @@
 // Package api serves the native API.
 //
-// Every route is declared through route, with the least role that may use it.
+// Every route is declared through route or declare, with the least role that may use it.
 // A request without a token is refused before it is routed, so a path that
 // nobody thought about is closed too.
 package api
@@ -46,6 +46,7 @@ type Site struct {
 	Archives  *archive.Folder
 	Blobs     *blob.Folder
 	Addresses []string // at which agents reach the server
+	Port      string   // on which it listens
 	// ReadConfig reads the server's own settings file.
 	ReadConfig func() (name string, text []byte, err error)
 	Log        *slog.Logger
@@ -88,6 +89,8 @@ func New(site Site) http.Handler {
 	h.operationRoutes()
 	h.eventRoutes()
 	h.tokenRoutes()
+	h.backupRoutes()
+	h.restoreRoutes()
 	return h
 }
 
@@ -119,6 +122,9 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		c, err := h.authenticate(r)
 		if err != nil {
 			return err
+		}
+		if h.Writer.Restoring() {
+			w.Header().Set(api.RestoringHeader, "true")
 		}
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, c))
 	}
@@ -154,8 +160,8 @@ type operation struct {
 
 type body[T any] struct{ Body T }
 
-// route adds an operation. The role is checked before the request's body is read.
-func route[In, Out any](h *handler, op operation, handle func(context.Context, caller, *In) (Out, error)) {
+// declare describes an operation. The role is checked before the request's body is read.
+func (h *handler) declare(op operation) huma.Operation {
 	method, path, _ := strings.Cut(op.route, " ")
 	spec := huma.Operation{
 		OperationID: op.id, Method: method, Path: path, Summary: op.summary,
@@ -175,7 +181,12 @@ func route[In, Out any](h *handler, op operation, handle func(context.Context, c
 		spec.Parameters = []*huma.Param{{Name: api.IdempotencyKey, In: "header", Schema: &huma.Schema{Type: huma.TypeString},
 			Description: "For a day, the same request with the same key gets the first reply, and does nothing."}}
 	}
-	huma.Register(h.api, spec, func(ctx context.Context, in *In) (*body[Out], error) {
+	return spec
+}
+
+// route adds an operation whose reply is JSON.
+func route[In, Out any](h *handler, op operation, handle func(context.Context, caller, *In) (Out, error)) {
+	huma.Register(h.api, h.declare(op), func(ctx context.Context, in *In) (*body[Out], error) {
 		c := ctx.Value(callerKey{}).(caller)
 		c.operation = op.id
 		out, err := handle(ctx, c, in)

@@ -69,6 +69,7 @@ func (h *Hub) Serve(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	})
 	if err != nil {
+		h.noteStranger(cert, r)
 		return err
 	}
 	if s.ServerConn, err = link.Accept(h.ctx, w, r); err != nil {
@@ -104,7 +105,7 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 	if err != nil || first.Hello == nil {
 		return errors.New("the agent did not say hello")
 	}
-	version, err := h.negotiate(*first.Hello)
+	version, err := negotiate(*first.Hello)
 	if err != nil {
 		return err
 	}
@@ -113,6 +114,9 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 		return err
 	}
 	defer h.release(s)
+	if err := h.witness(s.agent, first.Hello.Seen); err != nil {
+		return err
+	}
 	s.Send(link.FromServer{Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess, link.FeatureSteps}, Heartbeat: s.heartbeat}})
 
 	renewal := time.AfterFunc(time.Until(auth.RenewAt(cert)), func() { s.renew(cert) })
@@ -122,19 +126,36 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 }
 
 // negotiate returns the version that a link will speak, or why there can be no link.
-func (h *Hub) negotiate(hello link.Hello) (int, error) {
+func negotiate(hello link.Hello) (int, error) {
 	if hello.Version < link.OldestVersion {
 		return 0, fmt.Errorf("the agent speaks version %d, and the server no less than %d; upgrade the agent", hello.Version, link.OldestVersion)
 	}
-	err := h.db.Read(h.ctx, func(r store.Reader) error {
-		// Such a server would take finished runs for unstarted ones, and start them again.
-		if behind, err := store.Lacks(r, hello.Seen); !behind || err != nil {
-			return err
-		}
-		return fmt.Errorf("the server's database is an older copy, without commit %d of term %d, which the agent has seen; "+
-			"put the newer database back, or restart the agent to accept this one", hello.Seen.Commit, hello.Seen.Term)
-	})
-	return min(hello.Version, link.Version), err
+	return min(hello.Version, link.Version), nil
+}
+
+// witness has restore mode begin, before an agent can report, if it has seen more than the
+// database has. The server would otherwise take finished runs for unstarted ones.
+func (h *Hub) witness(agent string, seen fleet.Stamp) error {
+	var behind bool
+	err := h.db.Read(h.ctx, func(r store.Reader) (err error) { behind, err = store.Lacks(r, seen); return err })
+	if !behind || err != nil {
+		return err
+	}
+	return h.writer.Do(h.ctx, func(tx *control.Tx) error { return tx.Witness(agent, seen) })
+}
+
+// noteStranger tells restore mode of an agent that has been refused.
+func (h *Hub) noteStranger(cert *x509.Certificate, r *http.Request) {
+	if !h.writer.Restoring() {
+		return
+	}
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	if err := h.writer.Do(h.ctx, func(tx *control.Tx) error {
+		tx.NoteStranger(link.Fingerprint(cert.RawSubjectPublicKeyInfo), address)
+		return nil
+	}); err != nil {
+		h.log.Warn("an unknown agent could not be listed", "address", address, "error", err)
+	}
 }
 
 // admit makes s its agent's only session. An earlier one has ended by then, so

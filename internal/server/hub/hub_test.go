@@ -21,22 +21,16 @@ import (
 )
 
 func TestNegotiate(t *testing.T) {
-	db := storetest.Open(t, storetest.SQLite(t))
-	now := must(db.TakeTerm())
-	later := now
-	later.Commit++
-	h := New(t.Context(), db, nil, nil, nil, nil)
 	for _, tt := range []struct {
 		name    string
 		hello   link.Hello
 		refused bool
 	}{
 		{"a new agent", link.Hello{Version: link.Version}, false},
-		{"a newer agent", link.Hello{Version: link.Version + 1, Seen: now}, false},
+		{"a newer agent", link.Hello{Version: link.Version + 1}, false},
 		{"too old an agent", link.Hello{Version: link.OldestVersion - 1}, true},
-		{"the database was copied back", link.Hello{Version: link.Version, Seen: later}, true},
 	} {
-		if got, err := h.negotiate(tt.hello); (err != nil) != tt.refused || err == nil && got != link.Version {
+		if got, err := negotiate(tt.hello); (err != nil) != tt.refused || err == nil && got != link.Version {
 			t.Errorf("%s: version %d, %v", tt.name, got, err)
 		}
 	}

@@ -52,7 +52,7 @@ func (s *session) serve() {
 			s.post(func(tx *control.Tx) error { return tx.Record(s.agent, message.Outcomes) })
 		}
 		if len(message.Changed) > 0 {
-			s.post(func(tx *control.Tx) error { return tx.Observe(s.agent, message.Changed) })
+			s.post(func(tx *control.Tx) error { return tx.Changed(s.agent, message.Changed) })
 		}
 		if message.Survey != nil {
 			s.post(func(tx *control.Tx) error { return tx.Surveyed(s.agent, s, *message.Survey, message.Reply) })

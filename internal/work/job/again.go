@@ -79,7 +79,7 @@ func (a *again) enqueue(tx *control.Tx) {
 	if a.queued = true; a.plan.Cause == fleet.SecondOpinion {
 		a.job.opinions.asked++
 	}
-	tx.Enqueue(control.Shape{Priority: a.job.Spec.Priority, Again: true, Request: a.plan.Request, Flavor: a.job.Spec.FlavorName}, a.job.Seq, a)
+	tx.Enqueue(a.shape(), a.job.Seq, a)
 	if patience := tx.Site().Retry.Patience; len(a.plan.Avoid) > 0 {
 		a.witness = true
 		tx.At(tx.Now.Add(patience/witnessShare), func(tx *control.Tx) { a.witness = false; tx.Replan() })
@@ -87,12 +87,16 @@ func (a *again) enqueue(tx *control.Tx) {
 	}
 }
 
+func (a *again) shape() control.Shape {
+	return control.Shape{Priority: a.job.Spec.Priority, Again: true, Request: a.plan.Request, Flavor: a.job.Spec.FlavorName}
+}
+
 // losePatience ends the wait for another node. A retry then takes any node. A
 // second opinion is given up, once it is all that its job is waiting for.
 func (a *again) losePatience(tx *control.Tx) {
 	switch j := a.job; {
 	case a.gone():
-	case a.expectsNode(), a.plan.Cause == fleet.SecondOpinion && (j.Waiting() > 0 || len(j.runs) > 0):
+	case j.held(), a.expectsNode(), a.plan.Cause == fleet.SecondOpinion && (j.Waiting() > 0 || len(j.runs) > 0):
 		tx.At(tx.Now.Add(max(tx.Site().Retry.Patience, time.Second)), a.losePatience)
 	case a.plan.Cause != fleet.SecondOpinion:
 		a.plan.Avoid = nil
@@ -128,7 +132,7 @@ func (a *again) withdraw(tx *control.Tx) {
 
 // Waiting implements control.Waiter.
 func (a *again) Waiting() int {
-	if a.gone() {
+	if a.gone() || a.job.held() {
 		return 0
 	}
 	return 1
@@ -157,6 +161,8 @@ func describe(cause fleet.Cause) string {
 		return "a second opinion"
 	case fleet.GivenBack:
 		return "a run given back"
+	case afterRestore:
+		return "a rerun"
 	}
 	return "a retry"
 }

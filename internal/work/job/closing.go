@@ -60,6 +60,7 @@ func (j *liveJob) end(tx *control.Tx) {
 	// From here on it is only in SQL, even for the rest of this commit.
 	update(tx.SQL, &j.Job)
 	j.setClosing(tx.Now, nil)
+	j.trust(tx)
 	delete(j.book.jobs, j.ID)
 	delete(j.book.changed, j)
 	delete(j.book.closing, j)

@@ -135,20 +135,24 @@ func Cancel(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 	}
 	tx.Emit(fleet.Event{Kind: "job.cancelling", Actor: user.Name, Work: j.ID, Message: "asked to cancel it"})
 	j.Cancelling = true
-	j.Tasks.Cancelled += j.Tasks.Queued()
-	j.Tasks.Begun = j.Tasks.Total
+	j.dropQueued(tx)
 	if j.Stint != nil {
 		j.cancelStint(tx)
 		return j.Job, nil
-	}
-	for _, a := range j.again {
-		a.withdraw(tx)
 	}
 	for run := range j.runs {
 		tx.Stop(run)
 	}
 	j.settle(tx)
 	return j.Job, nil
+}
+
+func (j *liveJob) dropQueued(tx *control.Tx) {
+	j.Tasks.Cancelled += j.Tasks.Queued()
+	j.Tasks.Begun = j.Tasks.Total
+	for _, a := range j.again {
+		a.withdraw(tx)
+	}
 }
 
 // Retry submits a new job, for the same owner, of the tasks that a finished job
@@ -164,6 +168,8 @@ func Retry(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 	switch short := fleet.ShortID(old.ID); {
 	case !old.State.Ended():
 		return Job{}, fleet.Refuse(fleet.Conflict, "job %s has not ended", short).Try("wait for it, or cancel it, and then retry")
+	case old.Spec.Found:
+		return Job{}, fleet.Refuse(fleet.Conflict, "job %s was adopted after a restore, without its environment", short).Try("submit it again")
 	case old.State == fleet.Succeeded:
 		return Job{}, fleet.Refuse(fleet.Conflict, "job %s succeeded, so it has nothing to retry", short).Try("to run it again, submit it again")
 	}

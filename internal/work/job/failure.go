@@ -91,7 +91,7 @@ func (b *book) Blamed(tx *control.Tx, run *fleet.Run) {
 	runs := taskRuns(tx, run.Work, run.Task)
 	tx.Reblame(runs, false)
 	j := b.jobs[run.Work]
-	if j == nil || len(runs) == 0 || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.State != fleet.Failed }) {
+	if j == nil || len(runs) == 0 || outcomeLost(&runs[len(runs)-1]) || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.State != fleet.Failed }) {
 		return
 	}
 	plan, _ := j.plan(tx, runs)

@@ -28,6 +28,8 @@ type Job struct {
 	// FailedOpinions counts its second opinions that have failed since one last succeeded.
 	FailedOpinions int
 	Stint          *Stint // of a whole-node job
+	// Adopted are the tasks, in order, that were found on nodes and so were begun out of their turn.
+	Adopted []int
 
 	// Category, Subcategory and Message are those of the task that failed last.
 	Category, Subcategory, Message string

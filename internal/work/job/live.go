@@ -18,6 +18,7 @@ type book struct {
 	closing map[*liveJob]struct{}
 	running map[fleet.Workload]map[*fleet.Run]struct{}
 	busy    map[fleet.Workload]int // counts the others by work, and under an empty name by owner
+	held    map[*liveJob]struct{}  // since a restore
 }
 
 // A liveJob is an unfinished job. It waits in the queue while it has tasks to begin.
@@ -44,7 +45,7 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 		return nil, err
 	}
 	b := &book{jobs: make(map[string]*liveJob), changed: make(map[*liveJob]struct{}), closing: make(map[*liveJob]struct{}),
-		running: make(map[fleet.Workload]map[*fleet.Run]struct{}), busy: make(map[fleet.Workload]int)}
+		running: make(map[fleet.Workload]map[*fleet.Run]struct{}), busy: make(map[fleet.Workload]int), held: make(map[*liveJob]struct{})}
 	for _, record := range jobs {
 		if j := b.open(s, record); j.Tasks.Done() {
 			s.At(time.Time{}, j.settle)
@@ -60,19 +61,35 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 
 func (b *book) open(s *control.State, record Job) *liveJob {
 	j := &liveJob{Job: record, book: b, workload: workload(record.User, record.Spec.Command), runs: make(map[*fleet.Run]struct{}), again: make(map[int]*again)}
-	j.queued = slices.Clone(j.Spec.tasks().Skip(j.Tasks.Begun))
+	inTurn := j.Spec.tasks()
+	if j.Adopted != nil {
+		inTurn = inTurn.Without(j.Adopted)
+	}
+	j.queued = slices.Clone(inTurn.Skip(j.Tasks.Begun - len(j.Adopted)))
 	b.jobs[j.ID] = j
 	b.count(j, +1)
+	if s.Distrusted(Kind, j.ID) {
+		b.held[j] = struct{}{}
+	}
+	j.enqueue(s)
+	return j
+}
+
+func (j *liveJob) enqueue(s *control.State) {
 	if j.Stint != nil {
 		s.At(j.Stint.NotBefore, j.askForNodes)
 	} else if j.Waiting() > 0 {
 		s.Enqueue(control.Shape{Priority: j.Spec.Priority, Request: j.Spec.Request, Flavor: j.Spec.FlavorName}, j.Seq, j)
 	}
-	return j
 }
 
 // Waiting implements control.Waiter.
-func (j *liveJob) Waiting() int { return j.Tasks.Total - j.Tasks.Begun }
+func (j *liveJob) Waiting() int {
+	if j.held() {
+		return 0
+	}
+	return j.Tasks.Total - j.Tasks.Begun
+}
 
 // Demand implements control.Waiter. On a site that retries nothing, no work is
 // safer than any other, and a node on probation must be given some.
@@ -127,13 +144,15 @@ func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 		delete(b.running, j.workload)
 	}
 	j.hear(run)
-	switch run.State {
-	case fleet.Succeeded:
+	switch {
+	case run.State == fleet.Succeeded:
 		if j.Tasks.Succeeded++; run.Cause != "" {
 			j.Tasks.Retried++
 		}
-	case fleet.Cancelled:
+	case run.State == fleet.Cancelled:
 		j.Tasks.Cancelled++
+	case outcomeLost(run) && !j.Spec.Found:
+		j.loseOutcome(tx, run)
 	default:
 		j.follow(tx, taskRuns(tx, j.ID, run.Task))
 	}
@@ -143,6 +162,7 @@ func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 
 // Flush implements control.Tasker.
 func (b *book) Flush(tx *control.Tx) {
+	b.trustBorneOut(tx)
 	for j := range b.closing {
 		if node, until := j.awaited(tx.State, tx.Now); node != "" {
 			tx.WakeAt(until)

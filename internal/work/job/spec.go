@@ -49,6 +49,8 @@ type Spec struct {
 
 	// Again is set in a job that repeats part of another.
 	Again *Again `json:"again,omitempty"`
+	// Found is set in a job that was made for an adopted run. Too little is known of it to run it again.
+	Found bool `json:"found,omitempty"`
 }
 
 // Again says which part of a finished job is to be run again.

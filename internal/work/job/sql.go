@@ -8,13 +8,13 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
-const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled, again, retried, failed_opinions, stint,
+const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled, again, retried, failed_opinions, stint, adopted,
 	category, subcategory, message, submitted_at, started_at, ended_at FROM jobs JOIN job_specs ON job = id`
 
 func fields(j *Job) []any {
 	return []any{
 		&j.ID, &j.Seq, &j.User, store.JSON(&j.Spec), &j.State, &j.Cancelling,
-		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled, &j.Tasks.Again, &j.Tasks.Retried, &j.FailedOpinions, store.JSON(&j.Stint),
+		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled, &j.Tasks.Again, &j.Tasks.Retried, &j.FailedOpinions, store.JSON(&j.Stint), store.JSON(&j.Adopted),
 		&j.Category, &j.Subcategory, &j.Message, store.Time(&j.Submitted), store.Time(&j.Started), store.Time(&j.Ended),
 	}
 }

@@ -1,5 +1,7 @@
 package job
 
+import "slices"
+
 // Tasks is a set of task numbers, as ascending spans.
 type Tasks []Span
 
@@ -27,6 +29,10 @@ func (t Tasks) Skip(n int) Tasks {
 		return t
 	}
 	return append(Tasks{{t[0].First + n, t[0].End}}, t[1:]...)
+}
+
+func (t Tasks) has(task int) bool {
+	return slices.ContainsFunc(t, func(s Span) bool { return s.First <= task && task < s.End })
 }
 
 // pop takes the first task out of the set, which must have its spans to itself.

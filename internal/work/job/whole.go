@@ -46,7 +46,7 @@ type Stint struct {
 
 // askForNodes queues a whole-node job's lease, if it has none.
 func (j *liveJob) askForNodes(tx *control.Tx) {
-	if j.book.jobs[j.ID] != j || j.Stint.Lease != "" {
+	if j.book.jobs[j.ID] != j || j.Stint.Lease != "" || j.held() {
 		return
 	}
 	whole := j.Spec.Whole
@@ -124,6 +124,10 @@ func (j *liveJob) failStint(tx *control.Tx, op *control.Operation) {
 	step, stint := op.Failure(), j.Stint
 	run, ran, err := store.Run(tx.SQL, step.Run)
 	tx.SQL.Fail(err)
+	if outcomeLost(&run) {
+		j.loseStint(tx)
+		return
+	}
 	if step.Name == machine.StepReimage && !machine.BadRequest(&run) {
 		// Neither an outage nor a node that was marked down first is the job's to pay for.
 		n, _ := tx.Node(step.Targets[0])

@@ -17,6 +17,8 @@ func Why(s *control.State, nodes []place.Node, id string, now time.Time) string 
 	switch {
 	case j == nil:
 		return ""
+	case j.whyHeld(s) != "":
+		return "the site was restored, and " + j.whyHeld(s) + "; see: ostler restore status"
 	case j.Stint != nil:
 		return j.whyStint(s, nodes)
 	case j.Waiting() > 0:

@@ -63,9 +63,10 @@ func Topic(id string) string { return Kind + "/" + id }
 // A book holds the leases that have not ended. It is this kind's control.Kind.
 type book struct {
 	leases   map[string]*Lease
-	waiting  []*Lease          // in the order in which they are answered
-	why      map[string]string // they wait
-	reserved bool              // some node may be
+	waiting  []*Lease            // in the order in which they are answered
+	why      map[string]string   // they wait
+	reserved bool                // some node may be
+	overdue  map[*Lease]struct{} // they expire once their nodes are confirmed
 }
 
 func bookOf(s *control.State) *book { return s.Kind(Kind).(*book) }
@@ -73,7 +74,7 @@ func bookOf(s *control.State) *book { return s.Kind(Kind).(*book) }
 // Load is this kind's control.Loader.
 func Load(r store.Reader, s *control.State) (control.Kind, error) {
 	leases, err := store.Select(r, store.JSONColumn[Lease], `SELECT lease FROM leases WHERE ended_at = 0`)
-	b := &book{leases: make(map[string]*Lease)}
+	b := &book{leases: make(map[string]*Lease), overdue: make(map[*Lease]struct{})}
 	for i := range leases {
 		b.open(s, &leases[i])
 	}
@@ -103,7 +104,7 @@ func (b *book) occupy(s *control.State, l *Lease) {
 	if id, expires := l.ID, l.Expires; !expires.IsZero() {
 		s.At(expires, func(tx *control.Tx) {
 			if l := b.leases[id]; l != nil && l.Expires.Equal(expires) {
-				b.end(tx, l, Expired, "")
+				b.expire(tx, l)
 			}
 		})
 	}
@@ -122,13 +123,19 @@ func (l *Lease) nodes(s *control.State) []*control.Node {
 func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]bool) {
 	var requests []Request
 	for _, l := range b.waiting {
-		requests = append(requests, l.Request)
+		request := l.Request
+		if s.Distrusted(Kind, l.ID) {
+			request = Request{Count: 1, Names: []string{}} // no node matches, so it gets and reserves none
+		}
+		requests = append(requests, request)
 	}
 	var nodes []candidate
 	for n := range s.Nodes() {
 		load := n.Load()
 		c := candidate{Node: &n.Node, running: load.Running > 0, turn: load.Turn}
-		if !load.InService() {
+		if s.Unconfirmed(n.Name) {
+			c.out = unconfirmed
+		} else if !load.InService() {
 			c.out = string(load.State)
 		} else if load.Staying+len(load.Claims)+load.Guests > 0 {
 			c.out = serving // it will not come free, so to wait for it would only keep jobs off it
@@ -145,6 +152,9 @@ func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]b
 
 // Review implements control.Reviewer.
 func (b *book) Review(tx *control.Tx) {
+	for l := range b.overdue {
+		b.expire(tx, l)
+	}
 	if len(b.waiting) == 0 && !b.reserved {
 		return
 	}
@@ -164,7 +174,12 @@ func (b *book) Review(tx *control.Tx) {
 }
 
 // Why says why a lease waits, or "" if it does not.
-func Why(s *control.State, id string) string { return bookOf(s).why[id] }
+func Why(s *control.State, id string) string {
+	if s.Distrusted(Kind, id) {
+		return "the site was restored, and " + whyDistrusted + "; see: ostler restore status"
+	}
+	return bookOf(s).why[id]
+}
 
 func (b *book) grant(tx *control.Tx, l *Lease, nodes []string) {
 	l.State, l.Nodes, l.Granted = Active, nodes, tx.Now
@@ -195,6 +210,7 @@ func (b *book) end(tx *control.Tx, l *Lease, state State, actor string) {
 	l.State, l.Ended = state, tx.Now
 	delete(b.leases, l.ID)
 	delete(b.why, l.ID)
+	tx.Trust(Kind, l.ID)
 	b.waiting = slices.DeleteFunc(b.waiting, func(w *Lease) bool { return w == l })
 	tx.Replan()
 	save(tx, l)

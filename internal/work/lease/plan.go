@@ -26,7 +26,7 @@ type Request struct {
 // A candidate is a node as leases see it.
 type candidate struct {
 	*fleet.Node
-	out     string // why it is out of service: down, unreachable or serving
+	out     string // why it is out of service: down, unreachable, serving or unconfirmed
 	taken   string // why it cannot be had now: "leased" or "busy"
 	running bool   // it has ordinary runs, which will end
 	turn    int64
@@ -59,7 +59,7 @@ func plan(requests []Request, nodes []candidate) (answers []answer, reserved map
 		for i := range nodes {
 			switch n := &nodes[i]; {
 			case !r.matches(n.Node):
-			case n.out == serving, n.out != "" && !slices.Contains(r.Down, n.Name):
+			case n.out == serving, n.out == unconfirmed, n.out != "" && !slices.Contains(r.Down, n.Name):
 				hindered[n.out] = append(hindered[n.out], n.Name)
 			default:
 				usable = append(usable, n)
@@ -104,13 +104,14 @@ const (
 	running     = "running jobs"
 	serving     = "running services or VMs"
 	awaited     = "kept for a lease that asked first"
+	unconfirmed = "unconfirmed since a restore"
 	down        = "down"
 	unreachable = "unreachable"
 )
 
 func explain(r Request, free int, hindered map[string][]string) string {
 	var reasons []string
-	for _, why := range []string{leased, awaited, busy, running, serving, down, unreachable} {
+	for _, why := range []string{leased, awaited, busy, running, serving, unconfirmed, down, unreachable} {
 		switch names := hindered[why]; {
 		case len(names) == 1:
 			reasons = append(reasons, names[0]+" is "+why)

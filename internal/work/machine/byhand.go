@@ -106,6 +106,10 @@ func authorise(tx *control.Tx, user fleet.User, name, action string) (*control.N
 	if action == PowerStatus {
 		return n, nil
 	}
+	// The lease that the records show may have ended, so only an admin switches such a node.
+	if err := tx.CheckConfirmed(name); err != nil && (action == StepReimage || user.Role != fleet.RoleAdmin) {
+		return nil, err
+	}
 	var others string
 	// An admin may fence a node that does not answer, whatever it was running.
 	if runs := n.Load().Running + n.Load().Guests; runs > 0 && (n.Reachable() || action != powerOff || user.Role != fleet.RoleAdmin) {

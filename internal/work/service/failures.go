@@ -74,7 +74,7 @@ const (
 
 func endingOf(run *fleet.Run, i *Instance, role *Role) ending {
 	switch label := run.Label; {
-	case i.leaving():
+	case i.leaving(), run.Label == fleet.OutcomeLost.Label(): // for all that is known, it was
 		return released
 	case run.State != fleet.Failed, label.Category == fleet.CategoryPreemption, label.Category == fleet.CategoryInternal && label.Blame == fleet.BlamePlatform:
 		return taken

@@ -25,6 +25,7 @@ type live struct {
 	*Service
 	book    *book
 	plan    Plan
+	intends string // what it would do, while its record is distrusted
 	wake    time.Time
 	waiters map[string]*waiter // by seat
 	claims  map[string]string  // nodes, by seat
@@ -67,6 +68,10 @@ func (l *live) emit(tx *control.Tx) {
 // review makes a new plan, and carries it out.
 func (l *live) review(tx *control.Tx) {
 	f := l.fleet(tx.State)
+	if l.weighRecord(tx, f); l.held(tx.State) {
+		l.standStill(tx, f)
+		return
+	}
 	started, wake := l.advance(f, tx.Now)
 	for _, i := range started {
 		tx.Vouch(tx.Run(i.Run))
@@ -153,6 +158,7 @@ func (l *live) readPower(tx *control.Tx) time.Time {
 // remove ends a deletion. Should a lost instance's node come back, the instance is stopped all the same.
 func (l *live) remove(tx *control.Tx, f Fleet) {
 	delete(l.book.services, l.ID)
+	tx.Trust(Kind, l.ID)
 	delete(l.book.changed, l)
 	delete(l.book.due, l)
 	for _, run := range f.Lost {

@@ -63,6 +63,9 @@ func (l *live) present(s *control.State, now time.Time, nodes []place.Node) api.
 		shown.Message = fmt.Sprintf("%s is a singleton, and may still be alive on %s. Once that is known to be off, an admin can run: ostler service release %s %s",
 			run.Name(), run.Node, l.Name, run.Instance.Role)
 	}
+	if l.held(s) {
+		shown.Message = "it is left as it is since a restore: " + l.whyHeld(s) + "; see: ostler restore status"
+	}
 
 	switch stopped := l.Goal != Run && len(l.Instances) == 0; {
 	case stopped && l.Failure != "", paused && len(l.Instances) == 0:

@@ -69,6 +69,8 @@ type Seat struct {
 	Home    string            `json:"home,omitempty"`
 	Folders map[string]string `json:"folders,omitempty"` // by node
 	Ports   map[string]int    `json:"ports,omitempty"`
+	// Data names its folder, if an adopted instance has brought a name with it.
+	Data string `json:"data,omitempty"`
 	// Released lets a strict seat leave its data behind, once.
 	Released bool `json:"released,omitempty"`
 	// Bound is the node that keeps room for it, while a drain moves it old before new.
