@@ -40,8 +40,8 @@ func (s *Server) keepTidy(ctx context.Context) {
 		case err != nil:
 			s.opts.Log.Warn("old history could not be removed", "error", err)
 			pause = time.Minute
-		case pause > 0:
-			s.sweepArchives(ctx)
+		case pause > 0 && !s.sweepArchives(ctx) && !s.writer.Restoring():
+			pause = time.Second // the agents are about to report
 		}
 		select {
 		case <-time.After(pause):
@@ -52,12 +52,12 @@ func (s *Server) keepTidy(ctx context.Context) {
 	}
 }
 
-// sweepArchives removes the archives that no run names, unless the records may be old, and lack the runs.
-func (s *Server) sweepArchives(ctx context.Context) {
+// sweepArchives removes the archives that no run names, unless the records may be old, and lack the runs. It reports whether it tried.
+func (s *Server) sweepArchives(ctx context.Context) bool {
 	mayBeOld := true
 	_ = s.writer.View(func(state *control.State) error { mayBeOld = state.MayBeOld(time.Now()); return nil })
 	if mayBeOld {
-		return
+		return false
 	}
 	err := s.archives.Sweep(time.Now().Add(-archiveGrace), func() (sums []string, err error) {
 		err = s.db.Read(ctx, func(r store.Reader) error {
@@ -69,6 +69,7 @@ func (s *Server) sweepArchives(ctx context.Context) {
 	if err != nil && ctx.Err() == nil {
 		s.opts.Log.Warn("old archives could not be removed", "error", err)
 	}
+	return true
 }
 
 func prune(tx *control.Tx) (more bool, err error) {
