@@ -32,8 +32,9 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 			Message: fmt.Sprintf("%s answered %q, and not as ostler does", c.url, resp.Status), Remedy: "check OSTLER_URL, and any proxy on the way"}
 	}
 	noteRestoring(ctx, resp)
+	var body io.Reader = resp.Body
 	_, err = io.Copy(w, readerFunc(func(p []byte) (int, error) {
-		n, err := resp.Body.Read(p)
+		n, err := body.Read(p)
 		if err != nil && !errors.Is(err, io.EOF) {
 			err = c.unanswered(ctx, err)
 		}

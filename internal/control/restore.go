@@ -30,9 +30,14 @@ func (s *State) RestoreMode() *store.RestoreMode { return s.restore }
 // Restoring is State.Restoring for callers that must not wait for a commit.
 func (w *Writer) Restoring() bool { return w.restoring.Load() }
 
-// MayBeOld reports whether the database is an older copy, or an agent that is still expected could show it to be one.
-func (s *State) MayBeOld(now time.Time) bool {
-	return s.Restoring() || now.Sub(s.loaded) < s.site.GracePeriod && s.anyNode((*Node).unheard)
+// InDoubt reports whether the site is in restore mode, or has records that are still distrusted since it was.
+func (s *State) InDoubt() bool {
+	return s.Restoring() || slices.ContainsFunc(slices.Collect(maps.Values(s.marks)), func(ids map[string]string) bool { return len(ids) > 0 })
+}
+
+// Expecting reports whether the server has just started, and an agent has yet to show whether the database is an older copy.
+func (s *State) Expecting(now time.Time) bool {
+	return now.Sub(s.loaded) < s.site.GracePeriod && s.anyNode((*Node).unheard)
 }
 
 // Witness takes the newest stamp that an agent has seen, before its report. If

@@ -25,9 +25,10 @@ func (s *Server) keepTidy(ctx context.Context) {
 	reconfigured, stop := s.writer.Watch(control.TopicSettings)
 	defer stop()
 	for {
-		pause := time.Hour
+		pause, expecting := time.Hour, false
 		err := s.writer.Do(ctx, func(tx *control.Tx) error {
 			more, err := prune(tx)
+			expecting = tx.Expecting(tx.Now)
 			// History may outstay its time by a tenth of it.
 			if pause = min(max(tx.Site().KeepHistory/10, time.Second), time.Hour); more {
 				pause = 0
@@ -40,8 +41,10 @@ func (s *Server) keepTidy(ctx context.Context) {
 		case err != nil:
 			s.opts.Log.Warn("old history could not be removed", "error", err)
 			pause = time.Minute
-		case pause > 0 && !s.sweepArchives(ctx) && !s.writer.Restoring():
-			pause = time.Second // the agents are about to report
+		case pause > 0 && expecting:
+			pause = time.Second // the sweep waits for the agents, which may show the records to be old
+		case pause > 0:
+			s.sweepArchives(ctx)
 		}
 		select {
 		case <-time.After(pause):
@@ -52,12 +55,12 @@ func (s *Server) keepTidy(ctx context.Context) {
 	}
 }
 
-// sweepArchives removes the archives that no run names, unless the records may be old, and lack the runs. It reports whether it tried.
-func (s *Server) sweepArchives(ctx context.Context) bool {
-	mayBeOld := true
-	_ = s.writer.View(func(state *control.State) error { mayBeOld = state.MayBeOld(time.Now()); return nil })
-	if mayBeOld {
-		return false
+// sweepArchives removes the archives that no run names, unless the records may be old, and lack the runs.
+func (s *Server) sweepArchives(ctx context.Context) {
+	inDoubt := true
+	_ = s.writer.View(func(state *control.State) error { inDoubt = state.InDoubt(); return nil })
+	if inDoubt {
+		return
 	}
 	err := s.archives.Sweep(time.Now().Add(-archiveGrace), func() (sums []string, err error) {
 		err = s.db.Read(ctx, func(r store.Reader) error {
@@ -69,7 +72,6 @@ func (s *Server) sweepArchives(ctx context.Context) bool {
 	if err != nil && ctx.Err() == nil {
 		s.opts.Log.Warn("old archives could not be removed", "error", err)
 	}
-	return true
 }
 
 func prune(tx *control.Tx) (more bool, err error) {

@@ -42,10 +42,11 @@ func awaitDoubts(t *testing.T, s *rig.Site, want ...string) (status api.Restore)
 	return status
 }
 
-func checkLines(t *testing.T, s *rig.Site, file, want string) {
+// checkRan checks what has run by its own account, in any order.
+func checkRan(t *testing.T, s *rig.Site, want string) {
 	t.Helper()
-	if got := strings.Join(slices.Sorted(slices.Values(s.Lines(file))), " "); got != want {
-		t.Errorf("%s has %q, want %q", file, got, want)
+	if got := strings.Join(slices.Sorted(slices.Values(s.Lines("ran"))), " "); got != want {
+		t.Errorf("ran %q, want %q", got, want)
 	}
 }
 
@@ -111,7 +112,7 @@ func TestNoFinishedTaskRunsAgainAfterARestore(t *testing.T) {
 	if r := s.Run("node", "list"); r.Stderr != "" {
 		t.Errorf("after the mode: %s", r.Stderr)
 	}
-	checkLines(t, s, "ran", "0 1 2 3 4 5 first lasting later")
+	checkRan(t, s, "0 1 2 3 4 5 first lasting later")
 }
 
 func TestADatabaseThatIsCopiedBackIsNoticed(t *testing.T) {
@@ -148,7 +149,7 @@ func TestADatabaseThatIsCopiedBackIsNoticed(t *testing.T) {
 		s.OK("run", "true")
 		epochs[rig.JSON[struct{ Epoch string }](s, "backup", "site.backup").Epoch] = true
 	}
-	checkLines(t, s, "ran", "0 1 2")
+	checkRan(t, s, "0 1 2")
 	if len(epochs) != 2 || len(s.Events("restore.began")) != 1 {
 		t.Errorf("epochs %v, and the events %+v", epochs, s.Events("restore.began"))
 	}
@@ -156,10 +157,10 @@ func TestADatabaseThatIsCopiedBackIsNoticed(t *testing.T) {
 	// Force starts nothing, and a person's word still does.
 	s.OK("restore", "finish", "--force")
 	s.OK("run", "true")
-	checkLines(t, s, "ran", "0 1 2")
+	checkRan(t, s, "0 1 2")
 	s.OK("restore", "rerun", "array")
 	s.OK("job", "wait", id)
-	checkLines(t, s, "ran", "0 0 1 1 2 2")
+	checkRan(t, s, "0 0 1 1 2 2")
 
 	// A backup from within the mode is restored twice, and the tasks have run again since.
 	for range 2 {
@@ -167,7 +168,7 @@ func TestADatabaseThatIsCopiedBackIsNoticed(t *testing.T) {
 		awaitDoubts(t, s, "job array: rerun abandon")
 		s.OK("run", "true")
 	}
-	checkLines(t, s, "ran", "0 0 1 1 2 2")
+	checkRan(t, s, "0 0 1 1 2 2")
 }
 
 func TestAnAgentThatEnrolledAfterTheBackupKeepsItsRuns(t *testing.T) {
@@ -191,7 +192,7 @@ func TestAnAgentThatEnrolledAfterTheBackupKeepsItsRuns(t *testing.T) {
 	awaitDoubts(t, s)
 	release(s, "end")
 	s.OK("job", "wait", kept)
-	checkLines(t, s, "ran", "doomed kept")
+	checkRan(t, s, "doomed kept")
 }
 
 func TestARestoredServiceIsLeftAsItIs(t *testing.T) {
@@ -234,7 +235,7 @@ func TestARestoredServiceIsLeftAsItIs(t *testing.T) {
 			t.Errorf("%s was %+v, and is %+v", seat, before[seat], i)
 		}
 	}
-	checkLines(t, a.Site, "ran", "db1 db2 web web")
+	checkRan(t, a.Site, "db1 db2 web web")
 }
 
 func TestARestoredLabWaitsForAPerson(t *testing.T) {
@@ -263,13 +264,13 @@ func TestARestoredLabWaitsForAPerson(t *testing.T) {
 	if l := s.Node("m1").Lease; l != nil {
 		t.Errorf("the overdue lease: %+v", l)
 	}
-	checkLines(t, s, "ran", "next reimage reimage reimage reimage whole")
+	checkRan(t, s, "next reimage reimage reimage reimage whole")
 
 	s.OK("restore", "abandon", "next")
 	s.OK("restore", "rerun", "whole")
 	s.OK("job", "wait", whole)
 	s.OK("restore", "finish")
-	checkLines(t, s, "ran", "next reimage reimage reimage reimage reimage reimage whole whole")
+	checkRan(t, s, "next reimage reimage reimage reimage reimage reimage whole whole")
 }
 
 func TestRestoredOperationsAndLeasesWait(t *testing.T) {
@@ -301,5 +302,5 @@ func TestRestoredOperationsAndLeasesWait(t *testing.T) {
 	if s.Node("m1").Lease == nil {
 		t.Error("the lease that was confirmed was not granted")
 	}
-	checkLines(t, s, "ran", "m1")
+	checkRan(t, s, "m1")
 }

@@ -79,10 +79,14 @@ func (b *book) trustBorneOut(tx *control.Tx) {
 
 // Doubts implements control.Restorer.
 func (b *book) Doubts(s *control.State) (doubts []fleet.Doubt) {
+	unheard := s.Unheard()
 	for j := range b.held {
 		d := fleet.Doubt{Kind: Kind, ID: j.ID, Name: j.title(), Why: j.whyHeld(s)}
 		if j.unstarted(s) {
 			d.Choices = []string{fleet.ChooseRerun, fleet.ChooseAbandon}
+			if unheard {
+				d.Why += ", or be running under an agent that has not reported"
+			}
 		}
 		if d.Why != "" {
 			doubts = append(doubts, d)

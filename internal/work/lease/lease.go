@@ -133,11 +133,12 @@ func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]b
 	for n := range s.Nodes() {
 		load := n.Load()
 		c := candidate{Node: &n.Node, running: load.Running > 0, turn: load.Turn}
-		if s.Unconfirmed(n.Name) {
+		switch {
+		case s.Unconfirmed(n.Name):
 			c.out = unconfirmed
-		} else if !load.InService() {
+		case !load.InService():
 			c.out = string(load.State)
-		} else if load.Staying+len(load.Claims)+load.Guests > 0 {
+		case load.Staying+len(load.Claims)+load.Guests > 0:
 			c.out = serving // it will not come free, so to wait for it would only keep jobs off it
 		}
 		if n.Tenant() != nil {

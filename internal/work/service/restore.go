@@ -28,12 +28,14 @@ func (l *live) strays(s *control.State) []*control.Stray {
 
 // held reports whether the service is left as it is, since its record may be old. What a person has asked to stop still stops.
 func (l *live) held(s *control.State) bool {
-	return (l.Goal == Run || l.Failure != "") && (s.Distrusted(Kind, l.ID) || len(l.strays(s)) > 0)
+	return (l.Goal == Run || l.Failure != "") && s.Distrusted(Kind, l.ID)
 }
 
 // weighRecord notes what a distrusted record would have done, and trusts it once the whole fleet shows that to be nothing.
 func (l *live) weighRecord(tx *control.Tx, f Fleet) {
-	if !tx.Distrusted(Kind, l.ID) {
+	if len(l.strays(tx.State)) > 0 {
+		tx.Distrust(Kind, l.ID) // the next server knows of them only once their nodes have reported
+	} else if !tx.Distrusted(Kind, l.ID) {
 		return
 	}
 	for n := range l.spec().Roles {
@@ -105,7 +107,7 @@ func (l *live) whyHeld(s *control.State) string {
 		reasons = append(reasons, fmt.Sprintf("by its revision %d, it would %s", l.Revision, l.intends))
 	}
 	if reasons == nil {
-		return "restore mode was ended before its records were borne out"
+		return "its records have not been confirmed"
 	}
 	return strings.Join(reasons, "; ")
 }
