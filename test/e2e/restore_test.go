@@ -304,3 +304,27 @@ func TestRestoredOperationsAndLeasesWait(t *testing.T) {
 	}
 	checkRan(t, s, "m1")
 }
+
+func TestAServiceThatTheBackupLacksGetsItsInstanceBack(t *testing.T) {
+	a := newApp(t, "", 1, 2)
+	defer a.done()
+	a.OK("backup", "site.backup")
+	const roles = `
+- {name: db, singleton: true, placement: strict, command: [sh, -c, 'echo >> count; wc -l < count >> DIR/ran; exec sleep 600']}`
+	a.up(roles)
+	awaitLines(t, a.Site, "ran", 1)
+	restore(t, a.Site, a.server, "site.backup")
+	a.client = a.Client()
+	awaitDoubts(t, a.Site, "instance app/db/0: adopt delete")
+	a.Refused("apply its file again", "restore", "adopt", "app/db/0")
+	a.apply(roles)
+	awaitDoubts(t, a.Site, "instance app/db/0: adopt delete", "service app: confirm")
+	a.OK("restore", "adopt", "app/db/0")
+	awaitDoubts(t, a.Site)
+	checkRan(t, a.Site, "1")
+
+	// Its successor finds the same data folder.
+	a.OK("service", "restart", "app")
+	awaitLines(t, a.Site, "ran", 2)
+	checkRan(t, a.Site, "1 2")
+}
