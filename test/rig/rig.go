@@ -30,7 +30,7 @@ const patience = time.Minute
 
 // Main is a TestMain that puts the test binary on PATH as the ostler command.
 func Main(m *testing.M) {
-	testscript.Main(m, map[string]func(){"ostler": func() { os.Exit(cli.Main()) }})
+	testscript.Main(m, map[string]func(){"ostler": func() { os.Exit(cli.MainWith(agentHooks)) }})
 }
 
 // Require skips a test that needs what is missing here, or fails it where everything must be there.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -283,4 +284,66 @@ func fencedMigration(t *testing.T, b *bed) {
 	from.sees(g, boots{"vda": 1})
 	from.remove(g)
 	to.remove(g)
+}
+
+// deaf is for a running guest that heeds no request.
+func deaf(_ *testing.T, n *node, g fleet.Guest) {
+	call := fleet.Call{Disk: volume("vdb"), Grace: 100 * time.Millisecond}
+	n.once(fleet.Create, g, call, "")
+	n.once(fleet.Attach, g, call, "")
+	for range 2 {
+		n.refused(fleet.Detach, g, call, "has not let go of vdb")
+	}
+	if n.once(fleet.Tidy, g, fleet.Call{KeepDomain: true}, ""); !slices.Contains(n.files(g), call.Disk.File) {
+		n.t.Error("Tidy removed a disk that is still attached")
+	}
+	n.twice(fleet.Stop, g, call, fleet.PowerShutdown)
+	n.remove(g)
+}
+
+func TestADeafGuestOnTheFake(t *testing.T) {
+	b := fakeBed(t)
+	g := b.guest()
+	b.a.boot(g)
+	b.a.fake.SetDeaf(true)
+	if deaf(t, b.a, g); b.a.fake.Destroys(g.UUID) != 1 {
+		t.Errorf("the guest was destroyed %d times", b.a.fake.Destroys(g.UUID))
+	}
+}
+
+// crashes kills libvirt, then a guest, and then the whole of the first node.
+func crashes(t *testing.T, b *bed, killDaemon, startDaemon func(), crash func(uuid string), reboot func()) {
+	n, g := b.a, b.guest()
+	n.boot(g)
+	first, instance := n.sees(g, boots{"vda": 1}), n.survey().Instance
+	regained := func(want fleet.PowerState) {
+		t.Helper()
+		rig.Eventually(t, "libvirt is regained", func() bool { s := n.survey(); return s.Trouble == "" && s.Instance != instance })
+		instance = n.survey().Instance
+		n.once(fleet.Fence, g, plain, want)
+	}
+	killDaemon()
+	rig.Eventually(t, "the trouble is reported", func() bool { return n.survey().Trouble != "" })
+	startDaemon()
+	if regained(fleet.PowerRunning); n.sees(g, boots{"vda": 1}) != first {
+		t.Error("the guest did not outlive libvirt")
+	}
+
+	crash(g.UUID)
+	rig.Eventually(t, "the crash is noticed", func() bool { return n.survey().Domain(g.UUID).Power == fleet.PowerCrashed })
+	n.twice(fleet.Stop, g, plain, fleet.PowerCrashed)
+	n.twice(fleet.Start, g, plain, fleet.PowerRunning)
+	n.sees(g, boots{"vda": 2})
+
+	reboot()
+	regained(fleet.PowerShutdown)
+	n.once(fleet.Start, g, plain, fleet.PowerRunning)
+	n.sees(g, boots{"vda": 3})
+	n.remove(g)
+}
+
+func TestCrashesOnTheFake(t *testing.T) {
+	b := fakeBed(t)
+	fake := b.a.fake
+	crashes(t, b, func() { fake.SetReachable(false) }, func() { fake.SetReachable(true) }, fake.Crash, fake.Reboot)
 }
