@@ -34,7 +34,7 @@ func RequireLibvirt(t testing.TB) {
 	}
 }
 
-// A Libvirt is a real libvirt in namespaces of its own, with a bridge br0 and no way out.
+// A Libvirt is a real libvirt in namespaces of its own, with a bridge br0, no way out and no KVM.
 // Its daemon, its guests and its namespaces end with the test, or with the test's process.
 type Libvirt struct {
 	t       testing.TB

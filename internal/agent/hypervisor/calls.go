@@ -106,6 +106,9 @@ func (h *Host) answer(ctx context.Context, conn *connection, call fleet.Call) fl
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	if _, lost := conn.list(); lost != nil { // the call may be the first to notice, and then it was cut short
+		conn.lose(lost)
+	}
 	h.config.Log.Warn("a call failed", "verb", call.Verb, "guest", call.Guest.Name, "error", err)
 	return fleet.Reply{Call: call.ID, Error: oneLine(err)}
 }
