@@ -64,7 +64,7 @@ type Run struct {
 	Job     string `json:"job"`
 	Task    int    `json:"task"`
 	Attempt int    `json:"attempt"`
-	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: second-opinion, given-back or policy."`
+	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: second-opinion, given-back, policy or restore."`
 	Node    string `json:"node"`
 	State   State  `json:"state"`
 

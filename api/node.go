@@ -19,6 +19,8 @@ type Node struct {
 	Capabilities map[string][]string `json:"capabilities"`
 	HasAgent     bool                `json:"has_agent"`
 	Runner       bool                `json:"runner" doc:"Its agent runs the steps against other nodes, and no ordinary jobs."`
+	Hypervisor   bool                `json:"hypervisor" doc:"It runs VMs."`
+	VMs          int                 `json:"vms" doc:"How many of the site's have something on it."`
 	Power        *Controller         `json:"power,omitempty"`
 
 	Suspicion string   `json:"suspicion,omitempty" doc:"Why it is suspect."`

@@ -10,6 +10,7 @@ type Event struct {
 	Actor       string    `json:"actor,omitempty" doc:"The person who caused it."`
 	Job         string    `json:"job,omitempty"`
 	Service     string    `json:"service,omitempty"`
+	VM          string    `json:"vm,omitempty"`
 	Run         string    `json:"run,omitempty"`
 	Node        string    `json:"node,omitempty"`
 	Message     string    `json:"message"`

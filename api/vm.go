@@ -31,6 +31,12 @@ type VM struct {
 	CreatedAt time.Time     `json:"created_at"`
 }
 
+// A VMDetail is a VM with its attempts to boot.
+type VMDetail struct {
+	VM
+	Boots []Run `json:"boots" nullable:"false"`
+}
+
 // An AttachedVolume is a volume as its VM has it.
 type AttachedVolume struct {
 	Name   string `json:"name"`

@@ -185,20 +185,26 @@ func passing(err error) bool {
 }
 
 func (c *Client) send(ctx context.Context, method, path, key string, payload []byte, reply any) error {
+	header := make(http.Header)
+	if payload != nil {
+		header.Set("Content-Type", "application/json")
+	}
+	if key != "" {
+		header.Set(api.IdempotencyKey, key)
+	}
+	return c.exchange(ctx, method, path, header, bytes.NewReader(payload), reply)
+}
+
+func (c *Client) exchange(ctx context.Context, method, path string, header http.Header, payload io.Reader, reply any) error {
 	// The error alone cannot tell: net/http may send a request, lose the connection, and then fail to dial another.
 	connected := false
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected = true }})
-	req, err := http.NewRequestWithContext(ctx, method, c.url+api.Prefix+path, bytes.NewReader(payload))
+	req, err := http.NewRequestWithContext(ctx, method, c.url+api.Prefix+path, payload)
 	if err != nil {
 		return err
 	}
+	req.Header = header
 	req.Header.Set("Authorization", "Bearer "+c.token)
-	if payload != nil {
-		req.Header.Set("Content-Type", "application/json")
-	}
-	if key != "" {
-		req.Header.Set(api.IdempotencyKey, key)
-	}
 	resp, err := c.http.Do(req)
 	var body []byte
 	if err == nil {

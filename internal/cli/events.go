@@ -32,9 +32,9 @@ nothing across a restart of the server, and prints JSON as one event a line.`,
 				return a.followEvents(ctx, c, filter, events)
 			}
 			return a.print(events, func(w io.Writer) {
-				t := newTable(w, "TIME", "EVENT", "JOB/SERVICE", "NODE", "BY", "MESSAGE")
+				t := newTable(w, "TIME", "EVENT", "JOB/SERVICE/VM", "NODE", "BY", "MESSAGE")
 				for _, e := range events {
-					t.row(moment(e.At), e.Kind, workOf(e.Job, e.Service), e.Node, e.Actor, eventText(e))
+					t.row(moment(e.At), e.Kind, workOf(e.Job, e.Service+e.VM), e.Node, e.Actor, eventText(e))
 				}
 				t.end()
 			})
@@ -43,6 +43,7 @@ nothing across a restart of the server, and prints JSON as one event a line.`,
 	limitFlag(cmd, &filter.Limit, "events")
 	cmd.Flags().StringVar(&filter.Job, "job", "", "only this job's events")
 	cmd.Flags().StringVar(&filter.Service, "service", "", "only this service's events")
+	cmd.Flags().StringVar(&filter.VM, "vm", "", "only this VM's events")
 	cmd.Flags().StringVar(&filter.Node, "node", "", "only this node's events")
 	cmd.Flags().StringVar(&filter.Kind, "kind", "", "only events of this kind, as run.failed")
 	cmd.Flags().StringVar(&filter.After, "after", "", "start after the event that has this cursor")
@@ -95,16 +96,16 @@ func (a *app) printEvent(e api.Event) error {
 	if a.format != formatTable {
 		return a.printRecord(e)
 	}
-	about := strings.Join(strings.Fields(workOf(e.Job, e.Service)+" "+e.Node+" "+e.Actor), " ")
+	about := strings.Join(strings.Fields(workOf(e.Job, e.Service+e.VM)+" "+e.Node+" "+e.Actor), " ")
 	_, err := fmt.Fprintf(a.stdout, "%s  %-16s  %-14s  %s\n", moment(e.At), line(e.Kind), line(about), line(eventText(e)))
 	return err
 }
 
-// workOf names a job or a service in a table.
-func workOf(job, service string) string { return fleet.ShortID(job) + service }
+// workOf names a job, or else a service or a VM, in a table.
+func workOf(job, name string) string { return fleet.ShortID(job) + name }
 
 func eventText(e api.Event) string {
-	text := clip(e.Message, 200)
+	text := clip(e.Message, 300)
 	if e.Category != "" {
 		text += " [" + categoryName(e.Category, e.Subcategory) + "]"
 	}

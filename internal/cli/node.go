@@ -206,6 +206,9 @@ func writeAgent(t table, n api.Node) {
 	}
 	t.field("Host", strings.TrimSpace(n.Hostname+" "+n.Platform))
 	t.field("Runs", slots)
+	if n.Hypervisor {
+		t.field("VMs", strconv.Itoa(n.VMs))
+	}
 	t.field("CPU", cpu)
 	t.field("Memory", memory)
 	t.field("Memory limits", limits)

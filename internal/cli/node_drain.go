@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,8 +17,8 @@ import (
 func (a *app) nodeDrainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "drain NODE",
-		Short:   "Place a hold on a node, move its instances, and wait for its jobs",
-		Long:    "Place a hold on a node, move its services' instances to other nodes, and wait for\nits jobs to end. No job is stopped. The hold stays until `ostler node up`, even if\nthe wait is interrupted.",
+		Short:   "Place a hold on a node, move its instances and VMs, and wait for its jobs",
+		Long:    "Place a hold on a node, move its instances and VMs to other nodes, and wait for\nits jobs to end. No job is stopped. The hold stays until `ostler node up`, even if\nthe wait is interrupted.",
 		Example: "  ostler node drain node3 --reason 'kernel upgrade' && ssh node3 reboot",
 		Args:    takes(1, 1),
 	}
@@ -28,15 +30,18 @@ func (a *app) nodeDrainCommand() *cobra.Command {
 			return err
 		}
 		noted := make(map[string]string)
-		for start, told := time.Now(), 0; n.Used.Slots > 0; {
+		for start, told := time.Now(), ""; n.Used.Slots+n.VMs > 0; {
 			runs := count(n.Used.Slots, "run")
+			if n.VMs > 0 {
+				runs = strings.TrimPrefix(runs+" and ", "0 runs and ") + count(n.VMs, "VM")
+			}
 			switch {
 			case len(n.Holds) == 0:
 				return fleet.Refuse(fleet.Conflict, "node %s was brought up while it was draining", n.Name).Try("see by whom with: ostler events --node %s", n.Name)
 			case *timeout > 0 && time.Since(start) >= *timeout:
 				return fleet.Refuse(fleet.Unavailable, "node %s still has %s after %s", n.Name, runs, *timeout).Try("wait again, or find and cancel them with: ostler node show %s", n.Name)
-			case told != n.Used.Slots:
-				told = n.Used.Slots
+			case told != runs:
+				told = runs
 				a.notef("waiting for %s on %s", runs, n.Name)
 			}
 			if err := sleep(ctx, refresh); err != nil {
@@ -47,7 +52,7 @@ func (a *app) nodeDrainCommand() *cobra.Command {
 				return err
 			}
 			n = detail.Node
-			if err := a.noteUnmoved(client.Patient(ctx), c, detail.Runs, noted); err != nil {
+			if err := cmp.Or(a.noteUnmoved(client.Patient(ctx), c, detail.Runs, noted), a.noteUnmovedVMs(client.Patient(ctx), c, n, noted)); err != nil {
 				return err
 			}
 		}
@@ -72,6 +77,26 @@ func (a *app) noteUnmoved(ctx context.Context, c *client.Client, runs []api.Run,
 					a.notef("%s cannot move yet: %s", which, w.Reason)
 				}
 			}
+		}
+	}
+	return err
+}
+
+func (a *app) noteUnmovedVMs(ctx context.Context, c *client.Client, n api.Node, noted map[string]string) error {
+	if n.VMs == 0 {
+		return nil
+	}
+	vms, err := c.VMs(ctx)
+	for _, v := range vms {
+		why := v.Waiting
+		if v.State == "resized" && v.Node != n.Name {
+			why = "its resize has yet to be confirmed, so it may have an old copy here"
+		} else if v.Node != n.Name {
+			continue
+		}
+		if why != "" && noted[v.ID] != why {
+			noted[v.ID] = why
+			a.notef("VM %s: %s", v.Name, why)
 		}
 	}
 	return err

@@ -71,6 +71,11 @@ func (a *app) awaitSteady(ctx context.Context, c *client.Client, name string, ch
 	}
 }
 
+func isNotFound(err error) bool {
+	var refusal *api.Error
+	return errors.As(err, &refusal) && refusal.Status == http.StatusNotFound
+}
+
 func aside(text string) string {
 	if text == "" {
 		return ""
@@ -91,7 +96,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 func (a *app) awaitStopped(ctx context.Context, c *client.Client, s api.Service) (last api.Service, gone bool, err error) {
 	for heard, pause := time.Now(), 10*time.Millisecond; ; pause = min(2*pause, refresh) {
 		now, err := c.Service(client.Patient(ctx), s.Name)
-		if refusal := (*api.Error)(nil); errors.As(err, &refusal) && refusal.Status == http.StatusNotFound || err == nil && now.ID != s.ID {
+		if isNotFound(err) || err == nil && now.ID != s.ID {
 			for i := range s.Roles {
 				s.Roles[i].Instances = []api.Instance{}
 			}

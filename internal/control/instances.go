@@ -19,7 +19,7 @@ type Stayer interface {
 
 // A Watcher is a Kind whose work depends on how nodes stand.
 type Watcher interface {
-	// FleetChanged tells it that a node has come, is going, or has been held or brought up.
+	// FleetChanged tells it that a node has come, is going, or has been held or brought up. nil is for any node.
 	FleetChanged(n *Node)
 }
 

@@ -51,7 +51,7 @@ func (tx *Tx) recordStray(a *Agent, o fleet.Outcome) (*fleet.Run, error) {
 		}
 		n.dropStray(o.Run)
 		tx.refresh(n)
-		tx.fleetChanged() // work may have been waiting for it to be decided
+		tx.fleetChanged(n) // work may have been waiting for it to be decided
 	}
 	run, known, err := store.Run(tx.SQL, o.Run)
 	if err != nil {

@@ -147,7 +147,7 @@ func (tx *Tx) noteStrays(n *Node, report link.Report) error {
 		}
 	}
 	if len(before)+len(n.strays) > 0 {
-		tx.fleetChanged()
+		tx.fleetChanged(n)
 	}
 	tx.settleAbsent(n)
 	tx.refresh(n)

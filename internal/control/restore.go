@@ -105,7 +105,7 @@ func (tx *Tx) Decide(by fleet.User, kind, id, choice string) (fleet.Doubt, error
 				return d, err
 			}
 			tx.Emit(fleet.Event{Kind: "restore.decided", Actor: by.Name, Node: d.Node, Message: fmt.Sprintf("chose to %s %s %s (%s)", choice, d.Kind, d.Name, d.ID)})
-			tx.fleetChanged()
+			tx.fleetChanged(nil)
 			tx.Replan()
 			return d, nil
 		}

@@ -66,7 +66,7 @@ func Lock(path string) (io.Closer, error) {
 func ReadFile(path string, limit fleet.Bytes) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, Unreadable(path, err)
 	}
 	defer f.Close()
 	return Read(path, f, limit)
@@ -76,7 +76,7 @@ func ReadFile(path string, limit fleet.Bytes) ([]byte, error) {
 func Read(name string, r io.Reader, limit fleet.Bytes) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if err != nil {
-		return nil, unreadable(name, err)
+		return nil, Unreadable(name, err)
 	}
 	if len(data) > int(limit) {
 		return nil, fleet.Refuse(fleet.Invalid, "%s is larger than the limit of %s", name, limit).Try("check that it is the right file, or split it")
@@ -84,7 +84,8 @@ func Read(name string, r io.Reader, limit fleet.Bytes) ([]byte, error) {
 	return data, nil
 }
 
-func unreadable(name string, err error) error {
+// Unreadable refuses a file that a user named, and that could not be read.
+func Unreadable(name string, err error) error {
 	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}

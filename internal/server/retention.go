@@ -9,6 +9,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
 	"github.com/ostler-fleet/ostler/internal/work/service"
+	"github.com/ostler-fleet/ostler/internal/work/vm"
 )
 
 const (
@@ -45,6 +46,7 @@ func (s *Server) keepTidy(ctx context.Context) {
 			pause = time.Second // the sweep waits for the agents, which may show the records to be old
 		case pause > 0:
 			s.sweepArchives(ctx)
+			s.sweepImages(ctx)
 		}
 		select {
 		case <-time.After(pause):
@@ -79,7 +81,7 @@ func prune(tx *control.Tx) (more bool, err error) {
 	moreEvents := tx.SQL.DeleteEvents(cutoff, pruneRows) == pruneRows
 	moreReplies := tx.SQL.DeleteReplies(tx.Now.Add(-keepReplies), pruneRows) == pruneRows
 	moreLeases, moreOperations := lease.Prune(tx.SQL, cutoff, pruneRows), tx.PruneOperations(cutoff, pruneRows)
-	moreServices := service.Prune(tx.SQL, cutoff, pruneRows)
+	moreServices, moreVMs := service.Prune(tx.SQL, cutoff, pruneRows), vm.Prune(tx.SQL, cutoff, pruneRows)
 	moreJobs, err := job.Prune(tx.SQL, cutoff, pruneRows)
-	return moreEvents || moreReplies || moreLeases || moreOperations || moreServices || moreJobs, err
+	return moreEvents || moreReplies || moreLeases || moreOperations || moreServices || moreVMs || moreJobs, err
 }

@@ -18,5 +18,9 @@ func BlobsBefore(r Reader, cutoff time.Time) ([]string, error) {
 	return Select(r, Column[string], `SELECT sum FROM blobs GROUP BY sum HAVING MAX(sent_at) < $1`, cutoff)
 }
 
-// ForgetBlob records that a file has been removed.
-func (tx *Tx) ForgetBlob(sum string) { tx.Exec(`DELETE FROM blobs WHERE sum = $1`, sum) }
+// ForgetBlobs records that files have been removed.
+func (tx *Tx) ForgetBlobs(sums []string) {
+	for _, sum := range sums {
+		tx.Exec(`DELETE FROM blobs WHERE sum = $1`, sum)
+	}
+}

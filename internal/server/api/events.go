@@ -20,13 +20,14 @@ type eventQuery struct {
 	Limit   int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
 	Job     string `query:"job"`
 	Service string `query:"service"`
+	VM      string `query:"vm"`
 	Node    string `query:"node"`
 	Kind    string `query:"kind"`
 	Waiting
 }
 
 func (h *handler) listEvents(ctx context.Context, c caller, in *eventQuery) (api.EventPage, error) {
-	filter := store.EventFilter{Service: in.Service, Node: in.Node, Kind: in.Kind, Limit: in.Limit}
+	filter := store.EventFilter{Service: in.Service, VM: in.VM, Node: in.Node, Kind: in.Kind, Limit: in.Limit}
 	if in.Job != "" {
 		j, err := h.findJob(ctx, c, in.Job)
 		if err != nil {
@@ -62,7 +63,7 @@ func eventPage(r store.Reader, filter store.EventFilter, after string) (page api
 
 func presentEvent(e fleet.Event) api.Event {
 	return api.Event{
-		Cursor: cursor(e.Stamp, e.Seq), At: e.At, Kind: e.Kind, Actor: e.Actor, Job: e.Work, Service: e.Service, Run: e.Run, Node: e.Node,
+		Cursor: cursor(e.Stamp, e.Seq), At: e.At, Kind: e.Kind, Actor: e.Actor, Job: e.Work, Service: e.Service, VM: e.VM, Run: e.Run, Node: e.Node,
 		Message: e.Message, Category: e.Category, Subcategory: e.Subcategory,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/vm"
 )
 
 // each presents every item of a list. The result is never nil, so it is never null in JSON.
@@ -73,6 +74,8 @@ func presentRun(r fleet.Run) api.Run {
 	}
 	if i := r.Instance; i != nil {
 		shown.Job, shown.Service, shown.Instance = "", i.Service, i.Name()
+	} else if r.Kind == vm.Kind {
+		shown.Job = ""
 	}
 	return shown
 }

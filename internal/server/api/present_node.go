@@ -30,7 +30,7 @@ func presentNode(s *control.State, n *control.Node) api.Node {
 			return api.Hold{Reason: h.Reason, By: h.By, Owner: string(h.Owner), At: h.At, Drain: h.Drain}
 		}),
 		Address: n.Inventory.Address, Properties: match.Properties(&n.Node), Traits: append([]string{}, n.Inventory.Traits...),
-		Capabilities: make(map[string][]string), HasAgent: n.Agent != "", Runner: n.Inventory.Runner,
+		Capabilities: make(map[string][]string), HasAgent: n.Agent != "", Runner: n.Inventory.Runner, Hypervisor: n.Facts.Hypervisor, VMs: n.VMs(),
 		Hostname: n.Facts.Hostname, Platform: n.Facts.Platform, RunAs: n.Facts.RunAs,
 		Capacity: presentAmount(load.Slots, load.Capacity), Used: presentAmount(load.Running, load.Used),
 		MemoryLimits: api.MemoryLimits{Enforced: n.Facts.Cgroups != "", Cgroups: n.Facts.Cgroups, Reason: n.Facts.NoCgroups},

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/blob"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -55,6 +56,10 @@ func (s *session) serve() {
 			s.post(func(tx *control.Tx) error { return tx.Changed(s.agent, message.Changed) })
 		}
 		if message.Survey != nil {
+			if reply := message.Reply; reply != nil && reply.Sum != "" {
+				disk, _ := blob.Inspect(s.hub.Blobs.Path(reply.Sum)) // without it, the size is taken from the VM's record
+				reply.Size = fleet.Bytes(disk.Size)
+			}
 			s.post(func(tx *control.Tx) error { return tx.Surveyed(s.agent, s, *message.Survey, message.Reply) })
 		}
 		if message.Health != nil {

@@ -184,6 +184,9 @@ func (b *book) Surveyed(tx *control.Tx, n *control.Node, restarted bool) {
 
 // FleetChanged implements control.Watcher.
 func (b *book) FleetChanged(n *control.Node) {
+	if n == nil { // those that wait on the whole fleet are watching anyway
+		return
+	}
 	b.recount[n.Name] = true
 	for v := range b.byNode[n.Name] {
 		b.due[v] = struct{}{}

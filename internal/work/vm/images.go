@@ -107,21 +107,29 @@ func (s site) publish(v *live, made *Image, reply fleet.Reply) {
 func AddImage(tx *control.Tx, user fleet.User, files fleet.Image) (api.Image, error) {
 	s := siteOf(tx, user)
 	image := &Image{Image: files, Kind: kindImage, Owner: user.Name, Public: user.Role == fleet.RoleAdmin, Created: tx.Now}
-	if image.ID = store.NewID(); files.Kernel == "" && files.Initrd+files.Cmdline != "" {
-		return api.Image{}, fleet.Refuse(fleet.Invalid, "an initrd and a command line are for a kernel, and the image has none").Try("give it one, or leave them out")
-	}
-	if len(files.Cmdline) > 2048 || strings.ContainsFunc(files.Cmdline, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return api.Image{}, fleet.Refuse(fleet.Invalid, "the kernel's command line must be one line of ASCII, of at most 2048 characters").Try("shorten or correct it")
-	}
-	if err := s.checkImageName(image.Name, image.Owner, image.Public); err != nil {
-		return api.Image{}, err
-	}
-	if err := CheckSent(tx.SQL, user, files, tx.Now); err != nil {
+	image.ID, image.Size = store.NewID(), roundUp(min(files.Size, maxDisk), fleet.MiB)
+	if err := cmp.Or(CheckImage(files), s.checkImageName(image.Name, image.Owner, image.Public), CheckSent(tx.SQL, user, files, tx.Now)); err != nil {
 		return api.Image{}, err
 	}
 	s.putImage(image)
 	tx.Emit(fleet.Event{Kind: "image.added", Actor: user.Name, Message: "image " + image.Name + ", of " + image.Size.String()})
 	return image.present(), nil
+}
+
+// CheckImage refuses what can be told to be wrong with an image without its files.
+func CheckImage(i fleet.Image) error {
+	switch {
+	case i.Kernel == "" && i.Initrd+i.Cmdline != "":
+		return fleet.Refuse(fleet.Invalid, "an initrd and a command line are for a kernel, and the image has none").Try("give it one, or leave them out")
+	case len(i.Cmdline) > 2048 || strings.ContainsFunc(i.Cmdline, func(r rune) bool { return r < ' ' || r > '~' }):
+		return fleet.Refuse(fleet.Invalid, "the kernel's command line must be one line of ASCII, of at most 2048 characters").Try("shorten or correct it")
+	}
+	return checkName("image", i.Name)
+}
+
+// UnfitImage refuses a file that is not a disk which stands alone.
+func UnfitImage(file, why string) error {
+	return fleet.Refuse(fleet.Invalid, "%s cannot be an image: %s", file, why).Try("unpack it if it is compressed, and make a plain one with: qemu-img convert -O qcow2 FILE new.qcow2")
 }
 
 // CheckSent refuses files that the user has not just sent. To know a checksum is not enough, or anyone could boot anyone's snapshot.
@@ -168,8 +176,17 @@ func (i *Image) present() api.Image {
 	}
 }
 
-// Needed returns the checksums of the files that the server must keep.
-func Needed(s *control.State) map[string]bool {
+// Unneeded returns the files that the server was sent before a time, and need not keep. It returns none while the records may be old.
+func Unneeded(tx *control.Tx, before time.Time) ([]string, error) {
+	if tx.InDoubt() || tx.Expecting(tx.Now) || len(bookOf(tx.State).Doubts(tx.State)) > 0 {
+		return nil, nil
+	}
+	sums, err := store.BlobsBefore(tx.SQL, before)
+	keep := needed(tx.State)
+	return slices.DeleteFunc(sums, func(sum string) bool { return keep[sum] }), err
+}
+
+func needed(s *control.State) map[string]bool {
 	b, needed := bookOf(s), make(map[string]bool)
 	need := func(sums ...string) {
 		for _, sum := range sums {

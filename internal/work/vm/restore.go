@@ -10,9 +10,6 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-// What a person may decide of a VM that is in doubt.
-const chooseAdopt, chooseDelete = "adopt", "delete"
-
 // Distrust implements control.Restorer. An old plan or debt could destroy what has since become the VM, so none is kept.
 func (b *book) Distrust(tx *control.Tx) {
 	s := siteOf(tx, ostler)
@@ -133,7 +130,7 @@ func (b *book) Doubts(s *control.State) (doubts []fleet.Doubt) {
 	for id, v := range b.vms {
 		switch d := (fleet.Doubt{Kind: Kind, ID: id, Name: v.Guest.Name, Node: v.Node}); {
 		case v.Unverified && v.Fault == missing:
-			d.Why, d.Choices = missing, []string{chooseDelete}
+			d.Why, d.Choices = missing, []string{fleet.ChooseDelete}
 			doubts = append(doubts, d)
 		case v.Unverified:
 			d.Why = "it may be on " + unheard(s) + ", which does not answer"
@@ -142,12 +139,12 @@ func (b *book) Doubts(s *control.State) (doubts []fleet.Doubt) {
 	}
 	for _, d := range b.strangers(s) {
 		if b.ours(s, d.Domain) {
-			doubts = append(doubts, fleet.Doubt{Kind: Kind, ID: leftover{d.node, d.Guest.ID}.doubt(), Name: d.Guest.Name, Node: d.node, Choices: []string{chooseAdopt, chooseDelete},
+			doubts = append(doubts, fleet.Doubt{Kind: Kind, ID: leftover{d.node, d.Guest.ID}.doubt(), Name: d.Guest.Name, Node: d.node, Choices: []string{fleet.ChooseAdopt, fleet.ChooseDelete},
 				Why: "the backup does not know this VM of " + d.Guest.Owner + "'s, whose power state is " + string(d.Power)})
 		}
 	}
 	for _, l := range b.leftovers(s) {
-		d := fleet.Doubt{Kind: Kind, ID: l.doubt(), Node: l.node, Why: "the node has the disks of a VM that the backup does not know, and no domain for them", Choices: []string{chooseDelete}}
+		d := fleet.Doubt{Kind: Kind, ID: l.doubt(), Node: l.node, Why: "the node has the disks of a VM that the backup does not know, and no domain for them", Choices: []string{fleet.ChooseDelete}}
 		if v := b.vms[l.id]; v != nil {
 			d.Name, d.Why = v.Guest.Name, "the node has an old copy of this VM, as a move leaves until it is confirmed"
 		}
@@ -170,7 +167,7 @@ func (b *book) Decide(tx *control.Tx, by fleet.User, doubt fleet.Doubt, choice s
 			ask.Name = d.Guest.Name[:min(len(d.Guest.Name), 54)] + "-" + fleet.ShortID(d.Guest.ID)
 		}
 		var err error
-		if v, err = s.adopt(d, ask); err != nil || choice == chooseAdopt {
+		if v, err = s.adopt(d, ask); err != nil || choice == fleet.ChooseAdopt {
 			return err
 		}
 	}

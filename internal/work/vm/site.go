@@ -42,7 +42,7 @@ func checkName(what, name string) error {
 		most = 63
 	}
 	if len(name) > most || !nameSyntax.MatchString(name) {
-		return fleet.Refuse(fleet.Invalid, "%.80q cannot be the name of a %s", name, what).Try("use up to %d letters, digits and the marks _ . -, starting with a letter or a digit", most)
+		return fleet.Refuse(fleet.Invalid, "%.80q cannot name the %s", name, what).Try("use up to %d letters, digits and the marks _ . -, starting with a letter or a digit", most)
 	}
 	return nil
 }

@@ -9,12 +9,14 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
+// TableText is the recovery table, with tabs between its columns.
+//
 //go:embed recovery-table.tsv
-var tableText string
+var TableText string
 
 // Table returns the recovery table, which is that of Nova's CrashUp proposal.
 var Table = sync.OnceValue(func() (rows []api.RecoveryRow) {
-	_, body, _ := strings.Cut(tableText, "\n")
+	_, body, _ := strings.Cut(TableText, "\n")
 	for line := range strings.Lines(body) {
 		c := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 		rows = append(rows, api.RecoveryRow{Operation: c[0], TaskState: c[1], VMState: c[2], PowerState: c[3], Cleanup: c[4], RecoveredState: c[5], Note: c[6]})
