@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,6 +41,7 @@ type Libvirt struct {
 	t       testing.TB
 	name    string
 	dir     string
+	site    string
 	cmd     *exec.Cmd
 	orders  io.WriteCloser
 	answers *bufio.Reader
@@ -55,7 +57,7 @@ func (s *Site) Libvirt(name string) *Libvirt {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := &Libvirt{t: t, name: name, dir: dir}
+	l := &Libvirt{t: t, name: name, dir: dir, site: s.Dir}
 	t.Cleanup(func() {
 		if l.PowerOff(); t.Failed() {
 			t.Logf("libvirt %s:\n%s", name, l.printed.String())
@@ -79,6 +81,7 @@ func (l *Libvirt) URI() string { return "qemu+unix:///system?socket=" + l.dir + 
 // PowerOn starts a host that is off. Its definitions and managed saves are as it left them.
 func (l *Libvirt) PowerOn() {
 	l.t.Helper()
+	l.forgetOwners()
 	cmd := exec.Command("bash", "-c", libvirtFile("host"), "host", l.dir, l.name)
 	cmd.Stderr = &l.printed
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID}
@@ -95,6 +98,24 @@ func (l *Libvirt) PowerOn() {
 	l.cmd, l.orders, l.answers = cmd, orders, bufio.NewReader(answers)
 	l.StartDaemon()
 }
+
+// forgetOwners removes libvirt's notes from the files of the guests that died with the host.
+// After a real reboot it knows them for stale, by the time at which the kernel started.
+func (l *Libvirt) forgetOwners() {
+	definitions, _ := filepath.Glob(l.dir + "/etc/qemu/*.xml")
+	for _, definition := range definitions {
+		text, _ := os.ReadFile(definition)
+		for _, path := range pathSyntax.FindAllStringSubmatch(string(text), -1) {
+			if strings.HasPrefix(path[1], l.site+"/") || strings.HasPrefix(path[1], l.dir+"/") {
+				for _, note := range []string{"dac", "ref_dac", "timestamp_dac"} {
+					_ = syscall.Removexattr(path[1], "trusted.libvirt.security."+note) // most files have none
+				}
+			}
+		}
+	}
+}
+
+var pathSyntax = regexp.MustCompile(`['>](/[^'<]+)`)
 
 // PowerOff kills the daemon and every guest, and waits until they have gone.
 func (l *Libvirt) PowerOff() {
@@ -168,4 +189,13 @@ func (l *Libvirt) AddForeign(name string) string {
 	l.Virsh("define", definition)
 	l.Virsh("start", name)
 	return l.Virsh("domuuid", name)
+}
+
+// TCPSockets returns the kernel's line for each TCP socket that the host has.
+func (l *Libvirt) TCPSockets() (sockets []string) {
+	for _, table := range []string{"tcp", "tcp6"} {
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/%s", l.cmd.Process.Pid, table)) // a kernel may have no IPv6
+		sockets = append(sockets, strings.Split(strings.TrimSpace(string(text)), "\n")[1:]...)
+	}
+	return sockets
 }

@@ -24,6 +24,7 @@ var contract = []struct {
 	{"power", power},
 	{"disks", disks},
 	{"missing files", missingFiles},
+	{"neighbours", neighbours},
 	{"adoption", adoption},
 	{"live migration", liveMigration},
 	{"fenced migration", fencedMigration},
@@ -172,6 +173,22 @@ func missingFiles(t *testing.T, b *bed) {
 		n.once(fleet.Fence, g, plain, fleet.PowerShutdown)
 	}
 	n.remove(g)
+}
+
+// neighbours share their image's files, and neither may lock the other out of them.
+func neighbours(_ *testing.T, b *bed) {
+	n, first, second := b.a, b.guest(), b.guest()
+	second.NIC, second.Volumes = nil, []fleet.Disk{volume("vdc"), volume("vdx")}
+	n.boot(first)
+	n.boot(second)
+	n.once(fleet.Stop, first, plain, fleet.PowerShutdown)
+	n.once(fleet.Capture, first, fleet.Call{Disk: fleet.Disk{File: "capture.qcow2"}}, "")
+	n.once(fleet.Start, first, plain, fleet.PowerRunning)
+	n.remove(first)
+	n.sees(second, boots{"vda": 1, "vdc": 1, "vdx": 1})
+	n.once(fleet.Pause, second, plain, fleet.PowerPaused)
+	n.once(fleet.Capture, second, fleet.Call{Disk: fleet.Disk{File: "capture.qcow2"}}, fleet.PowerPaused)
+	n.remove(second)
 }
 
 func adoption(t *testing.T, b *bed) {

@@ -15,12 +15,16 @@ import (
 	"github.com/ostler-fleet/ostler/test/virt"
 )
 
+func tinyImage(tiny rig.Guest, blobs *blob.Folder) fleet.Image {
+	add := func(path string) string { return keep(blobs, bytes.NewReader(must(os.ReadFile(path)))) }
+	return fleet.Image{Name: "tiny", Sum: add(tiny.Disk), Format: "qcow2", Size: diskSize, Kernel: add(tiny.Kernel), Initrd: add(tiny.Initrd), Cmdline: tiny.Cmdline}
+}
+
 func TestContractOnRealLibvirt(t *testing.T) {
 	tiny, site := rig.TinyGuest(t), rig.New(t)
 	first, second := site.Libvirt("a"), site.Libvirt("b")
 	blobs := blob.NewFolder(site.Path("images"))
-	add := func(path string) string { return store(blobs, bytes.NewReader(must(os.ReadFile(path)))) }
-	image := fleet.Image{Name: "tiny", Sum: add(tiny.Disk), Format: "qcow2", Size: diskSize, Kernel: add(tiny.Kernel), Initrd: add(tiny.Initrd), Cmdline: tiny.Cmdline}
+	image := tinyImage(tiny, blobs)
 	run := func(name string, test func(*testing.T, *bed)) {
 		t.Run(name, func(t *testing.T) {
 			transport := virt.NewTransport(blobs)
@@ -109,7 +113,7 @@ func bootLoader(t *testing.T, b *bed) {
 	copy(disk, append(code, 0xf4, 0xeb, 0xfd)) // hlt, for ever
 	copy(disk[510:], []byte{0x55, 0xaa})
 	g := b.guest()
-	g.Root.Image = &fleet.Image{Name: "sector", Sum: store(b.blobs, bytes.NewReader(disk)), Format: "raw", Size: fleet.MiB}
+	g.Root.Image = &fleet.Image{Name: "sector", Sum: keep(b.blobs, bytes.NewReader(disk)), Format: "raw", Size: fleet.MiB}
 	b.a.boot(g)
 	rig.Eventually(t, "the boot sector runs", func() bool { return strings.Contains(b.a.console(g), greeting) })
 	deaf(t, b.a, g)

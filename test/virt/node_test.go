@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func store(blobs *blob.Folder, r io.Reader) string {
+func keep(blobs *blob.Folder, r io.Reader) string {
 	return must(blobs.Put(r, func(string) error { return nil }))
 }
 
@@ -250,7 +250,7 @@ func volume(target string) fleet.Disk {
 
 func fakeBed(t *testing.T) *bed {
 	b := &bed{blobs: blob.NewFolder(virt.TempDir(t))}
-	b.image = fleet.Image{Name: "tiny", Sum: store(b.blobs, strings.NewReader("disk")), Kernel: store(b.blobs, strings.NewReader("kernel")), Format: "qcow2", Size: diskSize}
+	b.image = fleet.Image{Name: "tiny", Sum: keep(b.blobs, strings.NewReader("disk")), Kernel: keep(b.blobs, strings.NewReader("kernel")), Format: "qcow2", Size: diskSize}
 	transport := virt.NewTransport(b.blobs)
 	b.a, b.b = fakeNode(t, transport), fakeNode(t, transport)
 	b.foreign = func(name string) string { return b.a.fake.AddForeign(name, b.guest().Size) }

@@ -57,8 +57,8 @@ func explainBridge(err error) error {
 	return err
 }
 
-func (d *driver) Start(_ context.Context, uuid string) error {
-	return explainBridge(d.with(uuid, d.DomainCreate))
+func (d *driver) Start(ctx context.Context, uuid string) error {
+	return explainBridge(d.apart(ctx, uuid, client.DomainCreate))
 }
 
 func (d *driver) Pause(_ context.Context, uuid string) error { return d.with(uuid, d.DomainSuspend) }
@@ -72,8 +72,8 @@ func (d *driver) Shutdown(_ context.Context, uuid string) error {
 func (d *driver) Destroy(_ context.Context, uuid string) error { return d.with(uuid, d.DomainDestroy) }
 
 func (d *driver) Save(ctx context.Context, uuid string) error {
-	return d.with(uuid, func(dom golibvirt.Domain) error {
-		return d.abortable(ctx, dom, func() error { return d.DomainManagedSave(dom, 0) })
+	return d.apart(ctx, uuid, func(c client, dom golibvirt.Domain) error {
+		return c.abortable(ctx, dom, func() error { return c.DomainManagedSave(dom, 0) })
 	})
 }
 

@@ -69,6 +69,7 @@ type driver struct {
 	client
 	disks
 	endpoint Endpoint
+	life     context.Context // ends with the connection
 	changes  chan struct{}
 	relaying sync.WaitGroup
 
@@ -83,17 +84,17 @@ func (e Endpoint) Connect(ctx context.Context) (hypervisor.Driver, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, c.close)()
-	subscription, unsubscribe := context.WithCancel(context.Background())
-	events, err := c.LifecycleEvents(subscription)
+	life, end := context.WithCancel(context.Background())
+	events, err := c.LifecycleEvents(life)
 	if err != nil {
-		unsubscribe()
+		end()
 		c.close()
 		return nil, fmt.Errorf("cannot follow libvirt's events: %w", err)
 	}
-	d := &driver{client: c, endpoint: e, changes: make(chan struct{}, 1), migrations: make(map[*migration]bool)}
+	d := &driver{client: c, endpoint: e, life: life, changes: make(chan struct{}, 1), migrations: make(map[*migration]bool)}
 	d.relaying.Go(func() {
 		<-c.Disconnected()
-		unsubscribe()
+		end()
 	})
 	d.relaying.Go(func() {
 		defer close(d.changes)
@@ -105,6 +106,18 @@ func (e Endpoint) Connect(ctx context.Context) (hypervisor.Driver, error) {
 		}
 	})
 	return d, nil
+}
+
+// apart is with for a request that may take long. It has a connection of its own, which ends with
+// the driver's, since libvirt serves only five of a connection's requests at once and surveys must not wait.
+func (d *driver) apart(ctx context.Context, uuid string, fn func(client, golibvirt.Domain) error) error {
+	c, err := d.endpoint.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	defer context.AfterFunc(d.life, c.close)()
+	return c.with(uuid, func(dom golibvirt.Domain) error { return fn(c, dom) })
 }
 
 func (d *driver) Changes() <-chan struct{} { return d.changes }

@@ -96,7 +96,10 @@ func (d *depot) ask(call fleet.Call, nodes ...string) (op *control.Operation, id
 }
 
 func (d *depot) request(client *http.Client, method, path string, body io.Reader) string {
-	resp := must(client.Do(must(http.NewRequestWithContext(d.t.Context(), method, d.url+path, body))))
+	resp, err := client.Do(must(http.NewRequestWithContext(d.t.Context(), method, d.url+path, body)))
+	if err != nil {
+		d.t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	return string(must(io.ReadAll(resp.Body)))
 }
