@@ -279,6 +279,9 @@ func fencedMigration(t *testing.T, b *bed) {
 			if want.destination != fleet.PowerNone {
 				from, to = to, from
 			}
+			if migrationSteps[i] == fleet.MigratePerform {
+				from.refused(fleet.Save, g, plain, "paused due to previous migration")
+			}
 			from.once(fleet.Unpause, g, plain, fleet.PowerRunning)
 			to.remove(g)
 			if from.sees(g, boots{"vda": 1}) != first {

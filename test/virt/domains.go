@@ -12,7 +12,10 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-var errBusy = errors.New("timed out during operation: cannot acquire state change lock (held by a migration)")
+var (
+	errBusy = errors.New("timed out during operation: cannot acquire state change lock (held by a migration)")
+	errSent = errors.New("internal error: can't migrate the vm that was paused due to previous migration")
+)
 
 func (d *driver) List(context.Context) (domains []fleet.Domain, err error) {
 	err = d.do("List", func(s *state) error { domains = s.list(); return nil })
@@ -130,7 +133,10 @@ func (d *driver) Pause(_ context.Context, uuid string) error {
 }
 
 func (d *driver) Resume(_ context.Context, uuid string) error {
-	return d.change("Resume", uuid, (*state).active, func(_ *state, dom *domain) error { dom.Live.Paused = false; return nil })
+	return d.change("Resume", uuid, (*state).active, func(_ *state, dom *domain) error {
+		dom.Live.Paused, dom.Live.Sent = false, false
+		return nil
+	})
 }
 
 func (d *driver) Shutdown(_ context.Context, uuid string) error {
@@ -154,6 +160,9 @@ func (d *driver) Save(_ context.Context, uuid string) error {
 	return d.change("Save", uuid, (*state).active, func(_ *state, dom *domain) error {
 		if dom.Persistent == nil {
 			return errors.New("requested operation is not valid: cannot do managed save for transient domain")
+		}
+		if dom.Live.Sent {
+			return errSent
 		}
 		dom.Live, dom.Saved = nil, dom.Live
 		return nil

@@ -165,14 +165,18 @@ func (g *migration) Perform(ctx context.Context, baton fleet.Baton) (fleet.Baton
 		if err := checkCookie(baton, "Prepare"); err != nil {
 			return err
 		}
-		c.Boot, wasPaused, d.Live.Paused = d.Live.Boot, d.Live.Paused, true
+		if d.Live.Sent {
+			return errSent
+		}
+		c.Boot, wasPaused = d.Live.Boot, d.Live.Paused
+		d.Live.Paused, d.Live.Sent = true, true
 		return nil
 	})
 	if err != nil {
 		return fleet.Baton{}, err
 	}
 	if err := g.through(ctx, c.send); err != nil {
-		_ = g.step("", func(d *domain) error { d.Live.Paused = wasPaused; return nil })
+		_ = g.step("", func(d *domain) error { d.Live.Paused, d.Live.Sent = wasPaused, false; return nil })
 		return fleet.Baton{}, fmt.Errorf("operation failed: job 'migration out' failed: %w", err)
 	}
 	return fleet.Baton{Cookie: []byte("Perform")}, nil

@@ -60,6 +60,7 @@ type memory struct {
 	definition
 	Boot   string
 	Paused bool
+	Sent   bool // by a migration, so QEMU will not send or save it again until it has run
 }
 
 // A job is one end of a migration. It lasts no longer than its connection.
