@@ -24,6 +24,7 @@ var contract = []struct {
 	{"power", power},
 	{"disks", disks},
 	{"missing files", missingFiles},
+	{"neighbours", neighbours},
 	{"adoption", adoption},
 	{"live migration", liveMigration},
 	{"fenced migration", fencedMigration},
@@ -174,6 +175,22 @@ func missingFiles(t *testing.T, b *bed) {
 	n.remove(g)
 }
 
+// neighbours share their image's files, and neither may lock the other out of them.
+func neighbours(_ *testing.T, b *bed) {
+	n, first, second := b.a, b.guest(), b.guest()
+	second.NIC, second.Volumes = nil, []fleet.Disk{volume("vdc"), volume("vdx")}
+	n.boot(first)
+	n.boot(second)
+	n.once(fleet.Stop, first, plain, fleet.PowerShutdown)
+	n.once(fleet.Capture, first, fleet.Call{Disk: fleet.Disk{File: "capture.qcow2"}}, "")
+	n.once(fleet.Start, first, plain, fleet.PowerRunning)
+	n.remove(first)
+	n.sees(second, boots{"vda": 1, "vdc": 1, "vdx": 1})
+	n.once(fleet.Pause, second, plain, fleet.PowerPaused)
+	n.once(fleet.Capture, second, fleet.Call{Disk: fleet.Disk{File: "capture.qcow2"}}, fleet.PowerPaused)
+	n.remove(second)
+}
+
 func adoption(t *testing.T, b *bed) {
 	n, g := b.a, fleet.Guest{ID: b.guest().ID, UUID: b.foreign("theirs"), Name: "mine", Owner: "<a & b>", Adopted: true}
 	rig.Eventually(t, "the domain is noticed", func() bool { return n.survey().Domain(g.UUID).Power == fleet.PowerRunning })
@@ -261,6 +278,9 @@ func fencedMigration(t *testing.T, b *bed) {
 			to.twice(fleet.Fence, g, plain, want.destination)
 			if want.destination != fleet.PowerNone {
 				from, to = to, from
+			}
+			if migrationSteps[i] == fleet.MigratePerform {
+				from.refused(fleet.Save, g, plain, "paused due to previous migration")
 			}
 			from.once(fleet.Unpause, g, plain, fleet.PowerRunning)
 			to.remove(g)
