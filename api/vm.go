@@ -40,7 +40,7 @@ type VMDetail struct {
 // An AttachedVolume is a volume as its VM has it.
 type AttachedVolume struct {
 	Name   string `json:"name"`
-	Device string `json:"device" example:"vdb"`
+	Device string `json:"device" doc:"Its path in a Linux guest."`
 }
 
 // An OwedCleanUp is what a node has yet to give up of a VM.

@@ -46,7 +46,7 @@ func (a *app) vmOperationCommands() (commands []*cobra.Command) {
 	cmd.Flags().Bool("soft", false, "only stop it, and delete it later unless it is restored")
 	add("restore VM", "Undo a soft delete")
 
-	cmd, action = add("rescue VM", "Boot a VM from a fresh disk, with its own attached as vdy")
+	cmd, action = add("rescue VM", "Boot a VM from a fresh disk, with its own attached")
 	cmd.Flags().StringVar(&action.Image, "image", "", "the image to boot (default: the VM's own)")
 	add("unrescue VM", "Boot a rescued VM from its own disk again")
 	cmd, action = add("rebuild VM", "Replace a VM's disk with a fresh one, and keep its address and volumes")

@@ -55,6 +55,7 @@ var scenarios = []scenario{
 	{"revert there", after(resizeThere), do("revert")},
 	{"migrate", nil, do("migrate")},
 	{"live-migrate", nil, do("live-migrate")},
+	{"live-migrate paused", after(do("pause")), do("live-migrate")},
 	{"shelve", nil, do("shelve")},
 	{"unshelve", after(do("shelve")), do("unshelve")},
 	{"attach", after(detach), api.VMAction{Action: "attach", Volume: "data"}},

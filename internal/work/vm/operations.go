@@ -22,6 +22,7 @@ const (
 	opMigrate     = "migrate"
 	opMigrateLive = "live-migrate"
 	opShelve      = "shelve"
+	opAttach      = "attach"
 	opDetach      = "detach"
 	opAdopt       = "adopt"
 	opCleanUp     = "clean-up"
@@ -85,7 +86,7 @@ var operations = map[string]operation{
 	opShelve:      {from: standing, goal: Shelved, rewrites: true, plan: func(r *request) error { r.After.Node = ""; r.shelve(); return nil }},
 	"unshelve":    {from: []State{Shelved}, goal: Active, plan: (*request).planUnshelve},
 
-	"attach": {from: settled, rewrites: true, plan: (*request).planAttach},
+	opAttach: {from: settled, rewrites: true, plan: (*request).planAttach},
 	opDetach: {from: settled, plan: (*request).planDetach},
 }
 

@@ -61,7 +61,7 @@ func (v *live) present(s *control.State, b *book) api.VM {
 		shown.MAC = g.NIC.MAC
 	}
 	for _, d := range g.Volumes {
-		shown.Volumes = append(shown.Volumes, api.AttachedVolume{Name: b.volumes[d.Volume].Name, Device: d.Target})
+		shown.Volumes = append(shown.Volumes, api.AttachedVolume{Name: b.volumes[d.Volume].Name, Device: "/dev/disk/by-id/virtio-" + d.Volume})
 	}
 	for _, d := range v.Debts {
 		shown.Owed = append(shown.Owed, api.OwedCleanUp{Node: d.Node, Reason: d.Why})

@@ -143,13 +143,16 @@ func (v *VM) replan() *planner {
 	return p
 }
 
-// revive lets a guest run on that a migration has left paused.
+// revive lets a guest run on that a migration has left paused. Even one that is to stay so must run
+// for a moment, since only then does QEMU take its disks back.
 func (p *planner) revive(look Look) bool {
-	paused := p.Name == opMigrateLive && !p.Committed && p.WasPower == fleet.PowerRunning && look(p.Before.Node).Power == fleet.PowerPaused
-	if paused {
-		p.old(fleet.Unpause)
+	if !p.Performed || p.Committed || look(p.Before.Node).Power != fleet.PowerPaused {
+		return false
 	}
-	return paused
+	if p.old(fleet.Unpause); p.WasPower == fleet.PowerPaused {
+		p.old(fleet.Pause)
+	}
+	return true
 }
 
 // rollBack plans the way back to how the VM was. All that it had is still there, since only the last steps remove anything.
@@ -165,6 +168,8 @@ func (v *VM) rollBack(why string, look Look) {
 	if power := look(v.Node).Power; v.Node != "" && !p.revive(look) && power != fleet.PowerSuspended {
 		if w.Name == opDetach {
 			p.each(fleet.Attach, v.Guest.Volumes)
+		} else if w.Name == opAttach {
+			p.each(fleet.Detach, w.After.Guest.Volumes[len(v.Guest.Volumes):])
 		}
 		if !v.Guest.Adopted && (power != fleet.PowerNone || w.WasPower != fleet.PowerNone) {
 			p.old(fleet.Define)
@@ -204,7 +209,7 @@ func (v *VM) settle(task string, power fleet.PowerState, cause string, look Look
 	}
 	p := v.replan()
 	if w.Decided, w.Goal = true, verdict.State; p.revive(look) {
-		w.Goal, action = Active, action+", and let it run on"
+		w.Goal, action = w.Was, action+", and undid the migration's pause"
 	}
 	if w.Goal != Rescued {
 		v.Guest.Rescue = nil

@@ -32,6 +32,8 @@ type Work struct {
 	Committed bool `json:"committed,omitempty"`
 	Ventured  bool `json:"ventured,omitempty"`
 	Final     bool `json:"final,omitempty"`
+	// Performed is set once a live migration may have paused its source.
+	Performed bool `json:"performed,omitempty"`
 
 	Sum   string      `json:"sum,omitempty"` // of the disk that it has exported
 	Baton fleet.Baton `json:"baton,omitzero"`
@@ -126,9 +128,9 @@ func (v *VM) call(step Step) fleet.Call {
 
 // venture notes that a step is about to be asked for.
 func (v *VM) venture(step Step) {
-	if w := v.Work; step.Verb == fleet.MigrateFinish || step.Verb == fleet.Start && w.Committed {
-		w.Ventured = true
-	}
+	w := v.Work
+	w.Ventured = w.Ventured || step.Verb == fleet.MigrateFinish || step.Verb == fleet.Start && w.Committed
+	w.Performed = w.Performed || step.Verb == fleet.MigratePerform
 }
 
 // succeed takes the step in hand as done.
