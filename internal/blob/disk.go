@@ -10,7 +10,10 @@ import (
 )
 
 // The formats of a disk.
-const Qcow2, Raw = "qcow2", "raw"
+const (
+	Qcow2 = "qcow2"
+	Raw   = "raw"
+)
 
 // A Disk is what a disk image's header says of it.
 type Disk struct {

@@ -46,9 +46,11 @@ func (a *app) seeThrough(ctx context.Context, c *client.Client, op api.VMOperati
 		}
 		if op.State.Ended() {
 			break
-		} else if op.Parked {
+		}
+		if op.Parked {
 			return fleet.Refuse(fleet.Unavailable, "%s; it goes on when the node is back", op.Waiting).Try("%s", show)
-		} else if op.Waiting != waiting && op.Waiting != "" {
+		}
+		if op.Waiting != waiting && op.Waiting != "" {
 			a.notef("%s", op.Waiting)
 		}
 		waiting = op.Waiting

@@ -32,19 +32,17 @@ func newRealCloud(t *testing.T) *realCloud {
 	return c
 }
 
-// await waits for a tick of the guest's, and returns its console log.
-func (c *realCloud) await(what string, holds func(rig.Tick) bool) (console string) {
+// await waits for a tick of the guest's.
+func (c *realCloud) await(what string, holds func(rig.Tick) bool) {
 	c.t.Helper()
 	var tick rig.Tick
 	if !rig.Poll(func() bool {
-		console = c.Run("vm", "console-log", "a").Stdout
-		tick = rig.LastTick(console)
+		tick = rig.LastTick(c.Run("vm", "console-log", "a").Stdout)
 		return tick.Count > 0 && holds(tick)
 	}) {
 		c.t.Fatalf("gave up waiting until %s: it was at %+v, and is at %+v\n%s", what, c.tick, tick, c.OK("events", "--vm", "a"))
 	}
 	c.tick = tick
-	return console
 }
 
 // booted waits for a fresh boot, in which the guest's disk and its volume have been seen so many times.
@@ -159,9 +157,9 @@ func TestRealLibvirtCrashes(t *testing.T) {
 		t.Helper()
 		r := c.crash(victim, point, line)
 		v, events := c.vm("a"), c.Events("vm.recovered")
-		real := map[string]string{"running": "RUNNING", "shut off": "SHUTDOWN"}[c.hosts[v.Node].Virsh("domstate", v.UUID)]
-		if recoveries++; v.TaskState != nil || v.PowerState != real || len(events) != recoveries {
-			t.Fatalf("%s, killed %s of %s: %+v, and its domain is %s\n%s", victim, point, line, v, real, c.OK("events", "--vm", "a"))
+		actual := map[string]string{"running": "RUNNING", "shut off": "SHUTDOWN"}[c.hosts[v.Node].Virsh("domstate", v.UUID)]
+		if recoveries++; v.TaskState != nil || v.PowerState != actual || len(events) != recoveries {
+			t.Fatalf("%s, killed %s of %s: %+v, and its domain is %s\n%s", victim, point, line, v, actual, c.OK("events", "--vm", "a"))
 		}
 		c.only(v.Node, 2)
 		return v, r

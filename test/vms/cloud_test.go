@@ -147,7 +147,7 @@ func (c *cloud) restartServer() {
 	}
 }
 
-func (c *cloud) addHost() *host {
+func (c *cloud) addHost() {
 	h := &host{Hypervisor: virt.New(c.t), c: c, name: fmt.Sprint("h", len(c.hosts)+1), boot: "first"}
 	c.hosts = append(c.hosts, h)
 	c.do(func(tx *control.Tx) (err error) { h.id, err = tx.Enrol(h.name, h.name, ""); return err })
@@ -157,7 +157,6 @@ func (c *cloud) addHost() *host {
 		}
 	})
 	h.startAgent()
-	return h
 }
 
 func (c *cloud) host(name string) *host {
@@ -440,16 +439,16 @@ func (c *cloud) truthful() {
 	}
 	powers := map[string]string{"active": "RUNNING", "rescued": "RUNNING", "stopped": "SHUTDOWN", "soft_deleted": "SHUTDOWN", "paused": "PAUSED", "suspended": "SUSPENDED", "shelved": "NIL"}
 	for _, v := range c.vms() {
-		real, want := fleet.PowerNone, 0
+		actual, want := fleet.PowerNone, 0
 		if v.Node != "" {
-			real, want = c.host(v.Node).Domain(v.UUID).Power, 1+len(v.Volumes)
+			actual, want = c.host(v.Node).Domain(v.UUID).Power, 1+len(v.Volumes)
 			domains[v.UUID]--
 		}
 		if v.State == "rescued" {
 			want++
 		}
-		if v.TaskState != nil || v.PowerState != string(real) || powers[v.State] != "" && powers[v.State] != v.PowerState {
-			c.t.Errorf("the record has %s and %s, and the hypervisor %s\n%s", v.State, v.PowerState, real, c.story())
+		if v.TaskState != nil || v.PowerState != string(actual) || powers[v.State] != "" && powers[v.State] != v.PowerState {
+			c.t.Errorf("the record has %s and %s, and the hypervisor %s\n%s", v.State, v.PowerState, actual, c.story())
 		}
 		if disks[v.ID] -= want; v.State == "resized" && disks[v.ID] > 0 {
 			disks[v.ID] = 0 // the copy to revert to

@@ -161,8 +161,8 @@ func (r *request) planDelete() error {
 // overlay returns a new disk over the image that is asked for, or else the VM's own.
 func (r *request) overlay(kind string, least fleet.Bytes) (disk fleet.Disk, err error) {
 	disk = fleet.Disk{File: diskFile(kind, r.ID), Image: r.Before.Guest.Root.Image}
-	if r.VMAction.Image != "" {
-		if disk.Image, err = r.site.image(r.VMAction.Image); err != nil {
+	if r.Image != "" {
+		if disk.Image, err = r.site.image(r.Image); err != nil {
 			return disk, err
 		}
 	}
@@ -193,7 +193,7 @@ func (r *request) planSnapshot() (err error) {
 		task = "image_live_snapshot"
 	}
 	r.capture(task, "image_uploading")
-	r.Work.Image, err = r.site.newImage(r.vm, r.ID, kindSnapshot, r.VMAction.Name)
+	r.Work.Image, err = r.site.newImage(r.vm, r.ID, kindSnapshot, r.Name)
 	return err
 }
 
@@ -210,7 +210,7 @@ func (r *request) planBackup() (err error) {
 	}
 	r.capture("image_backup", "image_backup")
 	name := fmt.Sprintf("%s-%s-%s-%s", r.vm.Guest.Name, series, r.site.Now.UTC().Format("20060102-150405"), r.ID[:4])
-	if r.Work.Image, err = r.site.newImage(r.vm, r.ID, kindBackup, cmp.Or(r.VMAction.Name, name)); err == nil {
+	if r.Work.Image, err = r.site.newImage(r.vm, r.ID, kindBackup, cmp.Or(r.Name, name)); err == nil {
 		r.Work.Image.Series, r.Work.Image.Rotation = series, cmp.Or(r.Rotation, defaultRotation)
 	}
 	return err

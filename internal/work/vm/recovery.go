@@ -127,7 +127,8 @@ func (v *VM) arrived(look Look, failed bool) bool {
 	w := v.Work
 	there, source := look(w.After.Node).Power, look(w.Before.Node).Power
 	exists := there != fleet.PowerNone && there != fleet.PowerUnknown
-	if !w.Committed && !(w.Ventured && (there.Active() || exists && !failed && source != fleet.PowerRunning)) {
+	moved := w.Ventured && (there.Active() || exists && !failed && source != fleet.PowerRunning)
+	if !w.Committed && !moved {
 		return false
 	}
 	v.commit()
@@ -166,9 +167,10 @@ func (v *VM) rollBack(why string, look Look) {
 		v.vacate()
 	}
 	if power := look(v.Node).Power; v.Node != "" && !p.revive(look) && power != fleet.PowerSuspended {
-		if w.Name == opDetach {
+		switch w.Name {
+		case opDetach:
 			p.each(fleet.Attach, v.Guest.Volumes)
-		} else if w.Name == opAttach {
+		case opAttach:
 			p.each(fleet.Detach, w.After.Guest.Volumes[len(v.Guest.Volumes):])
 		}
 		if !v.Guest.Adopted && (power != fleet.PowerNone || w.WasPower != fleet.PowerNone) {
