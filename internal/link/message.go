@@ -163,6 +163,7 @@ type Settings struct {
 	KeepOutput time.Duration `json:"keep_output"`
 	Health     HealthCheck   `json:"health,omitzero"`
 	Ports      PortRange     `json:"ports,omitzero"`
+	Kubernetes Kubernetes    `json:"kubernetes,omitzero"`
 }
 
 // A PortRange is the ports from which instances get theirs.
