@@ -69,14 +69,15 @@ type VMBoot struct {
 
 // A VMAction asks for an operation on a VM.
 type VMAction struct {
-	Action string `json:"action" doc:"start, stop, reboot, pause, unpause, suspend, resume, delete, soft-delete, restore, rescue, unrescue, rebuild, snapshot, backup, resize, confirm, revert, migrate, live-migrate, shelve, unshelve, attach or detach."`
+	Action string `json:"action" doc:"start, stop, reboot, pause, unpause, suspend, resume, delete, soft-delete, restore, rescue, unrescue, rebuild, snapshot, backup, resize, confirm, revert, migrate, live-migrate, shelve, unshelve, attach or detach; or cancel, for the one under way."`
+	Force  bool   `json:"force,omitempty" doc:"Of delete: give up what has been written to its volumes, rather than fetch it from the node."`
 	Hard   bool   `json:"hard,omitempty" doc:"Of stop and reboot: cut the power at once."`
 	Image  string `json:"image,omitempty" doc:"Of rescue and rebuild. By default, the VM's own."`
 	VMSize
 	To       string `json:"to,omitempty" doc:"Of resize, the migrations and unshelve: the only node that will do."`
 	Name     string `json:"name,omitempty" doc:"Of snapshot and backup: the new image's."`
 	Series   string `json:"series,omitempty" example:"daily" doc:"Of backup: those that are rotated together."`
-	Rotation int    `json:"rotation,omitempty" doc:"Of backup: how many of the series to keep. By default, 7."`
+	Rotation int    `json:"rotation,omitempty" doc:"Of backup: how many of the series to keep. By default, as many as last time, or 7."`
 	Volume   string `json:"volume,omitempty" doc:"Of attach and detach."`
 }
 
@@ -91,6 +92,7 @@ type VMOperation struct {
 	Waiting   string   `json:"waiting,omitempty"`
 	Parked    bool     `json:"parked,omitempty" doc:"A node that it needs has been silent for the whole grace period. It goes on when that is back."`
 	Error     string   `json:"error,omitempty"`
+	Result    string   `json:"result,omitempty" doc:"The images that it has made and removed."`
 }
 
 // A VMStep is one call to a hypervisor.

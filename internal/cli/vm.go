@@ -31,13 +31,16 @@ func (a *app) operating(cmd *cobra.Command, begin func(context.Context, *client.
 		} else if *detach {
 			return a.print(op, func(w io.Writer) { fmt.Fprintln(w, op.ID) })
 		}
-		return a.seeThrough(ctx, c, op)
+		if cmd.Name() == "cancel" {
+			return a.seeThrough(ctx, c, op, api.Cancelled)
+		}
+		return a.seeThrough(ctx, c, op, api.Succeeded)
 	})
 	return cmd
 }
 
-// seeThrough shows an operation's steps until it ends, and then prints its VM.
-func (a *app) seeThrough(ctx context.Context, c *client.Client, op api.VMOperation) (err error) {
+// seeThrough shows an operation's steps until it ends, and then prints its VM if it has ended as was wanted.
+func (a *app) seeThrough(ctx context.Context, c *client.Client, op api.VMOperation, wanted api.State) (err error) {
 	show := "see it with: ostler vm show " + fleet.ShortID(op.VM)
 	for shown, waiting := 0, ""; ; {
 		for ; shown < len(op.Steps); shown++ {
@@ -58,8 +61,16 @@ func (a *app) seeThrough(ctx context.Context, c *client.Client, op api.VMOperati
 			return err
 		}
 	}
-	if op.State != api.Succeeded {
+	switch {
+	case op.State == api.Succeeded && wanted != op.State:
+		return fleet.Refuse(fleet.Conflict, "the %s had come too far to be cancelled, and is done", op.Name).Try("%s", show)
+	case op.State != wanted && op.Name == "delete":
+		show += "; to do without what is on its node, add --force"
+		fallthrough
+	case op.State != wanted:
 		return fleet.Refuse(fleet.Conflict, "the %s %s: %s", op.Name, outcomeOf(op.State), op.Error).Try("%s", show)
+	case op.Result != "":
+		a.notef("%s", op.Result)
 	}
 	v, err := c.VM(client.Patient(ctx), op.VM)
 	if isNotFound(err) {
@@ -102,7 +113,7 @@ func (a *app) vmWaitCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case v.Operation != nil:
-				return a.seeThrough(ctx, c, *v.Operation)
+				return a.seeThrough(ctx, c, *v.Operation, api.Succeeded)
 			case v.Fault != "":
 				return fleet.Refuse(fleet.Conflict, "VM %s is %s: %s", v.Name, v.State, v.Fault).Try("see it with: ostler vm show %s", v.Name)
 			}
@@ -157,7 +168,7 @@ func (a *app) vmAdoptCommand() *cobra.Command {
 			if err != nil {
 				return err
 			} else if v.Operation != nil {
-				return a.seeThrough(ctx, c, *v.Operation)
+				return a.seeThrough(ctx, c, *v.Operation, api.Succeeded)
 			}
 			return a.printVMState(v)
 		}),

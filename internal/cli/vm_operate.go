@@ -42,8 +42,11 @@ func (a *app) vmOperationCommands() (commands []*cobra.Command) {
 	add("suspend VM", "Save a VM's memory to its node's disk, and stop it")
 	add("resume VM", "Let a suspended VM run on")
 
-	cmd, _ = add("delete VM", "Delete a VM and its disk, and keep its volumes")
+	cmd, action = add("delete VM", "Delete a VM and its disk, and keep its volumes")
 	cmd.Flags().Bool("soft", false, "only stop it, and delete it later unless it is restored")
+	cmd.Flags().BoolVar(&action.Force, "force", false, "give up any operation, and what has been written to its volumes")
+	cmd.MarkFlagsMutuallyExclusive("soft", "force")
+	add("cancel VM", "Stop a VM's operation, and roll it back")
 	add("restore VM", "Undo a soft delete")
 
 	cmd, action = add("rescue VM", "Boot a VM from a fresh disk, with its own attached")
@@ -56,7 +59,13 @@ func (a *app) vmOperationCommands() (commands []*cobra.Command) {
 	cmd, action = add("backup VM", "Make an image of a VM's disk, and remove the oldest such")
 	cmd.Flags().StringVar(&action.Name, "name", "", "the image's name (default: the VM's, with the time)")
 	cmd.Flags().StringVar(&action.Series, "series", "", "which backups are rotated together, as daily or weekly")
-	cmd.Flags().IntVar(&action.Rotation, "rotation", 0, "how many of the series to keep (default 7)")
+	cmd.Flags().IntVar(&action.Rotation, "rotation", 0, "how many of the series to keep (default: as many as last time, or 7)")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if rotation, _ := cmd.Flags().GetInt("rotation"); cmd.Flags().Changed("rotation") && rotation < 1 {
+			return usagef(cmd, "--rotation must be 1 or more, not %d", rotation)
+		}
+		return nil
+	}
 
 	cmd, action = add("resize VM", "Restart a VM with another size, until that is confirmed or reverted")
 	sizeFlags(cmd, &action.VMSize)

@@ -105,6 +105,8 @@ type Domain struct {
 	Name  string     `json:"name"`
 	Power PowerState `json:"power"`
 	Size  Resources  `json:"size"`
+	// Transient is set if it has no persistent definition, as an incoming one has not.
+	Transient bool `json:"transient,omitempty"`
 	// Guest is from the metadata of its persistent definition, or of its live one if it has no other. Other people's domains have none.
 	Guest *Guest `json:"guest,omitempty"`
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -208,4 +209,50 @@ func TestARestoreFindsVMsAsTheyAre(t *testing.T) {
 	// With its image back, a VM can do all that it could.
 	c.OK("image", "add", "again", c.Path("base.img"))
 	c.expect("migrate new", "active", "RUNNING")
+}
+
+func TestARestoreTakesNoHalfMadeCopyForAVM(t *testing.T) {
+	c, hosts := newFakeCloud(t)
+	c.OK("volume", "create", "data", "--size", "1Mi")
+	c.OK("volume", "create", "free", "--size", "1Mi")
+	address := c.do("boot shelved --image base --memory 64Mi --volume data").Address
+	c.do("shelve shelved")
+	c.do("boot moving --image base --memory 64Mi --on h1")
+	rescued := c.do("boot rescued --image base --memory 64Mi --on h1")
+	c.OK("backup", c.Path("backup"))
+
+	c.do("delete shelved")
+	c.do("boot new --image base --memory 64Mi --volume data")
+	c.do("rescue rescued")
+	hosts["h1"].ShutDown(rescued.UUID)
+	c.do("pause moving")
+	c.Write("pause", "after migrate-prepare")
+	c.do("migrate moving --live --detach")
+	rig.Eventually(t, "the migration is under way", func() bool { _, err := os.Stat(c.Path("pause.reached")); return err == nil })
+	c.server.Kill()
+	if err := errors.Join(os.Remove(c.Path("pause.reached")), os.Rename(c.Path("home"), c.Path("old"))); err != nil {
+		t.Fatal(err)
+	}
+	c.OK("restore", c.Path("backup"))
+	if err := os.Rename(c.Path("old/images"), c.Path("home/images")); err != nil {
+		t.Fatal(err)
+	}
+	c.Server("")
+	rig.Eventually(t, "they are found", func() bool { return c.vm("moving").State == "paused" && c.vm("rescued").State == "rescued" })
+	if v := c.vm("moving"); v.Node != "h1" {
+		t.Errorf("it is taken to be on %s, which has none of its data", v.Node)
+	}
+	for _, d := range rig.JSON[api.Restore](c.Site, "restore", "status").Doubts {
+		if d.Name == "new" {
+			c.OK("restore", "adopt", d.ID)
+		}
+	}
+	c.Refused("volume data", "vm", "unshelve", "shelved")
+	c.OK("volume", "detach", "data")
+	if v := c.do("unshelve shelved"); c.vm("new").Address != address || v.Address == address {
+		t.Errorf("it has the address %s, and the newer VM %s", v.Address, c.vm("new").Address)
+	}
+	if volumes := rig.JSON[[]api.Volume](c.Site, "volume", "list"); volumes[0].Doubt != "" || volumes[1].Doubt == "" {
+		t.Errorf("only the free volume may be old: %+v", volumes)
+	}
 }

@@ -177,7 +177,7 @@ func (s *state) inspect(uuid string) hypervisor.Inspection {
 	if d == nil {
 		return i
 	}
-	i.Power, i.Persistent = d.power(), d.Persistent != nil
+	i.Power, i.Transient = d.power(), d.Persistent == nil
 	take := func(def *definition) {
 		i.Name, i.Size, i.Guest, i.Drives = def.Name, def.Size, def.Guest, def.Drives
 		i.Files = append(append(i.Files, def.Needs...), def.Console)

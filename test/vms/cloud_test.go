@@ -476,7 +476,7 @@ func (c *cloud) empty() {
 				return err
 			}
 		}
-		for _, i := range vm.Images(tx.State, c.blobs.Has) {
+		for _, i := range vm.Images(tx.State, admin, c.blobs.Has) {
 			if _, err = vm.RemoveImage(tx, admin, i.ID); err != nil {
 				return err
 			}

@@ -142,10 +142,12 @@ func TestARemovedNodesVMsAreLost(t *testing.T) {
 	c.do(func(tx *control.Tx) error { return tx.RemoveNode("h1", "admin", true) })
 	c.ended(op, err)
 	c.calm()
-	if v, volume := c.vm("a"), view(c, vm.Volumes)[0]; v.State != "error" || volume.VM != "" || volume.Doubt == "" || len(c.hosts[1].folders()) > 0 {
+	if v, volume := c.vm("a"), view(c, vm.Volumes)[0]; v.State != "error" || volume.Doubt == "" || len(c.hosts[1].folders()) > 0 {
 		t.Errorf("%+v\n%s", volume, c.story())
 	}
-	c.act("a", do("delete"))
+	if c.act("a", do("delete")); view(c, vm.Volumes)[0].VM != "" {
+		t.Error("its volume is not free")
+	}
 }
 
 func TestALostLinkIsNoCrash(t *testing.T) {

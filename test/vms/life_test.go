@@ -92,7 +92,7 @@ func TestBackupsRotateAndRebuild(t *testing.T) {
 		c.act("a", api.VMAction{Action: "backup", Rotation: 2, Name: day})
 	}
 	names := func() (names string) {
-		for _, i := range view(c, func(s *control.State) []api.Image { return vm.Images(s, c.blobs.Has) }) {
+		for _, i := range view(c, func(s *control.State) []api.Image { return vm.Images(s, admin, c.blobs.Has) }) {
 			names += i.Name + " "
 		}
 		return names

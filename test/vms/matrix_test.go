@@ -94,14 +94,14 @@ func (c *cloud) bootID() string {
 
 func (c *cloud) outcome(bootID string) outcome {
 	v := c.vm("a")
-	images := view(c, func(s *control.State) []api.Image { return vm.Images(s, c.blobs.Has) })
+	images := view(c, func(s *control.State) []api.Image { return vm.Images(s, admin, c.blobs.Has) })
 	return outcome{v.State, v.Node, v.MemoryBytes, len(v.Volumes), len(images), bootID != "" && c.bootID() == bootID}
 }
 
 // intact brings the VM back from whatever state it is in, and checks that it has its data.
 func (s scenario) intact(c *cloud) {
 	c.t.Helper()
-	if images := view(c, func(s *control.State) []api.Image { return vm.Images(s, c.blobs.Has) }); c.sweep() > 0 && len(images) > 1 {
+	if images := view(c, func(s *control.State) []api.Image { return vm.Images(s, admin, c.blobs.Has) }); c.sweep() > 0 && len(images) > 1 {
 		c.boot(api.VMBoot{Name: "copy", Image: images[1].Name})
 		if got := c.read("copy", "vda"); got != "root" {
 			c.t.Errorf("its image has %q", got)

@@ -61,7 +61,7 @@ func (w *work) removeDomain(ctx context.Context, force bool) error {
 			return err
 		}
 	}
-	if !d.Persistent {
+	if d.Transient || d.Power == fleet.PowerNone {
 		return nil
 	}
 	return w.conn.Undefine(ctx, w.m.UUID)

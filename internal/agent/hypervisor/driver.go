@@ -67,7 +67,6 @@ type Disks interface {
 // An Inspection is a domain with the files that it uses.
 type Inspection struct {
 	fleet.Domain
-	Persistent bool
 	// Drives are those of the live definition if the domain is active, and otherwise of the persistent one.
 	Drives []Drive
 	// Files are the paths that either definition names.

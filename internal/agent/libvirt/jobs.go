@@ -11,6 +11,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/ostler-fleet/ostler/internal/agent/hypervisor"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 const (
@@ -76,7 +77,7 @@ func (c client) idle(dom golibvirt.Domain) (bool, error) {
 	case unknown != nil:
 		return false, unknown
 	default:
-		return i.Persistent && !i.Power.Active(), nil
+		return i.Power != fleet.PowerNone && !i.Transient && !i.Power.Active(), nil
 	}
 }
 

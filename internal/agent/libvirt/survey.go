@@ -114,14 +114,14 @@ func (c client) inspect(dom golibvirt.Domain) (i hypervisor.Inspection, err erro
 	if err != nil {
 		return i, err
 	}
-	i.UUID, i.Name, i.Persistent, i.Files = desc.UUID, dom.Name, persistent != 0, desc.files()
+	i.UUID, i.Name, i.Transient, i.Files = desc.UUID, dom.Name, persistent == 0, desc.files()
 	i.Size = fleet.Resources{CPU: fleet.CPU(desc.CPUs) * fleet.Core, Memory: fleet.Bytes(desc.Memory) * fleet.KiB}
 	for _, disk := range desc.Disks {
 		if disk.Device == "disk" && disk.ReadOnly == nil {
 			i.Drives = append(i.Drives, hypervisor.Drive{Target: disk.Target.Dev, Path: disk.path(), Format: cmp.Or(disk.Driver.Type, "raw")})
 		}
 	}
-	if i.Persistent && i.Power.Active() {
+	if !i.Transient && i.Power.Active() {
 		desc, err = c.describe(dom, golibvirt.DomainXMLInactive)
 		i.Files = append(i.Files, desc.files()...)
 	}

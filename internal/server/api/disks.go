@@ -20,7 +20,9 @@ func (h *handler) diskRoutes() {
 	route(h, operation{"send-file", "POST /files", fleet.RoleUser, "Send one of an image's files, as the request's body"}, h.sendFile)
 	route(h, operation{"add-image", "POST /images", fleet.RoleUser, "Make an image of files that have just been sent"}, h.addImage)
 	route(h, operation{"list-images", "GET /images", fleet.RoleViewer, "List images, oldest first"},
-		listing(h, func(s *control.State) []api.Image { return vm.Images(s, h.Blobs.Has) }))
+		func(_ context.Context, c caller, _ *struct{}) ([]api.Image, error) {
+			return view(h, func(s *control.State) ([]api.Image, error) { return vm.Images(s, c.User, h.Blobs.Has), nil })
+		})
 	route(h, operation{"remove-image", "DELETE /images/{name}", fleet.RoleUser, "Forget an image"}, removing(h, vm.RemoveImage))
 	route(h, operation{"create-volume", "POST /volumes", fleet.RoleUser, "Make an empty volume"}, creating(h, vm.CreateVolume))
 	route(h, operation{"list-volumes", "GET /volumes", fleet.RoleViewer, "List volumes"}, listing(h, vm.Volumes))

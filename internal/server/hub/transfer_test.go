@@ -84,7 +84,7 @@ func (d *depot) enrol(name string) (agent string, client *http.Client) {
 
 // ask opens an operation that makes a call on each node in turn, and returns the last call's id.
 func (d *depot) ask(call fleet.Call, nodes ...string) (op *control.Operation, id string) {
-	op = &control.Operation{Name: "test", Kind: "test"}
+	op = &control.Operation{ID: store.NewID(), Name: "test", Kind: "test"}
 	d.commit(func(tx *control.Tx) {
 		tx.Open(op)
 		for _, node := range nodes {

@@ -36,6 +36,8 @@ type live struct {
 	// A move that a drain has begun, and that fails, is tried again after pauses that double.
 	moves    int
 	nextMove time.Time
+
+	nextRevival time.Time
 }
 
 func bookOf(s *control.State) *book { return s.Kind(Kind).(*book) }

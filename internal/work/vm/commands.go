@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -124,10 +125,27 @@ func Act(tx *control.Tx, user fleet.User, ref string, action api.VMAction) (api.
 	if err := v.authorise(user); err != nil {
 		return api.VMOperation{}, err
 	}
-	if err := s.act(v, action, ""); err != nil {
+	if action.Action == opCancel {
+		err = s.cancel(v)
+	} else {
+		err = s.act(v, action, "")
+	}
+	if err != nil {
 		return api.VMOperation{}, err
 	}
 	return s.started(v), nil
+}
+
+func (s site) cancel(v *live) error {
+	switch name := v.Guest.Name; {
+	case v.Work == nil:
+		return fleet.Refuse(fleet.Conflict, "VM %s has no operation under way", name).Try("see it with: ostler vm show %s", name)
+	case !v.cancel(s.user.Name):
+		return fleet.Refuse(fleet.Conflict, "it is too late to cancel the %s of VM %s", v.Work.Name, name).Try("wait for its end with: ostler vm wait %s", name)
+	}
+	v.asked = time.Time{}
+	s.Interrupt(s.Operation(v.Work.ID))
+	return nil
 }
 
 func (s site) act(v *live, action api.VMAction, why string) error {
@@ -136,10 +154,11 @@ func (s site) act(v *live, action api.VMAction, why string) error {
 	switch {
 	case v.Unverified && (v.Node != "" || !deleting):
 		return fleet.Refuse(fleet.Conflict, "VM %s has not been found on any hypervisor since the restore", name).Try("see what is left with: ostler restore status")
+	case old != nil && old.Name == opCleanUp && deleting: // what is owed is paid afterwards
 	case old != nil && old.Name == opCleanUp && v.State != Deleted:
 		return fleet.Refuse(fleet.Unavailable, "VM %s is being cleaned up after", name).Try("try again in a moment")
-	case old != nil && (!deleting || old.Parked == "" || len(old.Before.Guest.Volumes)+len(old.After.Guest.Volumes) > 0):
-		return fleet.Refuse(fleet.Conflict, "VM %s is in the midst of %s", name, old.Name).Try("see how far that has come with: ostler vm show %s", name)
+	case old != nil && (!deleting || !action.Force && (old.Parked == "" || len(old.Before.Guest.Volumes)+len(old.After.Guest.Volumes) > 0)):
+		return fleet.Refuse(fleet.Conflict, "VM %s is in the midst of %s", name, old.Name).Try("wait for it with: ostler vm wait %s, or undo it with: ostler vm cancel %[1]s", name)
 	case n != nil && n.Survey() == nil && !deleting:
 		silence, _ := n.Unsurveyed()
 		return fleet.Refuse(fleet.Unavailable, "VM %s is on %s, and %s", name, n.Name, silence).Try("try again when the node is back")
@@ -156,12 +175,10 @@ func (s site) act(v *live, action api.VMAction, why string) error {
 		}
 		s.abandon(v, "the VM is being deleted")
 	}
-	if v.Unverified {
-		v.Unverified = false
-		for _, d := range v.Guest.Volumes {
-			s.doubtVolume(d.Volume, "it may be older than it was when "+name+" last had it")
-		}
+	if v.Unverified || deleting && action.Force && v.Node != "" {
+		s.doubtVolumes(v, "it may be older than it was when "+name+" last had it")
 	}
+	v.Unverified, v.Lost, v.Revivals = false, false, 0
 	s.begin(v, w, why)
 	return nil
 }
@@ -211,6 +228,7 @@ func (s site) adopt(d hosted, ask api.VMAdoption) (*live, error) {
 	if record.Guest = (fleet.Guest{ID: store.NewID(), UUID: d.UUID, Site: s.Stamp().Site, Name: d.Name, Owner: s.user.Name, Size: d.Size, Adopted: true}); ours {
 		record.Guest, record.State = *d.Guest, Restored(powerOf(d.Domain))
 	}
+	record.enter(record.State)
 	g := &record.Guest
 	g.Name, g.Owner = cmp.Or(ask.Name, g.Name), cmp.Or(ask.Owner, g.Owner)
 	if err := cmp.Or(s.checkNewName(g.Name), fleet.CheckName("user", g.Owner)); err != nil {

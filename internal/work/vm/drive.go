@@ -1,7 +1,7 @@
 package vm
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 	"time"
 
@@ -197,9 +197,12 @@ func (s site) recordBoot(v *live, failure string) fleet.Label {
 
 func (s site) finish(v *live) {
 	w, state := v.Work, fleet.Succeeded
-	if w.Failure != "" {
+	switch {
+	case w.Failure != "" && w.Cancelled:
+		state = fleet.Cancelled
+	case w.Failure != "":
 		state = fleet.Failed
-	} else if w.Name == opBoot {
+	case w.Name == opBoot:
 		s.recordBoot(v, "")
 	}
 	power := powerOf(s.look(v)(v.Node))
@@ -207,47 +210,11 @@ func (s site) finish(v *live) {
 		power = v.Power
 	}
 	v.finish(power)
-	s.Close(s.Operation(w.ID), state, w.Failure)
+	s.Close(s.Operation(w.ID), state, cmp.Or(w.Failure, w.Result))
 }
 
 // abandon ends an operation where it is, and does nothing about what it has left.
 func (s site) abandon(v *live, why string) {
 	s.Close(s.Operation(v.Work.ID), fleet.Cancelled, why)
 	v.Work, v.asked = nil, time.Time{}
-}
-
-// forgetRemovedNodes takes an admin's word that a node is gone for good, with all that was on it.
-func (s site) forgetRemovedNodes(v *live) {
-	removed := func(node string) bool { n, _ := s.Node(node); return node != "" && n == nil }
-	v.Debts = slices.DeleteFunc(v.Debts, func(d Debt) bool { return removed(d.Node) })
-	if w := v.Work; w != nil && removed(w.After.Node) {
-		w.Ventured = false
-	}
-	if v.Kept != nil && removed(v.Kept.Node) && v.Work == nil {
-		v.Kept, v.State = nil, stateOf(v.Power)
-		v.tell("vm.changed", v.Node, "its resize stands, since the node that had the old copy has been removed")
-	}
-	if !removed(v.Node) || v.Work != nil && len(v.Work.Plan) > 0 && v.dispensable(v.Node, s.look(v)) {
-		return
-	}
-	why := "its node " + v.Node + " has been removed"
-	for node := range v.claims {
-		if !removed(node) {
-			v.owe(Debt{Node: node, Why: why})
-		}
-	}
-	if v.Work != nil {
-		s.abandon(v, why)
-	}
-	s.lose(v, why)
-}
-
-// lose records that a VM's disks are out of reach.
-func (s site) lose(v *live, why string) {
-	for _, d := range v.Guest.Volumes {
-		s.doubtVolume(d.Volume, "what "+v.Guest.Name+" wrote to it is lost, since "+why)
-	}
-	v.State, v.Power, v.Fault = Error, fleet.PowerNone, why
-	v.tell("vm.lost", v.Node, "%s", why)
-	v.vacate()
 }

@@ -50,8 +50,17 @@ func (s site) findImage(ref string) (*Image, error) {
 			return len(ref) >= fleet.ShortIDLength && strings.HasPrefix(i.ID, ref) && (i.Public || s.user.Manages(i.Owner))
 		},
 	} {
-		if i := slices.IndexFunc(all, matches); i >= 0 {
-			return all[i], nil
+		var found []*Image
+		var choices []string
+		for _, i := range all {
+			if matches(i) {
+				found, choices = append(found, i), append(choices, i.ID+" ("+i.Owner+"'s)")
+			}
+		}
+		if len(found) == 1 {
+			return found[0], nil
+		} else if len(found) > 1 {
+			return nil, fleet.Refuse(fleet.Conflict, "%d images are named %.80q", len(found), ref).Try("name one by its id: %s", strings.Join(choices, ", "))
 		}
 	}
 	return nil, fleet.Refuse(fleet.NotFound, "there is no image named %.80q that %s may use", ref, s.user.Name).Try("see the images with: ostler image list")
@@ -88,18 +97,30 @@ func (s site) newImage(v *VM, id, kind, name string) (*Image, error) {
 	return image, s.checkImageName(name, image.Owner, false)
 }
 
+// lastRotation returns that of the newest backup in a VM's series, or 0.
+func (b *book) lastRotation(vm, series string) (rotation int) {
+	for _, i := range b.imagesByAge() {
+		if i.VM == vm && i.Series == series {
+			rotation = i.Rotation
+		}
+	}
+	return rotation
+}
+
 // publish records an image that has arrived, and only then drops the backups that it replaces.
 func (s site) publish(v *live, made *Image, reply fleet.Reply) {
 	image := new(*made)
 	image.Sum, image.Size, image.Created = reply.Sum, max(image.Size, reply.Size), s.Now
 	s.putImage(image)
 	v.tell("image.added", v.Node, "%s %s is on the server", image.Kind, image.Name)
+	v.Work.Result = image.Kind + " " + image.Name + " is on the server"
 	series := slices.DeleteFunc(s.imagesByAge(), func(i *Image) bool {
 		return image.Kind != kindBackup || i == image || i.VM != image.VM || i.Series != image.Series
 	})
 	for _, old := range series[:min(max(len(series)+1-image.Rotation, 0), len(series))] {
 		s.dropImage(old)
 		v.tell("image.removed", "", "backup %s is rotated out", old.Name)
+		v.Work.Result += "; " + old.Name + " is rotated out"
 	}
 }
 
@@ -158,10 +179,13 @@ func RemoveImage(tx *control.Tx, user fleet.User, ref string) (api.Image, error)
 	return image.present(), nil
 }
 
-// Images lists the images, oldest first. has says whether the server has a file.
-func Images(s *control.State, has func(sum string) bool) []api.Image {
+// Images lists those that a user may use, oldest first. has says whether the server has a file.
+func Images(s *control.State, user fleet.User, has func(sum string) bool) []api.Image {
 	all := []api.Image{}
 	for _, image := range bookOf(s).imagesByAge() {
+		if !image.Public && !user.Manages(image.Owner) {
+			continue
+		}
 		shown := image.present()
 		shown.Missing = slices.ContainsFunc(image.Sums(), func(sum string) bool { return !has(sum) })
 		all = append(all, shown)

@@ -14,6 +14,9 @@ const (
 	// maxMoves is how many VMs a drain moves off one node at once.
 	maxMoves                         = 2
 	firstMovePause, longestMovePause = 10 * time.Second, 10 * time.Minute
+	// A node that has just booted may lack its bridge for a while, so a start is tried again after pauses that double.
+	maxRevivals       = 8
+	firstRevivalPause = time.Second
 )
 
 // notice brings the record of a VM that has no operation into line with its domain. It
@@ -23,9 +26,11 @@ func (v *VM) notice(d fleet.Domain, boot string) (restart bool) {
 	if v.Power, v.RanIn = d.Power, ""; d.Power == fleet.PowerRunning {
 		v.RanIn = boot
 	}
-	switch {
-	case ranIn != "" && ranIn != boot && !d.Power.Active() && slices.Contains([]State{Active, Rescued, Resized}, was):
+	felled := ranIn != "" && ranIn != boot && slices.Contains([]State{Active, Rescued, Resized}, was)
+	if !d.Power.Active() && (felled || v.Revivals > 0) && v.Revivals < maxRevivals {
 		return true
+	}
+	switch v.Revivals = 0; {
 	case was == Error:
 	case d.Power == fleet.PowerNone:
 		v.State, v.Fault = Error, "its domain has been removed from "+v.Node+", and not by ostler"
@@ -52,6 +57,9 @@ func (s site) observe(v *live) bool {
 		s.watching[v] = struct{}{}
 		return false
 	}
+	if v.Lost {
+		s.findLost(v)
+	}
 	if s.payDebts(v) {
 		return true
 	}
@@ -60,11 +68,7 @@ func (s site) observe(v *live) bool {
 		return false
 	}
 	if v.notice(n.Survey().Domain(v.Guest.UUID), n.Boot()) {
-		r := newRequest(store.NewID(), opStart, v.VM, s)
-		r.Resumes = true
-		r.in("powering-on").start()
-		s.begin(v, r.Work, "it was running when "+n.Name+" went down")
-		return true
+		return s.startAgain(v)
 	}
 	if s.Restoring() {
 		s.watching[v] = struct{}{}
@@ -77,6 +81,23 @@ func (s site) observe(v *live) bool {
 		s.remind(v, v.Reclaim)
 	}
 	return s.drain(v, n)
+}
+
+// startAgain starts a VM whose node went down under it, or waits to. It reports whether it has begun.
+func (s site) startAgain(v *live) bool {
+	if v.Revivals > 0 && s.Now.Before(v.nextRevival) {
+		s.remind(v, v.nextRevival)
+		return false
+	}
+	v.nextRevival = s.Now.Add(firstRevivalPause << v.Revivals)
+	v.Revivals++
+	r := newRequest(store.NewID(), opStart, v.VM, s)
+	if r.Resumes = true; v.State == Stopped {
+		r.Goal = Active
+	}
+	r.in("powering-on").start()
+	s.begin(v, r.Work, "it was running when "+v.Node+" went down")
+	return true
 }
 
 // payDebts begins the clean-up that is owed to the nodes that answer.

@@ -26,6 +26,7 @@ const (
 	opDetach      = "detach"
 	opAdopt       = "adopt"
 	opCleanUp     = "clean-up"
+	opCancel      = "cancel" // of the one under way
 )
 
 // A request is an operation that is being planned. It changes nothing until it is begun.
@@ -106,7 +107,7 @@ func plan(id string, v *VM, action api.VMAction, at site) (*Work, error) {
 	case !known:
 		return nil, fleet.Refuse(fleet.Invalid, "there is no operation named %.80q", action.Action).Try("use one of: %s", strings.Join(Operations(), ", "))
 	case !slices.Contains(op.from, v.State):
-		return nil, fleet.Refuse(fleet.Conflict, "VM %s is %s, and %s is for one that is %s", name, v.State, action.Action, either(op.from)).Try("%s", wayOut(v))
+		return nil, fleet.Refuse(fleet.Conflict, "VM %s is %s, and %s is for one that is %s", name, v.State, action.Action, either(op.from)).Try("%s", wayOut(v, op.goal))
 	case v.Node == "" && v.State == Error && action.Action != opDelete:
 		return nil, fleet.Refuse(fleet.Conflict, "VM %s is on no node: %s", name, v.Fault).Try("delete it, and boot another")
 	case op.rewrites && v.Guest.Adopted:
@@ -130,11 +131,14 @@ func either(states []State) string {
 	return text
 }
 
-func wayOut(v *VM) string {
+func wayOut(v *VM, goal State) string {
+	if v.State == Resized {
+		return fmt.Sprintf("first keep the resize with: ostler vm confirm %s, or undo it with: ostler vm revert %[1]s", v.Guest.Name)
+	}
 	verb, ok := map[State]string{
-		Stopped: "start", Paused: "unpause", Suspended: "resume", Rescued: "unrescue", Resized: "confirm", Shelved: "unshelve", SoftDeleted: "restore", Error: "reboot",
+		Stopped: "start", Paused: "unpause", Suspended: "resume", Rescued: "unrescue", Shelved: "unshelve", SoftDeleted: "restore", Error: "reboot",
 	}[v.State]
-	if !ok {
+	if !ok || v.State == goal {
 		return "see it with: ostler vm show " + v.Guest.Name
 	}
 	return fmt.Sprintf("first run: ostler vm %s %s", verb, v.Guest.Name)
@@ -154,7 +158,11 @@ func (r *request) reboot() error {
 
 func (r *request) planDelete() error {
 	r.After.Node, r.After.Guest.NIC, r.After.Guest.Volumes = "", nil, nil
-	r.delete()
+	if r.Force {
+		r.delete(nil)
+	} else {
+		r.delete(r.Before.Guest.Volumes)
+	}
 	return nil
 }
 
@@ -162,7 +170,13 @@ func (r *request) planDelete() error {
 func (r *request) overlay(kind string, least fleet.Bytes) (disk fleet.Disk, err error) {
 	disk = fleet.Disk{File: diskFile(kind, r.ID), Image: r.Before.Guest.Root.Image}
 	if r.Image != "" {
-		if disk.Image, err = r.site.image(r.Image); err != nil {
+		// A name means first what it means to the VM's owner, whoever asks.
+		owner := r.site
+		owner.user = fleet.User{Name: r.Before.Guest.Owner, Role: fleet.RoleUser}
+		if disk.Image, err = owner.image(r.Image); err != nil {
+			disk.Image, err = r.site.image(r.Image)
+		}
+		if err != nil {
 			return disk, err
 		}
 	}
@@ -181,7 +195,7 @@ func (r *request) planRescue() error {
 
 func (r *request) planRebuild() (err error) {
 	if r.After.Guest.Root, err = r.overlay("disk", r.Before.Guest.Root.Size); r.Was == Error {
-		r.Goal = Active
+		r.Goal, r.After.Guest.Rescue = Active, nil
 	}
 	r.rebuild()
 	return err
@@ -197,7 +211,7 @@ func (r *request) planSnapshot() (err error) {
 	return err
 }
 
-// defaultRotation is how many backups of one series a VM keeps.
+// defaultRotation is how many backups of one series a VM keeps, until one of them says otherwise.
 const defaultRotation = 7
 
 func (r *request) planBackup() (err error) {
@@ -211,7 +225,7 @@ func (r *request) planBackup() (err error) {
 	r.capture("image_backup", "image_backup")
 	name := fmt.Sprintf("%s-%s-%s-%s", r.vm.Guest.Name, series, r.site.Now.UTC().Format("20060102-150405"), r.ID[:4])
 	if r.Work.Image, err = r.site.newImage(r.vm, r.ID, kindBackup, cmp.Or(r.Name, name)); err == nil {
-		r.Work.Image.Series, r.Work.Image.Rotation = series, cmp.Or(r.Rotation, defaultRotation)
+		r.Work.Image.Series, r.Work.Image.Rotation = series, cmp.Or(r.Rotation, r.site.lastRotation(r.vm.Guest.ID, series), defaultRotation)
 	}
 	return err
 }
@@ -236,7 +250,7 @@ func (r *request) planResize() (err error) {
 
 func (r *request) planConfirm() error {
 	r.Goal = ""
-	r.in("resize_confirming").tidy(false)
+	r.in(taskConfirming).tidy(false)
 	return nil
 }
 
@@ -261,6 +275,20 @@ func (r *request) planMigrate() (err error) {
 }
 
 func (r *request) planUnshelve() (err error) {
+	// Only a restore can have given what it has to another.
+	for _, other := range r.site.vms {
+		if g := &r.After.Guest; other.VM == r.vm {
+			continue
+		} else if i := slices.IndexFunc(g.Volumes, func(d fleet.Disk) bool { return other.hasVolume(d.Volume) }); i >= 0 {
+			name := r.site.volumes[g.Volumes[i].Volume].Name
+			return fleet.Refuse(fleet.Conflict, "VM %s has been given %s's volume %s since the backup that was restored", other.Guest.Name, g.Name, name).
+				Try("delete %s, or first run: ostler volume detach %s", g.Name, name)
+		} else if g.NIC != nil && other.Guest.NIC != nil && g.NIC.Address == other.Guest.NIC.Address {
+			if g.NIC, err = r.site.network(*g); err != nil {
+				return err
+			}
+		}
+	}
 	r.After.Node, err = r.site.place(r.vm, r.After, r.To, nil)
 	r.unshelve()
 	return err

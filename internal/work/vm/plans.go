@@ -8,6 +8,8 @@ const (
 	taskRestoring  = "restoring"
 	taskOffloading = "shelving_offloading"
 	taskMigrating  = "migrating"
+	taskConfirming = "resize_confirming"
+	taskReverting  = "resize_reverting"
 )
 
 // A planner adds steps to a work's plan, under one task state after another.
@@ -88,10 +90,11 @@ func (p *planner) boot() {
 	p.add(fleet.Start)
 }
 
-func (p *planner) delete() {
+// delete sends the given volumes to the server first.
+func (p *planner) delete(volumes []fleet.Disk) {
 	if p.in(taskDeleting); p.Before.Node != "" {
-		p.old(fleet.Stop).Force = len(p.Before.Guest.Volumes) == 0 // a volume deserves a clean shutdown
-		p.export(p.Before.Guest.Volumes)
+		p.old(fleet.Stop).Force = len(volumes) == 0 // a volume deserves a clean shutdown
+		p.export(volumes)
 		p.old(fleet.Undefine).Commit = true
 	}
 	p.tidy(true)
@@ -146,7 +149,7 @@ func (p *planner) move(tasks [4]string, between State) {
 
 // revert goes back to the disk as it was before the resize. Volumes come as they are now.
 func (p *planner) revert() {
-	p.in("resize_reverting").old(fleet.Stop)
+	p.in(taskReverting).old(fleet.Stop)
 	if p.After.Node != p.Before.Node {
 		p.export(p.Before.Guest.Volumes)
 		p.each(fleet.Import, p.After.Guest.Volumes)

@@ -72,6 +72,9 @@ func (v *live) present(s *control.State, b *book) api.VM {
 // PresentOperation returns an operation from the journal, with what only the live state knows of it.
 func PresentOperation(s *control.State, op control.Operation) api.VMOperation {
 	shown := api.VMOperation{ID: op.ID, VM: op.Work, Name: op.Name, State: api.State(op.State), Error: op.Result, Steps: []api.VMStep{}}
+	if op.State == fleet.Succeeded {
+		shown.Result, shown.Error = op.Result, ""
+	}
 	for _, step := range op.Steps {
 		shown.Steps = append(shown.Steps, api.VMStep{Name: step.Name, Node: step.Node, State: api.State(step.State), Error: step.Result})
 	}

@@ -38,6 +38,22 @@ func (v *VM) interrupt(cause string, failed bool) {
 
 func (w *Work) migrating() bool { return strings.HasPrefix(string(w.Plan[0].Verb), "migrate-") }
 
+// exports reports whether a disk has yet to be sent to the server.
+func (w *Work) exports() bool {
+	return slices.ContainsFunc(w.Plan, func(s Step) bool { return s.Verb == fleet.Export })
+}
+
+// cancel has the operation fenced and rolled back, as if its step had failed. It reports false if it is too late for that.
+func (v *VM) cancel(by string) bool {
+	w := v.Work
+	if w.Final || w.Decided || w.trailing() {
+		return false
+	}
+	v.interrupt(by+" cancelled it", true)
+	w.Cancelled, w.Mishap.Failed = true, true
+	return true
+}
+
 func (w *Work) trailing() bool {
 	return !slices.ContainsFunc(w.Plan, func(s Step) bool { return !s.trailing() })
 }
@@ -46,7 +62,7 @@ func (w *Work) trailing() bool {
 func (v *VM) dispensable(node string, look Look) bool {
 	w := v.Work
 	switch {
-	case w.trailing(), w.Name == opDelete && !w.Decided && len(w.Before.Guest.Volumes) == 0:
+	case w.trailing(), w.Name == opDelete && !w.Decided && !w.exports():
 		return true
 	case w.migrating() && node == w.Before.Node:
 		return look(w.After.Node).Power.Active() && w.Ventured
@@ -96,7 +112,7 @@ func (v *VM) recover(look Look, settle bool) (elsewhere bool) {
 		w.Goal, w.Failure = safeState("", state, power), strings.TrimPrefix(w.Failure+"; and then "+m.Cause, "; and then ")
 		action = "gave up"
 	case m.Failed || stranded:
-		elsewhere, action = w.Name == opBoot, "rolled back"
+		elsewhere, action = w.Name == opBoot && !w.Cancelled, "rolled back"
 		v.rollBack(m.Cause, look)
 	case w.Decided, w.Resumes:
 		action = "resumed at " + step.name()

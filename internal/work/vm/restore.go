@@ -2,6 +2,7 @@ package vm
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -20,9 +21,14 @@ func (b *book) Distrust(tx *control.Tx) {
 			}
 			s.abandon(v, "the database has been restored, and its journal is not trusted")
 		}
-		v.Debts, v.Kept, v.Reclaim, v.RanIn, v.Unverified = nil, nil, time.Time{}, "", v.State != Deleted
+		v.Debts, v.Kept, v.Reclaim, v.RanIn, v.Revivals, v.Unverified = nil, nil, time.Time{}, "", 0, v.State != Deleted
 		b.index(v)
 		b.touch(tx.State, v)
+	}
+	for _, volume := range b.volumes {
+		if b.holder(volume.ID) == nil {
+			s.doubtVolume(volume.ID, "it is as it was at the backup that was restored, and a VM may have written to it since")
+		}
 	}
 }
 
@@ -39,10 +45,14 @@ func unheard(s *control.State) (first string) {
 }
 
 // likeliest returns the domain that is the VM: the one that is running, or else the latest.
+// One that is paused and has no definition is the end of a migration that has not arrived.
 func likeliest(found []hosted) hosted {
 	rank := func(d hosted) (running, serial int) {
 		if d.Guest != nil {
 			serial = d.Guest.Serial
+		}
+		if d.Transient && d.Power == fleet.PowerPaused {
+			return math.MinInt, serial
 		}
 		return slices.Index([]fleet.PowerState{fleet.PowerPaused, fleet.PowerRunning}, d.Power), serial
 	}
@@ -53,31 +63,41 @@ func likeliest(found []hosted) hosted {
 	})
 }
 
-// verify looks for a VM whose record is not trusted, and reports whether it now is.
-func (s site) verify(v *live) bool {
-	var found []hosted
+// search returns the VM's domains on all the hypervisors that answer.
+func (s site) search(v *live) (found []hosted) {
 	for n := range s.Nodes() {
 		if d := s.look(v)(n.Name); d.Power != fleet.PowerNone && d.Power != fleet.PowerUnknown {
 			found = append(found, hosted{d, n.Name})
 		}
 	}
+	return found
+}
+
+// takeUp makes the record what a domain shows.
+func (s site) takeUp(v *live, d hosted) {
+	before := v.Guest.Volumes
+	if s.ours(s.State, d.Domain) {
+		v.Guest = *d.Guest
+	}
+	v.Node, v.Power, v.Shelf, v.Fault, v.Unverified, v.Lost = d.node, d.Power, "", "", false, false
+	v.enter(Restored(d.Power))
+	s.recall(v)
+	for _, disk := range before {
+		if !v.hasVolume(disk.Volume) {
+			s.doubtVolume(disk.Volume, "it was detached after the backup, and this is an older copy")
+		}
+	}
+}
+
+// verify looks for a VM whose record is not trusted, and reports whether it now is.
+func (s site) verify(v *live) bool {
+	found := s.search(v)
 	// A domain that is not running may be what a move has left behind.
 	certain := s.unheard() == "" || !s.Restoring() && (found != nil || s.look(v)(v.Node).Power == fleet.PowerNone)
 	was, wasOn := v.State, v.Node
 	switch {
 	case found != nil && (certain || likeliest(found).Power == fleet.PowerRunning):
-		d := likeliest(found)
-		before := v.Guest.Volumes
-		if s.ours(s.State, d.Domain) {
-			v.Guest = *d.Guest
-		}
-		v.Node, v.Power, v.State, v.Shelf, v.Fault, v.Unverified = d.node, d.Power, Restored(powerOf(d.Domain)), "", "", false
-		s.recall(v)
-		for _, disk := range before {
-			if !v.hasVolume(disk.Volume) {
-				s.doubtVolume(disk.Volume, "it was detached after the backup, and this is an older copy")
-			}
-		}
+		s.takeUp(v, likeliest(found))
 		v.tell("vm.verified", v.Node, "found on %s with power_state %s, so it is %s; the backup had it %s on %s", v.Node, v.Power, v.State, was, cmp.Or(wasOn, "no node"))
 	case !certain:
 	case v.Node == "" && (v.State == Shelved || v.Fault != missing):
@@ -92,12 +112,13 @@ func (s site) verify(v *live) bool {
 
 const missing = "no hypervisor has it, so it was deleted or shelved after the backup"
 
-// recall makes the records of a guest's volumes that the database lacks.
+// recall makes the records of a guest's volumes that the database lacks. The guest has the latest of each.
 func (s site) recall(v *live) {
 	for _, d := range v.Guest.Volumes {
 		if s.volumes[d.Volume] == nil {
 			s.putVolume(&Volume{ID: d.Volume, Name: v.Guest.Name + "-" + fleet.ShortID(d.Volume), Owner: v.Guest.Owner, Size: d.Size, Created: s.Now})
 		}
+		s.doubtVolume(d.Volume, "")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -128,7 +129,11 @@ func (s site) place(v *VM, c Copy, on string, avoid []string) (string, error) {
 	if chosen := place.Choose(d, 1, nodes); chosen != nil {
 		return nodes[chosen[0]].Name, nil
 	}
-	return "", fleet.Refuse(fleet.Conflict, "no node can take VM %s: %s", c.Guest.Name, place.Explain(d, nodes)).Try("see the hypervisors with: ostler node list")
+	why := place.Explain(d, nodes)
+	if d.Request != c.Guest.Size && strings.Contains(why, d.Request.String()) {
+		why += fmt.Sprintf(" (its %d cores count for less, by vms.cpuRatio)", cores(c.Guest.Size))
+	}
+	return "", fleet.Refuse(fleet.Conflict, "no node can take VM %s: %s", c.Guest.Name, why).Try("see the hypervisors with: ostler node list")
 }
 
 // network returns a place on the site's bridge for a new guest, or nil if the site has none.

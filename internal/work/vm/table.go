@@ -81,7 +81,7 @@ func safeState(task string, state State, power fleet.PowerState) State {
 		return Deleted
 	case power == fleet.PowerNone && (task == taskOffloading || state == Shelved):
 		return Shelved
-	case state == Resized && task == taskDeleting && (off || power == fleet.PowerRunning):
+	case state == Resized && task != taskConfirming && task != taskReverting && (off || power == fleet.PowerRunning):
 		return Resized
 	case off && (state == Error || state == SoftDeleted && task != taskRestoring):
 		return state

@@ -57,6 +57,10 @@ type VM struct {
 	// RanIn is the boot of its node in which it was last seen running, unless it has been seen otherwise since.
 	RanIn    string `json:"ran_in,omitempty"`
 	Attempts int    `json:"attempts,omitempty"` // to boot it
+	// Revivals counts the attempts to start it again since its node went down under it.
+	Revivals int `json:"revivals,omitempty"`
+	// Lost is set once its node has been removed, until some hypervisor shows its domain.
+	Lost bool `json:"lost,omitempty"`
 	// Unverified is set from a restore until a hypervisor has shown how the VM really is.
 	Unverified bool `json:"unverified,omitempty"`
 
@@ -111,6 +115,13 @@ func (v *VM) claims() map[string]fleet.Resources {
 		claim(d.Node, d.Size)
 	}
 	return claims
+}
+
+// enter puts the VM in a state. One that has a rescue disk boots from that, whatever its power state, so it is rescued.
+func (v *VM) enter(state State) {
+	if v.State = state; v.Guest.Rescue != nil && state != Error && state != Deleted {
+		v.State = Rescued
+	}
 }
 
 func (v *VM) hasVolume(id string) bool {

@@ -27,13 +27,13 @@ type Volume struct {
 }
 
 // holder returns the VM that has a volume, or is about to, or nil. That is never recorded apart from the VM, so no volume can be left attached to nothing.
-func (b *book) holder(volume string) *live {
+func (b *book) holder(volume string) (holder *live) {
 	for _, v := range b.vms {
-		if v.hasVolume(volume) {
-			return v
+		if v.hasVolume(volume) && (holder == nil || v.Node != "") { // after a restore, a shelved VM may believe that it has it too
+			holder = v
 		}
 	}
-	return nil
+	return holder
 }
 
 func (b *book) volumesByName() []*Volume {
@@ -99,6 +99,12 @@ func (s site) doubtVolume(id, why string) {
 	volume := s.volumes[id]
 	volume.Doubt = why
 	s.putVolume(volume)
+}
+
+func (s site) doubtVolumes(v *live, why string) {
+	for _, d := range v.Guest.Volumes {
+		s.doubtVolume(d.Volume, why)
+	}
 }
 
 // CreateVolume makes an empty volume, which takes no room until a guest writes to it.

@@ -48,6 +48,10 @@ type Work struct {
 	// Decided is set once the plan is what a roll-back or the table has left to do. Failure says why, if the request was lost.
 	Decided bool   `json:"decided,omitempty"`
 	Failure string `json:"failure,omitempty"`
+	// Result says what it has made and removed, if the VM does not show that.
+	Result string `json:"result,omitempty"`
+	// Cancelled is set once a person has asked for it to be rolled back.
+	Cancelled bool `json:"cancelled,omitempty"`
 	// Parked names the node that it has been waiting for since the grace period ended.
 	Parked string `json:"parked,omitempty"`
 }
@@ -185,14 +189,20 @@ func (v *VM) fail(why string, now time.Time) {
 // finish ends an operation whose plan is done. power is that of the VM's domain.
 func (v *VM) finish(power fleet.PowerState) {
 	w := v.Work
-	v.Work, v.State = nil, cmp.Or(w.Goal, stateOf(power))
+	state := cmp.Or(w.Goal, stateOf(power))
+	if w.Failure != "" && power != fleet.PowerNone && slices.Contains(standing, state) {
+		state = stateOf(power) // a roll-back cannot bring back a guest's memory
+	}
+	v.Work = nil
+	v.enter(state)
 	if v.Node != "" || v.State == Deleted {
 		v.Shelf = ""
 	}
 	if v.State != SoftDeleted {
 		v.Reclaim = time.Time{}
 	}
-	if v.State != Resized {
+	if v.State != Resized && v.Kept != nil {
+		v.owe(Debt{Node: v.Kept.Node, Why: "its resize can no longer be reverted"})
 		v.Kept = nil
 	}
 	for _, recovery := range w.Recoveries {
