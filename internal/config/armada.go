@@ -13,7 +13,10 @@ import (
 // wrappers are the keys that enclose Armada's categories, outermost first. An
 // Executor resource or its patch begins at the first, Helm values at the
 // second, and the executor's own file at the third.
-var wrappers = []string{"spec", "applicationConfig", "application"}
+var wrappers = []string{"spec", "applicationConfig", application}
+
+// application has Armada's kubernetes section beside it.
+const application = "application"
 
 // scheduling is the section of Armada's scheduler's file that holds its retry settings.
 const scheduling = "scheduling"
@@ -72,6 +75,9 @@ func (w *walker) misspellsWrapper(entries []entry) bool {
 // program's file. Other keys are that program's business, unless ignoring one would
 // quietly leave the built-in rules in force in place of the site's.
 func (w *walker) unwrap(entries []entry, in field, known []string) []entry {
+	if w.skipKubernetes {
+		known = slices.DeleteFunc(slices.Clone(known), func(key string) bool { return key == kubernetes })
+	}
 	var sections []entry
 	for _, e := range entries {
 		key, ok := w.match(e.key, known)
@@ -87,11 +93,18 @@ func (w *walker) unwrap(entries []entry, in field, known []string) []entry {
 			w.refuseStrays(e)
 		case key == scheduling:
 			sections = append(sections, w.retrySection(e))
+			sections = append(sections, w.startupRetries(e)...)
+		case key == kubernetes:
+			ours := w.unwrap(w.inside(e, in.key(key)), in.key(key), keysOf(reflect.TypeFor[kubernetesSection]()))
+			sections = append(sections, sectionOf(e, kubernetes, ours))
 		case depth < 0:
 			sections = append(sections, e.renamed(key))
 		default:
-			inner := append(slices.Clone(wrappers), errorCategories)[depth+1]
-			sections = append(sections, w.unwrap(w.inside(e, in.key(key)), in.key(key), []string{inner})...)
+			inner := []string{append(slices.Clone(wrappers), errorCategories)[depth+1]}
+			if inner[0] == application {
+				inner = append(inner, kubernetes)
+			}
+			sections = append(sections, w.unwrap(w.inside(e, in.key(key)), in.key(key), inner)...)
 		}
 	}
 	return sections
@@ -114,6 +127,23 @@ func (w *walker) retrySection(section entry) entry {
 		}
 	}
 	return entry{section.key, ours}.renamed("retry")
+}
+
+// startupRetries returns Armada's scheduling.maxRetries, as a kubernetes section of ours.
+func (w *walker) startupRetries(section entry) []entry {
+	if w.skipKubernetes {
+		return nil
+	}
+	return []entry{sectionOf(section, kubernetes, w.unwrap(w.inside(section, scheduling), scheduling, []string{"maxRetries"}))}
+}
+
+// sectionOf makes a section of some entries, on the line of the one that they came from.
+func sectionOf(from entry, name string, entries []entry) entry {
+	mapping := &yaml.Node{Kind: yaml.MappingNode}
+	for _, e := range entries {
+		mapping.Content = append(mapping.Content, e.key, e.value)
+	}
+	return entry{from.key, mapping}.renamed(name)
 }
 
 // inside returns the entries of a section, which may be left empty.
@@ -140,6 +170,8 @@ func (w *walker) refuseStraySection(e entry) {
 	case strings.EqualFold(e.key.Value, errorCategories):
 		w.refuse(e.key, "put it at the top, or under application, applicationConfig.application or spec.applicationConfig.application",
 			"%s is in a place where it would be ignored", errorCategories)
+	case !w.skipKubernetes && (strings.EqualFold(e.key.Value, "pendingPodChecks") || strings.EqualFold(e.key.Value, "failedPodChecks")):
+		w.refuse(e.key, "put it under kubernetes, which is at the top or beside application", "%s is in a place where it would be ignored", e.key.Value)
 	case strings.EqualFold(e.key.Value, failurePatterns):
 		w.refuseOutsideTargets(e.key)
 	case e.value.Kind == yaml.MappingNode:

@@ -53,6 +53,35 @@ vms:
 
 recovery: resume # or settle, which gives up an interrupted operation on a VM and follows the recovery table
 
+kubernetes:
+  failedPodExpiry: 10m # how long a failed pod is kept, under action: Retain
+  minimumPodAge: 3m # a younger pod is cleared away only to keep to maxTerminatedPods
+  maxTerminatedPods: 1000 # how many ended pods a cluster keeps
+  stuckTerminatingPodExpiry: 30s # how long a pod may outstay its deletion or its deadline before it is given up
+  maxRetries: 3 # how often a task goes back to the queue because its pod did not start
+  cordon: false # whether a hold cordons a Kubernetes node
+  steadyAfter: 1m # how long a pod that is meant to stay up must be ready, to count in its node's favour
+  probe: # a pod that shows a cordoned node to be sound again, by exiting 0
+    image: '' # with none, there is no probe
+    command: []
+    timeout: 2m
+  pendingPodChecks: # when a pod that has not started is given up; a list of your own replaces the one here
+    deadlineForUpdates: 5m # for any word from its node
+    deadlineForNodeAssignment: 5m
+    deadlineForInitContainers: 5m # 0 for none
+    events: # each event takes the first check that matches it
+      - {type: Warning, regexp: '^Failed to pull image .*failed to pull and unpack image', gracePeriod: 90s, action: Fail} # containerd
+      - {type: Warning, regexp: '^Failed to pull image .*Error response from daemon', gracePeriod: 90s, action: Fail} # Docker
+      - {type: Warning, regexp: 'nodes are available|no nodes available', inverse: true, gracePeriod: 5m, action: Retry}
+    containerStatuses: # and so does each waiting container
+      - {state: Waiting, reasonRegexp: InvalidImageName, gracePeriod: 0s, action: Fail}
+      - {state: Waiting, reasonRegexp: 'ImagePullBackOff|ErrImagePull', gracePeriod: 15m, action: Retry}
+      - {state: Waiting, reasonRegexp: '.*', gracePeriod: 5m, action: Retry}
+  failedPodChecks: # failed pods whose tasks go back to the queue, as if they had not started
+    events: []
+    podStatuses: []
+    containerStatuses: []
+
 health:
   command: [] # a program and its arguments, run as each agent's own user; while it fails, the node is held
   interval: 5m # from one check to the next; a failed run brings it forward

@@ -28,6 +28,7 @@ type Site struct {
 	Retry       Retry
 	Lab         Lab
 	VMs         VMs
+	Kubernetes  Kubernetes
 }
 
 // Blame says how job outcomes take nodes out of service, and how those come back.
@@ -79,13 +80,14 @@ type siteFile struct {
 	Services struct {
 		Ports link.PortRange `json:"ports"`
 	} `json:"services"`
-	VMs             vmSection        `json:"vms"`
-	Recovery        string           `json:"recovery"`
-	Retry           Retry            `json:"retry"`
-	Health          link.HealthCheck `json:"health"`
-	DisableTargets  disableTargets   `json:"disable_targets"`
-	Lab             labSection       `json:"lab"`
-	ErrorCategories *classify.Config `json:"errorCategories"`
+	VMs             vmSection         `json:"vms"`
+	Kubernetes      kubernetesSection `json:"kubernetes"`
+	Recovery        string            `json:"recovery"`
+	Retry           Retry             `json:"retry"`
+	Health          link.HealthCheck  `json:"health"`
+	DisableTargets  disableTargets    `json:"disable_targets"`
+	Lab             labSection        `json:"lab"`
+	ErrorCategories *classify.Config  `json:"errorCategories"`
 }
 
 const errorCategories = "errorCategories"
@@ -103,7 +105,8 @@ var defaultText string
 func DefaultText() []byte { return []byte(defaultText) }
 
 var defaults = sync.OnceValue(func() (file siteFile) {
-	w, err := file.read("default.yaml", DefaultText())
+	w := newWalker("default.yaml")
+	err := file.read(w, DefaultText())
 	if err == nil {
 		err = w.mistakes.Err()
 	}
@@ -115,11 +118,24 @@ var defaults = sync.OnceValue(func() (file siteFile) {
 
 // ParseSite reads a site file, in ostler's shape, teuthology's or one of Armada's.
 // An empty one gives the defaults.
-func ParseSite(name string, data []byte) (*Site, error) {
+func ParseSite(name string, data []byte) (*Site, error) { return parseSite(newWalker(name), data) }
+
+// ParseStoredSite reads a file that this or an earlier release has accepted.
+// Earlier ones passed over Armada's Kubernetes settings, so a mistake in those
+// leaves them at their defaults, and does not keep a server from starting.
+func ParseStoredSite(name string, data []byte) (*Site, error) {
+	if site, err := ParseSite(name, data); err == nil {
+		return site, nil
+	}
+	w := newWalker(name)
+	w.skipKubernetes = true
+	return parseSite(w, data)
+}
+
+func parseSite(w *walker, data []byte) (*Site, error) {
 	file := defaults()
 	file.ErrorCategories = nil // a site's own replace the built-in ones as a whole
-	w, err := file.read(name, data)
-	if err != nil {
+	if err := file.read(w, data); err != nil {
 		return nil, err
 	}
 	file.checkRuns(w)
@@ -127,6 +143,7 @@ func ParseSite(name string, data []byte) (*Site, error) {
 	file.checkRetry(w)
 	file.checkHealth(w)
 	lab, vms := file.checkLab(w), file.checkVMs(w)
+	clusters, clusterAgents := file.Kubernetes.check(w)
 
 	if file.ErrorCategories == nil {
 		file.ErrorCategories = defaults().ErrorCategories
@@ -155,6 +172,7 @@ func ParseSite(name string, data []byte) (*Site, error) {
 			KeepOutput:  file.Retention.Output,
 			Health:      file.Health,
 			Ports:       file.Services.Ports,
+			Kubernetes:  clusterAgents,
 		},
 		Blame: Blame{
 			Observe:   file.Blame.Mode == observe,
@@ -165,21 +183,22 @@ func ParseSite(name string, data []byte) (*Site, error) {
 		Retry: file.Retry,
 		Lab:   lab,
 		VMs:   vms,
+
+		Kubernetes: clusters,
 	}, nil
 }
 
 // read sets what a file's documents state. The mistakes that did not stop it are the walker's.
-func (file *siteFile) read(name string, data []byte) (*walker, error) {
-	documents, err := parse(name, data)
+func (file *siteFile) read(w *walker, data []byte) error {
+	documents, err := parse(w.file, data)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	w := newWalker(name)
 	w.lenient = true
 	sections := w.sections(documents)
 	w.allowEmptyClasses(sections)
 	w.fields(sections, "", reflect.ValueOf(file).Elem())
-	return w, nil
+	return nil
 }
 
 func (file *siteFile) checkRuns(w *walker) {

@@ -75,7 +75,7 @@ func TestSettings(t *testing.T) {
 			}
 			want.VMs = VMs{Accelerator: "auto", CPURatio: 4, StopAfter: time.Minute, StepTimeout: time.Hour, ReclaimAfter: day}
 			tt.change(want)
-			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier"), cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
+			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier", "Kubernetes", "Agent.Kubernetes"), cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
 				t.Errorf("site (-want +got):\n%s", diff)
 			}
 		})

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/textfile"
@@ -16,10 +16,11 @@ import (
 // A Listing gathers pods and events from any number of files, in any order.
 // Its zero value is empty and ready.
 type Listing struct {
-	pods    []podObject
-	index   map[metadata]int            // into pods
-	events  map[string][]fleet.PodEvent // by their pod's identity
-	objects int                         // of every kind but lists
+	pods      []podObject
+	index     map[metadata]int            // into pods
+	events    map[string][]fleet.PodEvent // by their pod's identity
+	objects   int                         // of every kind but lists
+	lastEvent time.Time
 }
 
 const useKubectl = "give it the output of: kubectl get pods,events -o json"
@@ -56,6 +57,16 @@ func (l *Listing) Pods() ([]Pod, error) {
 		pods[i] = o.pod(l.events[o.Metadata.identity()])
 	}
 	return pods, nil
+}
+
+// Latest is the last moment at which the listing shows anything to have
+// happened, so it was taken no sooner. It is zero if the listing has no times.
+func (l *Listing) Latest() time.Time {
+	t := l.lastEvent
+	for _, o := range l.pods {
+		t = latest(t, instant{o.view(nil).Changed()})
+	}
+	return t
 }
 
 // maxNesting allows for lists gathered into a list, as `jq --slurp` does.
@@ -100,24 +111,19 @@ func (l *Listing) add(v textfile.Value, implied string, depth int) error {
 	return nil
 }
 
-var phases = []string{"Pending", "Running", "Succeeded", "Failed", "Unknown"}
-
 func (l *Listing) addPod(v textfile.Value) error {
 	var o podObject
 	if err := v.Decode(&o); err != nil {
 		return fmt.Errorf("pod %s: %w", o.Metadata.fullName(), err)
 	}
-	if o.Metadata.Name == "" {
-		return errors.New("a pod has no name")
+	if err := o.check(); err != nil {
+		return err
 	}
-	if phase := o.Status.Phase; phase != "" && !slices.Contains(phases, phase) {
-		return fmt.Errorf("pod %s has the phase %q, which is none of %s", o.Metadata.fullName(), phase, strings.Join(phases, ", "))
-	}
-	if i, seen := l.index[o.Metadata]; seen {
+	if i, seen := l.index[o.Metadata.metadata]; seen {
 		l.pods[i] = o
 		return nil
 	}
-	l.index[o.Metadata] = len(l.pods)
+	l.index[o.Metadata.metadata] = len(l.pods)
 	l.pods = append(l.pods, o)
 	return nil
 }
@@ -127,6 +133,7 @@ func (l *Listing) addEvent(v textfile.Value) error {
 	if err := v.Decode(&o); err != nil {
 		return fmt.Errorf("an event: %w", err)
 	}
+	l.lastEvent = latest(l.lastEvent, o.Time, o.Series.Last, o.Last, o.DeprecatedLast)
 	if about := cmp.Or(o.InvolvedObject, o.Regarding); about.Kind == "Pod" {
 		id := metadata{about.Namespace, about.Name, about.UID}.identity()
 		l.events[id] = append(l.events[id], fleet.PodEvent{Type: o.Type, Reason: o.Reason, Message: cmp.Or(o.Message, o.Note)})

@@ -1,6 +1,6 @@
 package pod
 
-// These are the few fields of Kubernetes' objects that say why a pod failed.
+// These are the few fields of Kubernetes' objects that say why a pod failed, or how long it has waited.
 
 type metadata struct {
 	Namespace string `json:"namespace" yaml:"namespace"`
@@ -9,8 +9,24 @@ type metadata struct {
 }
 
 type podObject struct {
-	Metadata metadata  `json:"metadata" yaml:"metadata"`
-	Status   podStatus `json:"status"   yaml:"status"`
+	Metadata podMetadata `json:"metadata" yaml:"metadata"`
+	Spec     podSpec     `json:"spec"     yaml:"spec"`
+	Status   podStatus   `json:"status"   yaml:"status"`
+}
+
+type podMetadata struct {
+	metadata `yaml:",inline"`
+	Created  instant `json:"creationTimestamp" yaml:"creationTimestamp"`
+}
+
+type podSpec struct {
+	NodeName       string          `json:"nodeName"       yaml:"nodeName"`
+	InitContainers []containerSpec `json:"initContainers" yaml:"initContainers"`
+}
+
+type containerSpec struct {
+	Name          string `json:"name"          yaml:"name"`
+	RestartPolicy string `json:"restartPolicy" yaml:"restartPolicy"`
 }
 
 type podStatus struct {
@@ -26,6 +42,8 @@ type condition struct {
 	Type    string `json:"type"    yaml:"type"`
 	Reason  string `json:"reason"  yaml:"reason"`
 	Message string `json:"message" yaml:"message"`
+
+	Transitioned instant `json:"lastTransitionTime" yaml:"lastTransitionTime"`
 }
 
 type containerStatus struct {
@@ -46,6 +64,9 @@ type stateDetail struct {
 	ExitCode int    `json:"exitCode" yaml:"exitCode"`
 	Reason   string `json:"reason"   yaml:"reason"`
 	Message  string `json:"message"  yaml:"message"`
+
+	Started  instant `json:"startedAt"  yaml:"startedAt"`
+	Finished instant `json:"finishedAt" yaml:"finishedAt"`
 }
 
 // An eventObject is an event of either API.
@@ -53,13 +74,21 @@ type eventObject struct {
 	Type   string `json:"type"   yaml:"type"`
 	Reason string `json:"reason" yaml:"reason"`
 
+	Time   instant `json:"eventTime" yaml:"eventTime"`
+	Series struct {
+		Last instant `json:"lastObservedTime" yaml:"lastObservedTime"`
+	} `json:"series" yaml:"series"`
+
 	// In v1.
 	InvolvedObject reference `json:"involvedObject" yaml:"involvedObject"`
 	Message        string    `json:"message"        yaml:"message"`
+	Last           instant   `json:"lastTimestamp"  yaml:"lastTimestamp"`
 
 	// In events.k8s.io.
 	Regarding reference `json:"regarding" yaml:"regarding"`
 	Note      string    `json:"note"      yaml:"note"`
+
+	DeprecatedLast instant `json:"deprecatedLastTimestamp" yaml:"deprecatedLastTimestamp"`
 }
 
 type reference struct {

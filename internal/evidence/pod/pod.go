@@ -3,9 +3,14 @@ package pod
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/podcheck"
 )
 
 // A Pod is what is known of one pod.
@@ -16,6 +21,31 @@ type Pod struct {
 	// running. Evidence.Message then says which.
 	Stuck    bool
 	Evidence fleet.Evidence
+	View     podcheck.Pod
+}
+
+// Parse reads one pod as the API server gives it. events are that pod's own, oldest first.
+func Parse(podJSON []byte, events []fleet.PodEvent) (Pod, error) {
+	var o podObject
+	if err := json.Unmarshal(podJSON, &o); err != nil {
+		return Pod{}, fmt.Errorf("read a pod: %w", err)
+	}
+	if err := o.check(); err != nil {
+		return Pod{}, err
+	}
+	return o.pod(events), nil
+}
+
+var phases = []string{"Pending", "Running", "Succeeded", "Failed", "Unknown"}
+
+func (o podObject) check() error {
+	if o.Metadata.Name == "" {
+		return errors.New("a pod has no name")
+	}
+	if phase := o.Status.Phase; phase != "" && !slices.Contains(phases, phase) {
+		return fmt.Errorf("pod %s has the phase %q, which is none of %s", o.Metadata.fullName(), phase, strings.Join(phases, ", "))
+	}
+	return nil
 }
 
 func (o podObject) pod(events []fleet.PodEvent) Pod {
@@ -24,6 +54,7 @@ func (o podObject) pod(events []fleet.PodEvent) Pod {
 		Name:     o.Metadata.fullName(),
 		Failed:   s.Phase == "Failed",
 		Evidence: fleet.Evidence{Reason: s.Reason, Message: s.Message, Events: events},
+		View:     o.view(events),
 	}
 	if e, stuck := s.stuck(events); stuck {
 		p.Stuck, p.Evidence = true, e

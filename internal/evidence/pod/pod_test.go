@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -56,7 +57,7 @@ items:
 		}},
 		{Name: "default/trimmed", Evidence: fleet.Evidence{Events: []fleet.PodEvent{{Message: "by name"}}}},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Pod{}, "View")); diff != "" {
 		t.Errorf("pods (-want +got):\n%s", diff)
 	}
 }
