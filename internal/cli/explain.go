@@ -7,20 +7,21 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ostler-fleet/ostler/internal/config"
 	"github.com/ostler-fleet/ostler/internal/evidence/ansible"
 	"github.com/ostler-fleet/ostler/internal/evidence/pod"
 	"github.com/ostler-fleet/ostler/internal/fleet"
-	"github.com/ostler-fleet/ostler/internal/policy/classify"
 )
 
 // maxListingSize is room for tens of thousands of pods with their events.
 const maxListingSize = 512 * fleet.MiB
 
 func (a *app) explainCommand() *cobra.Command {
-	var sitePath, class string
+	var sitePath, class, at string
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "explain FILE...",
@@ -29,6 +30,10 @@ func (a *app) explainCommand() *cobra.Command {
 
 Each FILE holds pods, events or both, as JSON or YAML; - is standard input.
 Every failed pod gets a category, a hint and the rule that matched.
+
+With --all, a pod that has not started also gets the verdict of the site's
+pendingPodChecks. It is judged at the latest time that the input shows, so a
+saved file always reads the same; for a live cluster, add --at now.
 
 With --resource-class, each FILE is an Ansible failure log. It is matched against
 the class's disable_targets.ansible_failure_patterns, and nothing is marked down.`,
@@ -46,6 +51,13 @@ the class's disable_targets.ansible_failure_patterns, and nothing is marked down
 			if all && class != "" {
 				return usagef(cmd, "--all is for pods, and --resource-class for Ansible failure logs; give only one")
 			}
+			if at != "" && !all {
+				return usagef(cmd, "--at is the time at which pending pods are judged, so it needs --all")
+			}
+			now, err := parseExplainAt(at)
+			if err != nil {
+				return usagef(cmd, "--at must be now, or a time with its zone, as 2026-01-31T12:00:00Z; not %.80q", at)
+			}
 			site, err := a.readSite(sitePath)
 			if err != nil {
 				return err
@@ -53,27 +65,38 @@ the class's disable_targets.ansible_failure_patterns, and nothing is marked down
 			if class != "" {
 				return a.explainLogs(site.Lab, class, paths)
 			}
-			pods, err := a.readPods(paths)
+			listing, err := a.readListing(paths)
 			if err != nil {
 				return err
 			}
-			explanations := explainPods(site.Classifier, pods, all)
+			pods, err := listing.Pods()
+			if err != nil {
+				return err
+			}
+			if at == "" {
+				now = listing.Latest()
+			}
+			explanations, tally := explainPods(site, pods, all, now)
 			return a.print(explanations, func(w io.Writer) {
 				for _, e := range explanations {
 					e.write(w)
 				}
 				writeExplainTally(w, explanations)
-				writePodCount(w, pods, all)
+				if at == "" && slices.ContainsFunc(explanations, func(e explanation) bool { return e.Checks != nil && !e.Checks.AsOf.IsZero() }) {
+					fmt.Fprintf(w, "Checks are as of %s, the latest time in the input; --at gives another.\n", now.Format(time.RFC3339))
+				}
+				tally.write(w, all)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&sitePath, "config", "", "take the categories or patterns from this site `file`, not the built-in ones")
 	cmd.Flags().StringVar(&class, "resource-class", "", "read Ansible failure logs, and try the patterns of this `class`")
-	cmd.Flags().BoolVar(&all, "all", false, "also explain stuck pods: unschedulable, unable to start, or in a crash loop")
+	cmd.Flags().BoolVar(&all, "all", false, "also explain stuck pods: unschedulable, unable to start, in a crash loop, or past a deadline")
+	cmd.Flags().StringVar(&at, "at", "", "judge pending pods at this `time`, or now, not at the latest time in the input")
 	return cmd
 }
 
-func (a *app) readPods(paths []string) ([]pod.Pod, error) {
+func (a *app) readListing(paths []string) (*pod.Listing, error) {
 	var listing pod.Listing
 	for _, path := range paths {
 		name, data, err := a.readFile(path, maxListingSize)
@@ -88,7 +111,7 @@ func (a *app) readPods(paths []string) ([]pod.Pod, error) {
 			return nil, err
 		}
 	}
-	return listing.Pods()
+	return &listing, nil
 }
 
 // An explanation is one entry of explain's result.
@@ -102,22 +125,36 @@ type explanation struct {
 	Blame       fleet.Blame  `json:"blame"`
 	Rule        string       `json:"rule"`
 	Reason      string       `json:"reason,omitempty"` // of the hold that a host would get
+	Checks      *checkResult `json:"checks,omitempty"`
 
-	stuck bool
+	stuck, overdue bool
 }
 
-func explainPods(c *classify.Classifier, pods []pod.Pod, all bool) []explanation {
-	explanations := []explanation{}
+func explainPods(site *config.Site, pods []pod.Pod, all bool, now time.Time) ([]explanation, podTally) {
+	explanations, tally := []explanation{}, podTally{pods: len(pods)}
 	for _, p := range pods {
-		if p.Failed || all && p.Stuck {
-			l := c.Classify(p.Evidence)
+		checks := checkPod(site.Kubernetes.Checks, p, now)
+		overdue := checks.overdue(p)
+		switch {
+		case p.Failed:
+			tally.failed++
+		case p.Stuck:
+			tally.stuck++
+		case overdue:
+			tally.overdue++
+			p.Evidence = fleet.Evidence{Message: checks.Message, Events: p.Evidence.Events}
+		default:
+			continue
+		}
+		if p.Failed || all {
+			l := site.Classifier.Classify(p.Evidence)
 			explanations = append(explanations, explanation{
-				Name: p.Name, Message: p.Evidence.ErrorMessage(), stuck: p.Stuck,
+				Name: p.Name, Message: p.Evidence.ErrorMessage(), Checks: checks, stuck: p.Stuck, overdue: overdue,
 				Category: l.Category, Subcategory: l.Subcategory, Action: l.Action, Hint: l.Hint, Blame: l.Blame, Rule: l.Rule,
 			})
 		}
 	}
-	return explanations
+	return explanations, tally
 }
 
 func (e explanation) label() string {
@@ -126,9 +163,12 @@ func (e explanation) label() string {
 
 func (e explanation) write(w io.Writer) {
 	state := "failed"
-	if e.stuck {
+	switch {
+	case e.stuck:
 		state = "is stuck"
-	} else if e.Reason != "" {
+	case e.overdue:
+		state = "is overdue"
+	case e.Reason != "":
 		state = "would be marked down"
 	}
 	fmt.Fprintf(w, "%s %s: %s\n", line(e.Name), state, line(e.label()))
@@ -146,6 +186,13 @@ func (e explanation) write(w io.Writer) {
 		field("blame", string(e.Blame))
 	}
 	field("rule", cmp.Or(e.Rule, "none matched"))
+	if c := e.Checks; c != nil {
+		text := c.summary()
+		if !e.overdue { // whose message is the checks' own
+			text += "\n" + abridge(c.Message)
+		}
+		field("checks", text)
+	}
 	fmt.Fprintln(w)
 }
 
@@ -181,17 +228,14 @@ func writeExplainTally(w io.Writer, explanations []explanation) {
 	fmt.Fprintln(w)
 }
 
-func writePodCount(w io.Writer, pods []pod.Pod, all bool) {
-	var failed, stuck int
-	for _, p := range pods {
-		if p.Failed {
-			failed++
-		} else if p.Stuck {
-			stuck++
-		}
+type podTally struct{ pods, failed, stuck, overdue int }
+
+func (t podTally) write(w io.Writer, all bool) {
+	fmt.Fprintf(w, "%s: %d failed, %d stuck", count(t.pods, "pod"), t.failed, t.stuck)
+	if t.overdue > 0 {
+		fmt.Fprintf(w, ", %d overdue", t.overdue)
 	}
-	fmt.Fprintf(w, "%s: %d failed, %d stuck", count(len(pods), "pod"), failed, stuck)
-	if stuck > 0 && !all {
+	if t.stuck+t.overdue > 0 && !all {
 		fmt.Fprint(w, " (--all explains those too)")
 	}
 	fmt.Fprintln(w)
