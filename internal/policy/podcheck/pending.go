@@ -62,7 +62,7 @@ func (w *watch) passed(limit time.Time) bool { return w.reached(limit.Add(time.N
 func (c *Checks) Pending(p Pod, now time.Time) Verdict {
 	w, changed := watch{now: now}, p.Changed()
 
-	if names, began := p.initializing(); c.forInit > 0 && len(names) > 0 && !began.IsZero() && w.passed(began.Add(c.forInit)) {
+	if names, began := p.unfinishedInit(); c.forInit > 0 && len(names) > 0 && !began.IsZero() && w.passed(began.Add(c.forInit)) {
 		return Verdict{Action: Fail, Message: failHeading +
 			fmt.Sprintf("Init containers did not finish within %s: %s", fleet.FormatDuration(c.forInit), strings.Join(names, ", "))}
 	}
@@ -108,8 +108,8 @@ func (c *Checks) Pending(p Pod, now time.Time) Verdict {
 	return Verdict{Action: Wait, Recheck: w.next}
 }
 
-// initializing returns the init containers that have yet to succeed, and when the first of all began.
-func (p Pod) initializing() (unfinished []string, began time.Time) {
+// unfinishedInit returns the init containers that have yet to succeed, and when the first of all began.
+func (p Pod) unfinishedInit() (unfinished []string, began time.Time) {
 	for _, c := range p.Containers {
 		if !c.Init {
 			continue
