@@ -64,12 +64,16 @@ type Run struct {
 	Job     string `json:"job"`
 	Task    int    `json:"task"`
 	Attempt int    `json:"attempt"`
-	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: second-opinion, given-back, policy or restore."`
+	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: second-opinion, given-back, policy, startup or restore."`
 	Node    string `json:"node"`
 	State   State  `json:"state"`
 
 	Service  string `json:"service,omitempty" doc:"Of an instance, which has no job."`
 	Instance string `json:"instance,omitempty" example:"replica/1"`
+
+	Pod      string `json:"pod,omitempty" example:"namespace/name" doc:"Of a run on Kubernetes, whose node is its cluster until the pod is given one."`
+	Returned string `json:"returned,omitempty" doc:"Why it cost its job no retry: unstarted or no-room."`
+	Workload string `json:"workload,omitempty" doc:"Of a pod that a guard has seen, which has no job."`
 
 	Step     string   `json:"step,omitempty" doc:"Of a run on a runner: reimage, playbook, command or power."`
 	Targets  []string `json:"targets,omitempty" doc:"The nodes that the step is against."`

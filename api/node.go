@@ -21,6 +21,8 @@ type Node struct {
 	Runner       bool                `json:"runner" doc:"Its agent runs the steps against other nodes, and no ordinary jobs."`
 	Hypervisor   bool                `json:"hypervisor" doc:"It runs VMs."`
 	VMs          int                 `json:"vms" doc:"How many of the site's have something on it."`
+	Kubernetes   string              `json:"kubernetes,omitempty" doc:"Of a node that stands for a cluster: executor or guard."`
+	Cluster      string              `json:"cluster,omitempty" doc:"The cluster that it is a member of."`
 	Power        *Controller         `json:"power,omitempty"`
 
 	Suspicion string   `json:"suspicion,omitempty" doc:"Why it is suspect."`

@@ -1,9 +1,11 @@
 package api
 
+import "encoding/json"
+
 // A JobSpec is a job as a user asks for it. The keys are those of a job file.
 type JobSpec struct {
 	Name     string            `json:"name,omitempty" doc:"A label for people. It need not be unique."`
-	Command  []string          `json:"command,omitempty" nullable:"false" doc:"The program and its arguments. No shell is involved. Only a job with a playbook may have none."`
+	Command  []string          `json:"command,omitempty" nullable:"false" doc:"The program and its arguments. No shell is involved. Only a job with a playbook, an image or a podSpec may have none."`
 	Env      map[string]string `json:"env,omitempty" doc:"Variables for each run. Only the owner and admins see them."`
 	Workdir  string            `json:"workdir,omitempty" doc:"An absolute path on the node. By default, the run's scratch folder."`
 	CPU      string            `json:"cpu,omitempty" example:"500m" doc:"Cores to set aside for each run."`
@@ -16,6 +18,11 @@ type JobSpec struct {
 
 	RetryPolicy string `json:"retryPolicy,omitempty" doc:"The name of a retry policy. By default, the site's."`
 	Flavor      string `json:"flavor,omitempty" doc:"The sort of node that it needs."`
+
+	Image     string          `json:"image,omitempty" doc:"Run it on Kubernetes, in a container of this image."`
+	PodSpec   json.RawMessage `json:"podSpec,omitempty" doc:"Run it on Kubernetes, as a pod with this spec. Only the owner and admins see it."`
+	Cluster   string          `json:"cluster,omitempty" doc:"By default, any."`
+	Namespace string          `json:"namespace,omitempty" doc:"By default, the first of its cluster's."`
 
 	Nodes           *int   `json:"nodes,omitempty" doc:"Lease and reimage this many whole nodes, and run the playbook and the command against them from a runner. The keys below need it."`
 	ResourceClass   string `json:"resource_class,omitempty"`

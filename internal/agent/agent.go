@@ -35,6 +35,8 @@ type Options struct {
 	Libvirt string
 	Mixed   *bool
 
+	Kubernetes Kubernetes
+
 	Keeper []string // the command that starts a keeper
 	Log    *slog.Logger
 	Hooks  Hooks
@@ -50,6 +52,8 @@ type Backend interface {
 	Apply(link.Orders)
 	// Read returns a stretch of a run's output.
 	Read(ctx context.Context, read link.Read) link.Output
+	// Close leaves the runs going.
+	Close() error
 }
 
 // The pause before the server is tried again starts short, since most outages are a restart.
@@ -87,9 +91,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	}
 	defer lock.Close()
 
-	backend, err := process.Open(process.Config{
-		Dir: filepath.Join(opts.Dir, "work"), Node: id.Name, Slots: id.slots(), RunAs: id.RunAs, Hypervisor: id.Libvirt != "", Mixed: id.Mixed, Keeper: opts.Keeper, Log: opts.Log,
-	})
+	backend, err := openBackend(ctx, opts, id)
 	if err != nil {
 		return err
 	}
@@ -105,6 +107,15 @@ func Run(ctx context.Context, opts Options) (err error) {
 		err = nil
 	}
 	return errors.Join(err, backend.Close())
+}
+
+func openBackend(ctx context.Context, opts Options, id *identity) (Backend, error) {
+	if id.Kubernetes.Role != "" {
+		return openCluster(ctx, opts, id)
+	}
+	return process.Open(process.Config{
+		Dir: filepath.Join(opts.Dir, "work"), Node: id.Name, Slots: id.slots(), RunAs: id.RunAs, Hypervisor: id.Libvirt != "", Mixed: id.Mixed, Keeper: opts.Keeper, Log: opts.Log,
+	})
 }
 
 // run keeps a link open, and gives up only on what waiting cannot mend.

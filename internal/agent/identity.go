@@ -27,15 +27,16 @@ const identityFile = "agent.json"
 // An identity is what an agent remembers between starts. It is one file, so
 // that a crash never leaves half of it.
 type identity struct {
-	Name        string   `json:"name"`
-	Slots       int      `json:"slots,omitempty"` // by default, one for each core
-	RunAs       string   `json:"run_as,omitempty"`
-	Libvirt     string   `json:"libvirt,omitempty"`
-	Mixed       bool     `json:"mixed,omitempty"`
-	Addresses   []string `json:"addresses"`
-	CA          string   `json:"ca"` // its fingerprint
-	Key         string   `json:"key"`
-	Certificate string   `json:"certificate,omitempty"` // empty until it has joined
+	Name        string     `json:"name"`
+	Slots       int        `json:"slots,omitempty"` // by default, one for each core
+	RunAs       string     `json:"run_as,omitempty"`
+	Libvirt     string     `json:"libvirt,omitempty"`
+	Mixed       bool       `json:"mixed,omitempty"`
+	Kubernetes  Kubernetes `json:"kubernetes,omitzero"`
+	Addresses   []string   `json:"addresses"`
+	CA          string     `json:"ca"` // its fingerprint
+	Key         string     `json:"key"`
+	Certificate string     `json:"certificate,omitempty"` // empty until it has joined
 
 	path   string
 	join   string // the join token, if one was given
@@ -89,7 +90,12 @@ func (id *identity) overlay(opts Options, hostname string, root bool) error {
 		}
 		id.Addresses = []string{address}
 	}
-	if root && id.RunAs == "" {
+	if err := id.Kubernetes.overlay(opts.Kubernetes, joined); err != nil {
+		return err
+	} else if id.Kubernetes.Role != "" && id.RunAs+id.Libvirt != "" {
+		return fleet.Refuse(fleet.Invalid, "a cluster's agent runs nothing on its own machine").Try("leave out --run-as and --libvirt")
+	}
+	if root && id.RunAs == "" && id.Kubernetes.Role == "" {
 		return fleet.Refuse(fleet.Invalid, "the agent is running as root, and so would every job").Try("name the account for jobs with --run-as USER, as in --run-as nobody")
 	}
 	return fleet.CheckName("node", id.Name)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -43,7 +44,9 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 			if message.Orders != nil {
 				a.see(message.Orders)
 				a.backend.Apply(*message.Orders)
-				a.health.Apply(*message.Orders, conn)
+				if a.identity.Kubernetes.Role == "" { // a check on this machine would say nothing of a cluster
+					a.health.Apply(*message.Orders, conn)
+				}
 				if !worked {
 					worked = true
 					a.connected(address)
@@ -101,6 +104,8 @@ func (a *agent) greet(conn *link.AgentConn) (time.Duration, error) {
 		return 0, fmt.Errorf("the server refused the link: %s", welcome.Refused)
 	case welcome.Version < link.OldestVersion:
 		return 0, fmt.Errorf("the server speaks version %d, and the agent no less than %d; upgrade the server", welcome.Version, link.OldestVersion)
+	case a.identity.Kubernetes.Role != "" && !slices.Contains(welcome.Features, link.FeatureClusters):
+		return 0, errors.New("the server does not know Kubernetes clusters; upgrade it")
 	default:
 		return welcome.Heartbeat, nil
 	}

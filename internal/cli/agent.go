@@ -8,6 +8,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/agent"
 	"github.com/ostler-fleet/ostler/internal/agent/keeper"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 // joinVariable can hold the join token, which a process's arguments would show to everyone.
@@ -15,14 +16,14 @@ const joinVariable = "OSTLER_JOIN"
 
 func (a *app) agentCommand() *cobra.Command {
 	var opts agent.Options
-	var mixed bool
+	var mixed, cluster, watch bool
 	cmd := &cobra.Command{
 		Use:   "agent --dir FOLDER [--name NAME] [--join TOKEN]",
-		Short: "Make this machine a node",
+		Short: "Make this machine, or a Kubernetes cluster, a node",
 		Long: `Make this machine a node. The agent remembers its flags in its folder, so after
 its first join --dir is all that it needs. Runs go on when it stops, and their
 results are reported when it is back.`,
-		Example: "  ostler agent --dir /var/lib/ostler-agent --run-as builder --join ostj_...",
+		Example: "  ostler agent --dir /var/lib/ostler-agent --run-as builder --join ostj_...\n  ostler agent --dir /var/lib/ostler-prod --name prod --kubernetes --watch --join ostj_...",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if opts.Dir == "" {
@@ -32,6 +33,14 @@ results are reported when it is back.`,
 				if err := checkRange(cmd, "slots", opts.Slots, agent.MaxSlots); err != nil {
 					return err
 				}
+			}
+			switch {
+			case watch && !cluster:
+				return usagef(cmd, "--watch is for a cluster's agent, so it needs --kubernetes")
+			case watch:
+				opts.Kubernetes.Role = fleet.Guard
+			case cluster:
+				opts.Kubernetes.Role = fleet.Executor
 			}
 			self, err := os.Executable()
 			if err != nil {
@@ -55,6 +64,10 @@ results are reported when it is back.`,
 	flags.StringVar(&opts.RunAs, "run-as", "", "the account that runs have; an agent that runs as root must name one")
 	flags.StringVar(&opts.Libvirt, "libvirt", "", "make the node a hypervisor, through the libvirt at this URI, as qemu:///system")
 	flags.BoolVar(&mixed, "mixed", false, "have a hypervisor take jobs and services too")
+	flags.BoolVar(&cluster, "kubernetes", false, "act for a Kubernetes cluster, and run jobs there as pods")
+	flags.BoolVar(&watch, "watch", false, "with --kubernetes: run nothing, and guard the cluster against nodes that fail its pods")
+	flags.StringVar(&opts.Kubernetes.Kubeconfig, "kubeconfig", "", "the cluster's kubeconfig (default: the cluster that the agent is in, or kubectl's)")
+	flags.StringSliceVar(&opts.Kubernetes.Namespaces, "namespace", nil, "where pods may run; the first is the default (default: ostler-jobs, or for a guard's probes ostler-probes)")
 	return cmd
 }
 

@@ -74,6 +74,8 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("Lease", d.Lease)
 	t.field("Targets", strings.Join(d.Targets, " "))
 	t.field("Playbook", d.Spec.Playbook)
+	t.field("Image", d.Spec.Image)
+	t.field("Cluster", d.Spec.Cluster)
 	t.field("Command", shellWords(d.Spec.Command))
 	t.field("Variables", strings.Join(slices.Sorted(maps.Keys(d.Spec.Env)), " "))
 	t.field("Workdir", d.Spec.Workdir)
@@ -89,6 +91,7 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("Ended", moment(d.EndedAt))
 	if d.Tasks.Total == 1 && len(d.Runs) > 0 {
 		t.field("Rule", d.Runs[len(d.Runs)-1].Rule)
+		t.field("Pod", d.Runs[len(d.Runs)-1].Pod)
 		t.field("Scratch", d.Runs[len(d.Runs)-1].Scratch)
 	}
 	t.end()

@@ -84,7 +84,7 @@ func leaseAge(lease *api.Tenancy) string {
 
 // usage is empty for a node with no agent, which has no runs of its own.
 func usage(n api.Node) (slots, cpu, memory string) {
-	if !n.HasAgent {
+	if !n.HasAgent && n.Cluster == "" || n.Kubernetes == string(fleet.Guard) {
 		return "", "", ""
 	}
 	return fmt.Sprintf("%d/%d", n.Used.Slots, n.Capacity.Slots),
@@ -101,7 +101,9 @@ func trouble(n api.Node) string {
 	if n.Suspicion != "" {
 		reasons = append(reasons, n.Suspicion)
 	}
-	if !n.Reachable {
+	if !n.Reachable && n.SilentSince.IsZero() {
+		reasons = append(reasons, "not ready, Kubernetes says")
+	} else if !n.Reachable {
 		reasons = append(reasons, "silent since "+moment(n.SilentSince))
 	}
 	return strings.Join(reasons, "; ")
@@ -126,6 +128,8 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 	t := newTable(w)
 	t.field("Node", n.Name)
 	t.field("State", n.State)
+	t.field("Kubernetes", n.Kubernetes)
+	t.field("Cluster", n.Cluster)
 	for _, h := range n.Holds {
 		t.field("Hold", fmt.Sprintf("%s (by %s, at %s)", h.Reason, h.By, moment(h.At)))
 	}

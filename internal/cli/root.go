@@ -11,7 +11,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Work:", []*cobra.Command{a.runCommand(), a.applyCommand(), a.jobCommand(), a.serviceCommand(), a.vmCommand(), a.leaseCommand(), a.retryPolicyCommand(), a.explainCommand(), a.auditCommand()}},
+		{"Work:", []*cobra.Command{a.runCommand(), a.applyCommand(), a.jobCommand(), a.serviceCommand(), a.vmCommand(), a.workloadCommand(), a.leaseCommand(), a.retryPolicyCommand(), a.explainCommand(), a.auditCommand()}},
 		{"The fleet:", []*cobra.Command{a.nodeCommand(), a.flavorCommand(), a.imageCommand(), a.volumeCommand(), a.eventsCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}},
 		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), a.backupCommand(), a.restoreCommand(), keeperCommand(), a.bmcCommand()}},
 	} {

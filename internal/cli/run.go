@@ -56,6 +56,9 @@ safe to repeat. --no-retry forbids that.`,
 	flags.BoolVar(&opts.noRetry, "no-retry", false, "never run a task a second time")
 	flags.StringVar(&opts.spec.RetryPolicy, "retry-policy", "", "the retry policy to follow (default: the site's)")
 	flags.StringVar(&opts.spec.Flavor, "flavor", "", "the sort of node that it needs")
+	flags.StringVar(&opts.spec.Image, "image", "", "run it on Kubernetes, in a container of this image")
+	flags.StringVar(&opts.spec.Cluster, "cluster", "", "with --image: the cluster (default: any)")
+	flags.StringVar(&opts.spec.Namespace, "namespace", "", "with --image: the namespace (default: the cluster's first)")
 	flags.IntVar(&opts.nodes, "nodes", 0, "lease and reimage this many whole nodes, and run the command against them from a runner")
 	flags.StringVar(&opts.spec.ResourceClass, "resource-class", "", "with --nodes: their class")
 	flags.StringVar(&opts.spec.Playbook, "playbook", "", "with --nodes: a playbook to run first, which must exist on the runner")
@@ -63,7 +66,7 @@ safe to repeat. --no-retry forbids that.`,
 	opts.keyFile = imageFlags(cmd, &opts.spec.OSType, &opts.spec.OSVersion)
 	flags.BoolVarP(&opts.detach, "detach", "d", false, "print the job's id, and do not wait")
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
-		if len(command) == 0 && opts.spec.Playbook == "" {
+		if len(command) == 0 && opts.spec.Playbook+opts.spec.Image == "" {
 			return usagef(cmd, "there is no command to run; usage: %s", cmd.UseLine())
 		} else if flags.Changed("nodes") {
 			opts.spec.Nodes = &opts.nodes

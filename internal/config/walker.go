@@ -99,6 +99,8 @@ func (w *walker) value(node *yaml.Node, f field, v reflect.Value) {
 	switch {
 	case node.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, node.ShortTag()):
 		w.refuseValue(node, f, "put quotes around text that begins with !", "%s has the YAML tag %s, which means nothing here", f, node.Tag)
+	case v.Type() == opaqueType:
+		v.SetBytes(w.opaque(node, f))
 	case v.Kind() == reflect.Struct && node.Kind == yaml.MappingNode:
 		w.fields(w.entries(node), f, v)
 	case v.Kind() == reflect.Struct:

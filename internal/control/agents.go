@@ -45,7 +45,9 @@ func (tx *Tx) Enrol(name, keyHash, token string) (string, error) {
 		return "", err
 	}
 	n := tx.nodes[name]
-	if n != nil && n.agent != nil {
+	if n != nil && n.cluster != nil {
+		return "", fleet.Refuse(fleet.Conflict, "%s is the name of a node of cluster %s", name, n.cluster.Name).Try("choose another --name")
+	} else if n != nil && n.agent != nil {
 		if n.agent.KeyHash == keyHash {
 			return n.agent.ID, nil
 		}
@@ -91,7 +93,7 @@ func (tx *Tx) expireSilent() {
 				continue
 			}
 			tx.giveUp(run, fleet.LeaseExpired, fmt.Sprintf("Node %s did not answer for %s. The run may still be going there, and is stopped if the node returns.",
-				run.Node, fleet.FormatDuration(grace)))
+				a.node.Name, fleet.FormatDuration(grace)))
 		}
 		if len(a.node.runs) == 0 {
 			delete(tx.silent, a)

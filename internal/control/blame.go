@@ -15,9 +15,9 @@ import (
 
 // weigh counts an ended run for or against its node, and returns the verdict if it convicts it.
 func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
-	n, failed := tx.nodes[run.Node], run.State == fleet.Failed
+	n, failed := tx.Machine(run), run.State == fleet.Failed
 	switch {
-	case !tellsOfNode(run):
+	case n == nil, !tellsOfNode(run):
 		return nil
 	case failed && n.standing.Phase == blame.Held:
 		if run.BlameIsOpen() && !tx.site.Blame.Observe { // it was left to finish on a node that has since been convicted
@@ -27,7 +27,7 @@ func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 	}
 
 	work, submitted := tx.kinds[run.Kind].(Weighed).Workload(run)
-	if n.Load().Witness(place.Demand{Work: work}) {
+	if n.Load().Witness(place.Demand{Work: work, Pod: n.cluster != nil}) {
 		for m := range tx.paused {
 			if m != n {
 				m.standing.Pace = m.standing.Pace.Hear(work, run.Assigned, tx.Now, failed)
@@ -47,7 +47,9 @@ func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 
 	standing := n.standing
 	standing.Passes = 0
-	standing.Pace = standing.Pace.Fail(work, run.Assigned, tx.Now, tx.witnessed(n, work, run.Request), standing.OnProbation())
+	if !n.guarded() { // there, nobody could be slowed
+		standing.Pace = standing.Pace.Fail(work, run.Assigned, tx.Now, tx.witnessed(n, work, run.Request), standing.OnProbation())
+	}
 	if standing.Pace.Slowed(tx.Now) && !n.slowed && standing.Phase == "" && !tx.site.Blame.Observe {
 		tx.Emit(fleet.Event{Kind: "node.suspect", Node: n.Name, Message: fmt.Sprintf("slowed after %d failures in a row", standing.Pace.Streak)})
 	}
@@ -84,7 +86,7 @@ func (tx *Tx) credit(n *Node) {
 
 // witnessed reports whether another node could tell a fault of n's from one of the work's.
 func (s *State) witnessed(n *Node, work fleet.Workload, request fleet.Resources) bool {
-	return s.anyWitness(place.Demand{Work: work, Request: request, Avoid: []string{n.Name}})
+	return s.anyWitness(place.Demand{Work: work, Request: request, Pod: n.cluster != nil, Avoid: []string{n.Name}})
 }
 
 func (s *State) anyWitness(d place.Demand) bool {
@@ -193,7 +195,7 @@ func (tx *Tx) Reblame(runs []fleet.Run, failsEverywhere bool) {
 func (s *State) Brake(n *Node) string {
 	var size, held, working int
 	for m := range s.Nodes() {
-		if m.ResourceClass != n.ResourceClass {
+		if m.ResourceClass != n.ResourceClass || m.IsCluster() {
 			continue
 		}
 		switch size++; {

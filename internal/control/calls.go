@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -208,9 +209,9 @@ func (s *State) Party(agent, operation string) bool {
 	return a != nil && op != nil && slices.ContainsFunc(op.Steps, func(step Step) bool { return step.Node == a.node.Name })
 }
 
-// Conclude records an attempt that has been made with calls, as a run that has ended. It is classified and weighed as any is.
+// Conclude records an attempt that has been made with calls, or only been watched, as a run that has ended. It is classified and weighed as any is.
 func (tx *Tx) Conclude(run *fleet.Run, n *Node, o fleet.Outcome) {
-	run.ID, run.Node, run.Agent, run.State, run.Reported = store.NewID(), n.Name, n.agent.ID, fleet.Running, true
+	run.ID, run.Node, run.Agent, run.State, run.Reported = cmp.Or(run.ID, store.NewID()), n.Name, n.speaker().ID, fleet.Running, true
 	tx.SQL.AddRun(run, tx.stamp())
 	conclude(run, o, tx.site.Classifier)
 	verdict := tx.weigh(run)

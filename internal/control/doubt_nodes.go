@@ -53,9 +53,9 @@ type nodeDoubts struct{}
 
 func (nodeDoubts) Distrust(tx *Tx) {
 	for n := range tx.Nodes() {
-		if n.agent == nil {
+		if n.speaker() == nil {
 			tx.Distrust(doubtMachine, n.Name)
-		} else {
+		} else if n.agent != nil {
 			n.agent.heard = n.Reachable()
 		}
 	}

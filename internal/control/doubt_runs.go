@@ -51,7 +51,7 @@ type runDoubts struct{}
 // Distrust spares the runs of agents that are linked: they have seen no more than the database has.
 func (runDoubts) Distrust(tx *Tx) {
 	for _, run := range tx.runs {
-		if !tx.nodes[run.Node].Reachable() {
+		if !tx.host(run).Reachable() {
 			tx.Distrust(doubtRun, run.ID)
 		}
 	}

@@ -32,6 +32,8 @@ func (tx *Tx) Observe(agent string, live []link.LiveRun) error {
 	for _, l := range live {
 		if run := a.node.runs[l.Run]; run != nil && run.Instance != nil && l.Status != nil {
 			tx.kinds[run.Kind].(Stayer).Observed(tx, run, *l.Status)
+		} else if run != nil {
+			tx.locate(run, l.Pod, l.Member)
 		}
 	}
 	return nil

@@ -31,6 +31,7 @@ type Node struct {
 	stays   fleet.Resources
 	claims  []place.Claim
 	hypervisor
+	membership
 
 	tenant     *Tenant
 	reserved   bool
@@ -42,13 +43,23 @@ type Node struct {
 	reminder                           time.Time // of its next review
 	passed                             time.Time // its latest health check that did
 	uncheckable                        bool
+	probeFailed                        time.Time
 }
 
 // Reachable reports whether the node's agent has a link. A node with no agent is never known not to be.
-func (n *Node) Reachable() bool { return n.agent == nil || n.agent.session != nil }
+func (n *Node) Reachable() bool {
+	a := n.speaker()
+	return a == nil || a.session != nil && !n.Facts.NotReady
+}
 
 // SilentSince returns when an unreachable node's link was lost, or the server started if that was later.
-func (n *Node) SilentSince() time.Time { return n.agent.silentSince }
+// It is zero for a member that Kubernetes cannot reach.
+func (n *Node) SilentSince() time.Time {
+	if n.Facts.NotReady {
+		return time.Time{}
+	}
+	return n.speaker().silentSince
+}
 
 // Runs returns the node's open runs, oldest first.
 func (n *Node) Runs() []*fleet.Run { return oldestFirst(n.runs) }
@@ -73,6 +84,9 @@ func (n *Node) Load() place.Node {
 	}
 	if n.slowed {
 		load.Trials = n.trials()
+	}
+	if n.Facts.InKubernetes() {
+		n.pooledLoad(&load)
 	}
 	return load
 }
@@ -122,6 +136,10 @@ func (s *State) addNode(record fleet.Node) *Node {
 
 // refresh must follow any change to whether a node can take work.
 func (s *State) refresh(n *Node) {
+	if n.cluster != nil {
+		n.repool(true)
+		n = n.cluster
+	}
 	if n.Load().Free() {
 		s.free[n] = struct{}{}
 	} else {
@@ -158,7 +176,9 @@ func (tx *Tx) MarkDown(name, by, reason string, drain bool) (*Node, error) {
 func (tx *Tx) hold(n *Node, h fleet.Hold, actor string) {
 	h.ID, h.At = store.NewID(), tx.Now
 	n.Holds = append(n.Holds, h)
-	tx.SQL.AddHold(n.Name, h)
+	if tx.SQL.AddHold(n.Name, h); n.cluster != nil {
+		tx.recordon(n.cluster)
+	}
 	tx.nodeChanged(n, fleet.Event{Kind: "node.down", Actor: actor, Message: h.Reason})
 }
 
@@ -168,8 +188,14 @@ func (tx *Tx) BringUp(name, by string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(n.Holds) == 1 && n.HeldBy(fleet.HeldByCordon) {
+		return nil, fleet.Refuse(fleet.Conflict, "node %s was cordoned by %s, and ostler uncordons only what it has cordoned", name, n.Holds[0].By).
+			Try("once whoever did that agrees, run: kubectl uncordon %s", n.Facts.Hostname)
+	}
 	for _, h := range slices.Clone(n.Holds) {
-		tx.lift(n, h, by)
+		if h.Owner != fleet.HeldByCordon {
+			tx.lift(n, h, by)
+		}
 	}
 	if n.Suspicion() != "" {
 		tx.nodeChanged(n, fleet.Event{Kind: "node.cleared", Actor: by, Message: "no longer suspect"})
@@ -181,7 +207,9 @@ func (tx *Tx) BringUp(name, by string) (*Node, error) {
 
 func (tx *Tx) lift(n *Node, h fleet.Hold, actor string) {
 	n.Holds = slices.DeleteFunc(n.Holds, func(o fleet.Hold) bool { return o.ID == h.ID })
-	tx.SQL.DeleteHold(h.ID)
+	if tx.SQL.DeleteHold(h.ID); n.cluster != nil {
+		tx.recordon(n.cluster)
+	}
 	tx.nodeChanged(n, fleet.Event{Kind: "node.up", Actor: actor, Message: fmt.Sprintf("lifted the hold by %s: %s", h.By, h.Reason)})
 }
 
@@ -191,6 +219,9 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	n, err := tx.Node(name)
 	if err != nil {
 		return err
+	}
+	if n.cluster != nil {
+		return fleet.Refuse(fleet.Conflict, "node %s is a member of cluster %s", name, n.cluster.Name).Try("it goes when it is deleted in Kubernetes, or when its cluster is removed")
 	}
 	if n.tenant != nil {
 		return fleet.Refuse(fleet.Conflict, "node %s is leased to %s", name, n.tenant.Owner).Try("release it first: ostler lease release %s", fleet.ShortID(n.tenant.Lease))
@@ -219,9 +250,17 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 			tx.settle(run, by, "is taken to have ended, since its node is removed")
 		}
 	}
+	for _, m := range n.members {
+		tx.forget(m, by, "removed with its cluster")
+	}
+	tx.forget(n, by, "removed")
+	return nil
+}
+
+func (tx *Tx) forget(n *Node, by, message string) {
+	name := n.Name
 	tx.Trust(doubtMachine, name)
 	tx.SQL.DeleteNode(name)
-	message := "removed"
 	if a := n.agent; a != nil {
 		message += ", and its certificate revoked"
 		if a.session != nil {
@@ -236,6 +275,9 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 	delete(tx.nodes, name)
 	delete(tx.paused, n)
 	delete(tx.strayed, n)
-	delete(tx.free, n)
-	return nil
+	if delete(tx.free, n); n.cluster != nil {
+		n.repool(false)
+		delete(n.cluster.members, n.Facts.Hostname)
+		tx.refresh(n.cluster)
+	}
 }

@@ -25,6 +25,7 @@ func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
 		run := a.node.runs[o.Run]
 		if run != nil {
 			run.Reported, run.Unsettled = true, len(run.Targets) > 0 && outlived(o)
+			tx.locate(run, o.Pod, o.Member)
 			tx.end(run, o)
 		} else if run, err = tx.recordStray(a, o); err != nil {
 			return err
@@ -38,6 +39,12 @@ func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
 		orders.Ack = append(orders.Ack, ack)
 	}
 	return nil
+}
+
+// Acknowledge lets an agent forget something that it has reported, and that leaves nothing behind.
+func (tx *Tx) Acknowledge(a *Agent, id string) {
+	orders := tx.ordersFor(a)
+	orders.Ack = append(orders.Ack, link.Ack{Run: id})
 }
 
 // recordStray deals with the outcome of a run that the agent does not have
@@ -112,6 +119,9 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 	tx.untrack(run)
 	tx.Trust(doubtRun, run.ID)
 	conclude(run, o, tx.site.Classifier)
+	if run.Label.Blame == fleet.BlameNode && tx.Machine(run) == nil { // a pod that has no node has none to blame
+		run.Label.Blame, run.BlamedBy = fleet.BlameUnknown, ""
+	}
 	if run.Unsettled {
 		tx.unsettle(run)
 	}
@@ -148,7 +158,7 @@ func (tx *Tx) record(run *fleet.Run, o fleet.Outcome) {
 // conclude fills in what an outcome says of its run.
 func conclude(run *fleet.Run, o fleet.Outcome, rules *classify.Classifier) {
 	run.State, run.Started, run.Ended, run.OutputSize = o.State(), o.Started, o.Ended, o.OutputSize
-	run.Archive, run.Last = o.ArchiveSum, o.Status
+	run.Archive, run.Last, run.Returned = o.ArchiveSum, o.Status, o.Returned
 	if c, exited := o.Evidence.Decisive(); exited {
 		run.ExitCode, run.Signal, run.Reason = &c.ExitCode, c.Signal, cmp.Or(o.Evidence.Reason, c.Reason)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/place"
+	"github.com/ostler-fleet/ostler/internal/store"
 )
 
 // maxPassedOver bounds how far down one line the placer looks for work that a wary node will take.
@@ -122,8 +123,14 @@ func (tx *Tx) place() {
 func (tx *Tx) offer(w Waiter) (hasRoom bool) {
 	nodes, demand := slices.Collect(maps.Keys(tx.free)), tx.Resolve(w.Demand(tx.State))
 	for _, i := range place.Choose(demand, w.Waiting(), loads(nodes)) {
+		if demand.Pod && !nodes[i].Load().Takes(demand) { // its only member that will do takes one at a time
+			continue
+		}
 		run := w.Next(tx, nodes[i])
-		run.Whole = demand.Whole()
+		if run.Whole = demand.Whole(); demand.Pod {
+			run.ID = store.NewID()
+			tx.exclude(run, nodes[i], demand)
+		}
 		tx.start(run, nodes[i])
 	}
 	return slices.ContainsFunc(nodes, func(n *Node) bool { return n.Load().HasRoom(demand) })

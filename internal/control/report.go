@@ -28,6 +28,9 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 
 	rebooted := a.Boot != "" && a.Boot != report.Boot
 	tx.attach(a, session, report, rebooted)
+	if a.node.IsCluster() {
+		tx.setMembers(a.node, report.Members)
+	}
 	tx.verify(a.node, report)
 	for _, k := range report.Keepers {
 		for _, ended := range k.Ended {
@@ -66,7 +69,7 @@ func (tx *Tx) attach(a *Agent, session Session, report link.Report, rebooted boo
 		a.Boot = report.Boot
 		tx.SQL.PutAgent(a.Agent)
 	}
-	if n.Facts != report.Facts {
+	if report.Facts.Cluster = ""; n.Facts != report.Facts { // only the server makes a node a member
 		n.Facts = report.Facts
 		tx.SQL.PutNode(n.Node)
 	}
@@ -109,7 +112,9 @@ func fateOf(run *fleet.Run, report link.Report) fate {
 }
 
 func lossMessage(run *fleet.Run, rebooted bool) string {
-	if rebooted {
+	if run.Pod != "" {
+		return "The executor has lost its records of the run."
+	} else if rebooted {
 		return fmt.Sprintf("Node %s rebooted while the run was open.", run.Node)
 	}
 	return fmt.Sprintf("The run's keeper on node %s died, and its processes were killed.", run.Node)

@@ -127,6 +127,11 @@ func (tx *Tx) FinishRestore(by string, force bool) error {
 	}
 	tx.restore = nil
 	tx.SQL.SetRestoreMode(nil)
+	for n := range tx.Nodes() {
+		if n.IsCluster() {
+			tx.recordon(n)
+		}
+	}
 	tx.Emit(fleet.Event{Kind: "restore.finished", Actor: by, Message: message})
 	tx.Publish(TopicRestore)
 	tx.Replan()

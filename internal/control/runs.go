@@ -20,8 +20,14 @@ func oldestFirst(runs map[string]*fleet.Run) []*fleet.Run {
 	})
 }
 
+// host returns the node whose agent has an open run: for a pod, its cluster.
+func (s *State) host(run *fleet.Run) *Node { return s.agents[run.Agent].node }
+
 func (s *State) track(run *fleet.Run) {
-	n := s.nodes[run.Node]
+	n := s.host(run)
+	if m := s.nodes[run.Node]; m != nil && m.cluster == n {
+		m.runs[run.ID], m.used = run, m.used.Add(run.Request)
+	}
 	s.runs[run.ID], n.runs[run.ID] = run, run
 	n.used, n.whole = n.used.Add(run.Request), run.Whole
 	if run.Instance != nil {
@@ -31,7 +37,12 @@ func (s *State) track(run *fleet.Run) {
 }
 
 func (s *State) untrack(run *fleet.Run) {
-	n := s.nodes[run.Node]
+	n := s.host(run)
+	if m := s.nodes[run.Node]; m != n && m != nil && m.runs[run.ID] != nil {
+		delete(m.runs, run.ID)
+		m.used = m.used.Sub(run.Request)
+	}
+	s.withdrawOffers(run)
 	delete(s.runs, run.ID)
 	delete(n.runs, run.ID)
 	n.used, n.whole = n.used.Sub(run.Request), false
@@ -74,7 +85,11 @@ func (tx *Tx) order(run *fleet.Run) {
 	} else {
 		launch = tx.tasker(run).Launch(tx.State, run)
 	}
-	launch.Env = append(slices.Clip(launch.Env), "OSTLER_NODE="+run.Node)
+	if launch.Pod != nil {
+		launch.Pod.Exclude = tx.excluded(run)
+	} else {
+		launch.Env = append(slices.Clip(launch.Env), "OSTLER_NODE="+run.Node)
+	}
 	orders := tx.ordersFor(tx.agents[run.Agent])
 	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Launch: launch, Origin: tx.originOf(run, launch)})
 }

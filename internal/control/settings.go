@@ -28,7 +28,9 @@ func (tx *Tx) Configure(site *config.Site, text []byte, source, actor string) {
 	tx.site, tx.ledger.Settings = site, site.Blame.Ledger
 	tx.SQL.SetSetting(siteSetting, text)
 	for _, a := range tx.agents {
-		tx.ordersFor(a).Settings = &site.Agent
+		if tx.ordersFor(a).Settings = &site.Agent; a.node.IsCluster() {
+			tx.recordon(a.node)
+		}
 	}
 	for n := range tx.Nodes() {
 		// Verdicts that were only recorded are not acted on later: the node may long since have been mended.

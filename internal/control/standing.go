@@ -77,18 +77,25 @@ func (s *State) remind(n *Node, at time.Time) {
 
 // review brings a node's holds into line with its standing, the settings and the time.
 func (tx *Tx) review(n *Node) {
-	checked := len(tx.site.Agent.Health.Command) > 0 && n.agent != nil
+	checked := len(tx.site.Agent.Health.Command) > 0 && n.agent != nil && !n.IsCluster()
 	if !checked {
 		tx.liftAll(n, fleet.HeldByHealth)
 	}
+	probed := tx.needsProbe(n) && !tx.site.Blame.Observe
 	switch s := n.standing; {
-	case s.CooledDown(tx.Now) && (!checked || !n.passed.Before(s.Until)):
+	case s.CooledDown(tx.Now) && (!checked && !probed || !n.passed.Before(s.Until)):
 		s.Phase = blame.OnProbation
 		tx.ledger.note(note{Parole: n.Name})
 		tx.setStanding(n, s)
 		if !tx.site.Blame.Observe {
-			tx.nodeChanged(n, fleet.Event{Kind: "node.probation", Message: "its cool-down is over, so it takes work that may be retried, one run at a time"})
+			message := "its cool-down is over, so it takes work that may be retried, one run at a time"
+			if n.guarded() {
+				message = "its cool-down is over, so it is back in service"
+			}
+			tx.nodeChanged(n, fleet.Event{Kind: "node.probation", Message: message})
 		}
+	case s.CooledDown(tx.Now) && probed:
+		tx.probe(n)
 	case s.CooledDown(tx.Now):
 		tx.ordersFor(n.agent).Check = true // if this is lost, a new link checks anyway
 	case s.Phase == blame.Held && !s.Until.IsZero():

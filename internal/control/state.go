@@ -57,9 +57,10 @@ type State struct {
 	ledger ledger
 	paused map[*Node]struct{}
 
-	queue queue
-	free  map[*Node]struct{} // those that could take a run
-	turn  int64              // counts placements
+	queue  queue
+	free   map[*Node]struct{} // those that could take a run
+	offers map[string][]*Node // by run, the members to which its pod is offered
+	turn   int64              // counts placements
 	// replan is set when a node has come free or work has been queued since the last placement.
 	replan bool
 
@@ -95,6 +96,7 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		nodes:      make(map[string]*Node),
 		runs:       make(map[string]*fleet.Run),
 		queue:      make(queue),
+		offers:     make(map[string][]*Node),
 		free:       make(map[*Node]struct{}),
 		paused:     make(map[*Node]struct{}),
 		operations: make(map[string]*Operation),
@@ -147,6 +149,11 @@ func (s *State) loadFleet(r store.Reader, now time.Time) error {
 	}
 	for _, n := range nodes {
 		s.addNode(n)
+	}
+	for n := range s.Nodes() {
+		if n.Facts.Cluster != "" {
+			n.joinCluster(s.nodes[n.Facts.Cluster])
+		}
 	}
 	runs, err := store.OpenRuns(r)
 	if err != nil {

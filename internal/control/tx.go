@@ -68,7 +68,9 @@ func (tx *Tx) deliver() {
 		if a.session == nil {
 			continue
 		}
-		orders.Stamp = tx.head.Stamp
+		if orders.Stamp = tx.head.Stamp; orders.Cluster != nil {
+			orders.Cluster.Cordons, orders.Cluster.Doubted = tx.cordons(a.node), tx.Restoring()
+		}
 		for _, part := range orders.Split() {
 			a.session.Send(link.FromServer{Orders: &part})
 		}

@@ -1,7 +1,5 @@
 package fleet
 
-import "time"
-
 // A ClusterRole says what the agent of a Kubernetes cluster does there.
 type ClusterRole string
 
@@ -52,14 +50,16 @@ const (
 	NoRoom    Return = "no-room"   // the cluster was full
 )
 
+// SightedKind is the kind of work of the runs that sightings become.
+const SightedKind = "pod"
+
 // A Sighting is a guard's word on a pod that is not ostler's: it has failed, succeeded, or stayed ready.
 type Sighting struct {
 	// ID is the same whenever the same thing is seen, and has the form of a run's id.
 	ID  string `json:"id"`
 	Pod string `json:"pod"` // as "namespace/name"
 	// Workload is what owns it, as "namespace/Deployment/name".
-	Workload string    `json:"workload"`
-	Member   string    `json:"member"`
-	Created  time.Time `json:"created"`
-	Outcome  Outcome   `json:"outcome"`
+	Workload string  `json:"workload"`
+	Member   string  `json:"member"`
+	Outcome  Outcome `json:"outcome"`
 }

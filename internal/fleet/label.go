@@ -21,6 +21,12 @@ const (
 	JobRejected       Internal = "job-rejected"        // no node can ever fit it
 )
 
+// The further internal failures of a pod.
+const (
+	MaxRunsExceeded   Internal = "max-runs-exceeded"   // it has failed to start as often as it may
+	IssueHandlerError Internal = "issue-handler-error" // it started while it was being given up
+)
+
 // Blame says whose fault a failure was.
 type Blame string
 

@@ -37,9 +37,18 @@ type Facts struct {
 	// Hypervisor is set by an agent that runs VMs. It then takes no other work, unless Mixed.
 	Hypervisor bool `json:"hypervisor,omitempty"`
 	Mixed      bool `json:"mixed,omitempty"`
+	// Role is set if the node stands for a Kubernetes cluster. Namespaces are those of its pods, with spaces between.
+	Role       ClusterRole `json:"role,omitempty"`
+	Namespaces string      `json:"namespaces,omitempty"`
+	// Cluster is set for a member of one. Hostname is then its name in Kubernetes.
+	Cluster  string `json:"cluster,omitempty"`
+	NotReady bool   `json:"not_ready,omitempty"`
 	// Seen is the address that its link comes from. The server fills it in.
 	Seen string `json:"seen,omitempty"`
 }
+
+// InKubernetes reports whether the node is a cluster, or a member of one.
+func (f Facts) InKubernetes() bool { return f.Role != "" || f.Cluster != "" }
 
 // A Hold is one reason that a node takes no work.
 type Hold struct {
@@ -59,6 +68,7 @@ const (
 	HeldByPerson HoldOwner = "person" // automation never lifts or overwrites these
 	HeldByLedger HoldOwner = "ledger"
 	HeldByHealth HoldOwner = "health-check"
+	HeldByCordon HoldOwner = "cordon" // somebody else's, in Kubernetes, where alone it can be lifted
 	// These two are placed by automation, and lifted only by a person.
 	HeldByReimage HoldOwner = "reimage"
 	HeldByPattern HoldOwner = "ansible"

@@ -39,6 +39,11 @@ type Run struct {
 	// VM is the name of the VM that it was an attempt to boot. It is not stored.
 	VM string
 
+	// Pod is a Kubernetes run's, as "namespace/name". Its Node is the cluster until the pod is given one.
+	Pod      string
+	Returned Return
+	Exclude  []string // the members that its pod must keep off. It is not stored.
+
 	// A step of an operation runs on a runner, against its Targets.
 	Operation, Step string
 	Targets         []string
@@ -73,20 +78,26 @@ type Run struct {
 // Event returns an event about the run.
 func (r *Run) Event(kind, message string) Event {
 	e := Event{Kind: kind, Work: r.Work, Run: r.ID, Node: r.Node, Message: message}
-	if r.Instance != nil {
+	switch {
+	case r.Instance != nil:
 		e.Work, e.Service = "", r.Instance.Service
-	} else if r.VM != "" {
+	case r.VM != "":
 		e.Work, e.VM = "", r.VM
+	case r.Kind == SightedKind:
+		e.Work = ""
 	}
 	return e
 }
 
 // Name says which of its work's runs this is.
 func (r *Run) Name() string {
-	if r.Instance != nil {
+	switch {
+	case r.Instance != nil:
 		return r.Instance.Name()
-	} else if r.VM != "" {
+	case r.VM != "":
 		return "boot"
+	case r.Kind == SightedKind:
+		return "pod " + r.Pod
 	}
 	return fmt.Sprintf("task %d", r.Task)
 }
@@ -104,6 +115,7 @@ const (
 	SecondOpinion Cause = "second-opinion" // the blame for the run before is unknown
 	GivenBack     Cause = "given-back"     // a node was at fault for it
 	ByPolicy      Cause = "policy"
+	StartupRetry  Cause = "startup" // the run before was returned
 )
 
 // BlamedBy says where a run's blame comes from. It is empty while that is unknown.
@@ -133,6 +145,9 @@ type Launch struct {
 
 	// Lodging is set for a service's instance, and needs a node whose Facts have Services.
 	Lodging *Lodging `json:"lodging,omitempty"`
+
+	// Pod is set for a run on Kubernetes.
+	Pod *PodLaunch `json:"pod,omitempty"`
 
 	// The rest is for steps against other nodes, and needs link.FeatureSteps.
 
@@ -178,6 +193,12 @@ type Outcome struct {
 	Scratch string `json:"scratch,omitempty"`
 	// Status is an instance's last, if it started.
 	Status *Status `json:"status,omitempty"`
+
+	// These are of a pod, which can have Failed with no reason and no container that has.
+	Pod      string `json:"pod,omitempty"`
+	Member   string `json:"member,omitempty"`
+	Failed   bool   `json:"failed,omitempty"`
+	Returned Return `json:"returned,omitempty"`
 }
 
 // State returns the final state that the outcome gives its run.
@@ -188,7 +209,7 @@ func (o Outcome) State() State {
 		return Failed
 	case o.Stopped:
 		return Cancelled
-	case o.Evidence.Reason != "" || decisive.Failed():
+	case o.Failed || o.Evidence.Reason != "" || decisive.Failed():
 		return Failed
 	default:
 		return Succeeded

@@ -27,7 +27,9 @@ type Probed struct {
 type ClusterOrders struct {
 	// Cordons is all that the agent is to keep cordoned. It uncordons what else it has cordoned.
 	Cordons []fleet.Cordon `json:"cordons,omitempty"`
-	Probe   []string       `json:"probe,omitempty"` // members
+	// Doubted is set while the records may be old, and then nothing is uncordoned.
+	Doubted bool     `json:"doubted,omitempty"`
+	Probe   []string `json:"probe,omitempty"` // members
 }
 
 // Kubernetes is the site's settings that bear on a cluster's agent.

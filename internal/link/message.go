@@ -33,12 +33,14 @@ type FromAgent struct {
 	Hello    *Hello          `json:"hello,omitempty"`
 	Report   *Report         `json:"report,omitempty"`
 	Outcomes []fleet.Outcome `json:"outcomes,omitempty"`
-	Changed  []LiveRun       `json:"changed,omitempty"` // the instances that have a new status
+	Changed  []LiveRun       `json:"changed,omitempty"` // the instances that have a new status, and the pods that have a node
 	Output   *Output         `json:"output,omitempty"`
 	Health   *Health         `json:"health,omitempty"`
 	// Survey is sent by a hypervisor once a link's first orders have come, with each Reply, and whenever a domain changes.
 	Survey *fleet.Survey `json:"survey,omitempty"`
 	Reply  *fleet.Reply  `json:"reply,omitempty"`
+
+	Cluster *ClusterNews `json:"cluster,omitempty"`
 }
 
 // FromServer is one message to an agent. An empty one is a heartbeat.
@@ -80,6 +82,8 @@ type Report struct {
 	// Boot is new at each start of the machine.
 	Boot    string   `json:"boot"`
 	Keepers []Keeper `json:"keepers"`
+	// Members are all of a cluster's.
+	Members []fleet.Member `json:"members,omitempty"`
 }
 
 // A Keeper is one keeper's part of a Report. It lists every run that it was
@@ -101,18 +105,21 @@ type LiveRun struct {
 	Request fleet.Resources `json:"request,omitzero"`
 	Status  *fleet.Status   `json:"status,omitempty"` // of an instance that has started
 	Origin  *fleet.Origin   `json:"origin,omitempty"` // as in its Assignment
+	Pod     string          `json:"pod,omitempty"`
+	Member  string          `json:"member,omitempty"`
 }
 
 // Orders are what one commit asks of an agent. They are carried out in the
 // order of the fields.
 type Orders struct {
-	Stamp    fleet.Stamp  `json:"stamp"`
-	Settings *Settings    `json:"settings,omitempty"` // with every answer to a Report, and on a change
-	Ack      []Ack        `json:"ack,omitempty"`
-	Start    []Assignment `json:"start,omitempty"`
-	Post     []Post       `json:"post,omitempty"`
-	Stop     []Stop       `json:"stop,omitempty"`
-	Calls    []fleet.Call `json:"calls,omitempty"`
+	Stamp    fleet.Stamp    `json:"stamp"`
+	Settings *Settings      `json:"settings,omitempty"` // with every answer to a Report, and on a change
+	Ack      []Ack          `json:"ack,omitempty"`
+	Start    []Assignment   `json:"start,omitempty"`
+	Post     []Post         `json:"post,omitempty"`
+	Stop     []Stop         `json:"stop,omitempty"`
+	Calls    []fleet.Call   `json:"calls,omitempty"`
+	Cluster  *ClusterOrders `json:"cluster,omitempty"`
 	// Check asks for a health check that starts after these orders arrive.
 	// With no command set, nothing answers it.
 	Check bool `json:"check,omitempty"`

@@ -32,6 +32,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/machine"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 	"github.com/ostler-fleet/ostler/internal/work/vm"
+	"github.com/ostler-fleet/ostler/internal/work/workload"
 )
 
 // Options say how to run a server. Only Home and Log must be set.
@@ -54,7 +55,9 @@ const (
 )
 
 // kinds are the kinds of work that a site runs.
-var kinds = map[string]control.Loader{job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load, service.Kind: service.Load, vm.Kind: vm.Load}
+var kinds = map[string]control.Loader{
+	job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load, service.Kind: service.Load, vm.Kind: vm.Load, workload.Kind: workload.Load,
+}
 
 // A Server is a running server.
 type Server struct {

@@ -34,7 +34,7 @@ var mayImport = map[string][]string{
 	"internal/config":   {"api", "internal/fleet", "internal/policy", "internal/link", "internal/textfile", "internal/evidence"},
 	"internal/control":  {"internal/fleet", "internal/policy", "internal/link", "internal/store", "internal/config"},
 	"internal/work":     {"api", "internal/fleet", "internal/policy", "internal/store", "internal/control", "internal/config", "internal/evidence"},
-	"internal/agent":    {"api", "client", "internal/fleet", "internal/link", "internal/disk", "internal/archive", "internal/blob"},
+	"internal/agent":    {"api", "client", "internal/fleet", "internal/link", "internal/disk", "internal/archive", "internal/blob", "internal/policy/podcheck", "internal/evidence/pod"},
 	"internal/server": {"api", "client", "internal/archive", "internal/backup", "internal/blob", "internal/fleet", "internal/policy", "internal/link", "internal/disk", "internal/config",
 		"internal/store", "internal/control", "internal/work"},
 	// The command line reaches a site only through client. It imports server and agent to start them.

@@ -11,6 +11,7 @@ import (
 // Explain says why no node takes a run now. It returns "" if one would.
 func Explain(d Demand, nodes []Node) string {
 	var names [refusals][]string
+	nodes = answerable(d, nodes)
 	for _, n := range nodes {
 		r := n.refuses(d)
 		if r == accepted {
@@ -19,6 +20,10 @@ func Explain(d Demand, nodes []Node) string {
 		names[r] = append(names[r], n.Name)
 	}
 	switch {
+	case len(names[otherRole]) == len(nodes) && d.Pod && d.Cluster+d.Namespace != "":
+		return "no cluster of that name, or with that namespace, runs jobs"
+	case len(names[otherRole]) == len(nodes) && d.Pod:
+		return "no Kubernetes cluster runs jobs; one joins with: ostler agent --kubernetes"
 	case len(nodes) == 0:
 		return "no nodes have joined"
 	case len(names[otherNode]) == len(nodes):
@@ -29,6 +34,8 @@ func Explain(d Demand, nodes []Node) string {
 		return "no node that would do has an agent that takes services"
 	case len(names[otherRole]) == len(nodes) && d.Step:
 		return "no agent is one; an admin makes one so with: ostler node set NAME --runner"
+	case len(names[otherRole]) == len(nodes) && slices.ContainsFunc(nodes, func(n Node) bool { return n.servesPod(Demand{Pod: true}) }):
+		return "only Kubernetes clusters take jobs here, and for those a job needs an image"
 	case len(names[otherRole]) == len(nodes):
 		return "no node has an agent that takes jobs"
 	}
@@ -77,7 +84,7 @@ func Explain(d Demand, nodes []Node) string {
 // unreachable count, since they may come back.
 func Impossible(d Demand, nodes []Node) (largest fleet.Resources, impossible bool) {
 	for _, n := range nodes {
-		if !n.serves(d) {
+		if !n.serves(d) || n.Members != nil {
 			continue
 		} else if n.refuses(d) != tooSmall {
 			return fleet.Resources{}, false

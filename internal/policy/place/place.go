@@ -6,6 +6,7 @@ package place
 import (
 	"cmp"
 	"container/heap"
+	"iter"
 	"slices"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -33,6 +34,9 @@ type Node struct {
 	// Guests counts a hypervisor's VMs, which take no slots. It is Surveyed while its libvirt answers.
 	Guests   int
 	Surveyed bool
+	// Cluster is the Kubernetes cluster that it stands for, if it has Members, or else that it is a member of.
+	Cluster *fleet.Node
+	Members iter.Seq[Node]
 	// Turn is higher for a node that was given a run more recently.
 	Turn int64
 
@@ -53,12 +57,12 @@ type Claim struct {
 }
 
 // Free reports whether the node could take a run that asks for nothing.
-func (n Node) Free() bool { return n.HasRoom(Demand{Step: n.Runner}) }
+func (n Node) Free() bool { return n.HasRoom(Demand{Step: n.Runner, Pod: n.Members != nil}) }
 
 // HasRoom reports whether the node could take a run of some work with the demand's shape.
 func (n Node) HasRoom(d Demand) bool {
 	n.Paused, n.Slowed, n.Claims = false, false, nil
-	return n.refuses(Demand{Request: d.Request, Step: d.Step, Flavor: d.Flavor}) == accepted
+	return n.refuses(Demand{Request: d.Request, Step: d.Step, Flavor: d.Flavor, Pod: d.Pod, Cluster: d.Cluster, Namespace: d.Namespace, anyWork: true}) == accepted
 }
 
 // Witness reports whether the node is in service, fits the demand, and has not been failing its work.
@@ -97,10 +101,13 @@ func (n Node) InService() bool { return n.State == fleet.NodeUp || n.State == fl
 
 // Suits reports whether the node is of the right sort and size for the demand, and not one that it avoids.
 func (n Node) Suits(d Demand) bool {
-	return n.serves(d) && n.matches(d) && d.Request.Within(n.Capacity) && !slices.Contains(d.Avoid, n.Name)
+	return n.Members == nil && n.serves(d) && n.matches(d) && d.Request.Within(n.Capacity) && !slices.Contains(d.Avoid, n.Name)
 }
 
 func (n Node) serves(d Demand) bool {
+	if d.Pod || n.Cluster != nil {
+		return n.servesPod(d)
+	}
 	var facts fleet.Facts
 	if n.Of != nil {
 		facts = n.Of.Facts
@@ -128,6 +135,11 @@ type Demand struct {
 	Witness bool // only a witness will do
 	// Unpaced work goes to a paused or slowed node too, since the question is whether it fails anywhere.
 	Unpaced bool
+
+	// A Pod needs a Kubernetes cluster: any, or the one that is named, or one that has a namespace.
+	Pod                bool
+	Cluster, Namespace string
+	anyWork            bool // no member's pace is to count
 
 	// Service is set for an instance. It may have the room of its own Claim, and if it is Pushy that of its siblings'.
 	Service, Claim string
@@ -163,6 +175,8 @@ const (
 
 func (n Node) refuses(d Demand) refusal {
 	switch {
+	case n.Members != nil && d.On == "":
+		return n.clusterRefuses(d)
 	case d.On != "" && d.On != n.Name:
 		return otherNode
 	case !n.serves(d):

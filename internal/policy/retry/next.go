@@ -41,7 +41,7 @@ func Next(runs []fleet.Run, t Terms) (plan Plan, message string) {
 	var excused []bool
 	retries, givenBack := 0, 0
 	for i, run := range runs {
-		excused = append(excused, t.GiveBack && run.Label.Blame == fleet.BlameNode && givenBack < maxGivenBack)
+		excused = append(excused, t.GiveBack && run.Returned == "" && run.Label.Blame == fleet.BlameNode && givenBack < maxGivenBack)
 		if excused[i] {
 			givenBack++
 		}

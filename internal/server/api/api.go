@@ -80,6 +80,7 @@ func New(site Site) http.Handler {
 	h.serviceRoutes()
 	h.vmRoutes()
 	h.outputRoutes()
+	h.workloadRoutes()
 	h.archiveRoutes()
 	h.applyRoutes()
 	h.policyRoutes()

@@ -110,6 +110,11 @@ func checkResource(in api.Resource) (resource, []fleet.Problem) {
 // permit refuses a batch that has more than jobs and services, unless it is an admin's.
 func (b *batch) permit(c caller) error {
 	for _, r := range b.resources {
+		if r.job != nil {
+			if err := r.job.Permit(c.User); err != nil {
+				return err
+			}
+		}
 		if r.job != nil || r.service != nil || c.Role.Allows(fleet.RoleAdmin) {
 			continue
 		}

@@ -55,6 +55,8 @@ func (h *handler) submitJob(ctx context.Context, c caller, in *body[api.JobSpec]
 	spec, problems := job.Check(in.Body)
 	if problems != nil {
 		return api.Job{}, fleet.RefuseProblems(problems)
+	} else if err := spec.Permit(c.User); err != nil {
+		return api.Job{}, err
 	}
 	return write(ctx, h, c, in, func(tx *control.Tx) (api.Job, error) {
 		j, err := job.Submit(tx, c.Name, spec)
@@ -98,7 +100,9 @@ func (h *handler) getJob(ctx context.Context, c caller, in *struct {
 	}
 	shown, err := h.presentJobs([]job.Job{j})
 	if c.Manages(j.User) {
-		shown[0].Spec.Env = j.Spec.Env
+		if shown[0].Spec.Env = j.Spec.Env; j.Spec.Pod != nil {
+			shown[0].Spec.PodSpec = []byte(j.Spec.Pod.Spec)
+		}
 	}
 	return shown[0], err
 }

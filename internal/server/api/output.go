@@ -32,7 +32,7 @@ func (h *handler) readOutput(ctx context.Context, c caller, in *struct {
 	}
 	var output link.Output
 	answered := false
-	if !hasNoMore(run, in.Offset) && h.reachable(run.Node) {
+	if !hasNoMore(run, in.Offset) && h.reachable(run) {
 		output, answered = h.Hub.Read(ctx, run.Agent, link.Read{Run: run.ID, Offset: in.Offset, Wait: wait})
 	}
 	if !run.Reported && (output.Done || output.Gone) {
@@ -71,9 +71,13 @@ func (h *handler) runFor(ctx context.Context, c caller, id string) (fleet.Run, e
 		} else if !found {
 			return run, fleet.Refuse(fleet.NotFound, "no run has the id %.80q", id).Try("see a job's runs with: ostler job show ID -o json")
 		}
-		if run.Kind == service.Kind {
+		switch run.Kind {
+		case job.Kind:
+		case service.Kind:
 			return run, service.AuthoriseOutput(r, c.User, run)
-		} else if run.Kind != job.Kind {
+		case fleet.SightedKind:
+			return run, fleet.Refuse(fleet.NotFound, "pod %s is not ostler's, and a guard reads no logs", run.Pod).Try("use kubectl logs")
+		default:
 			op, err := control.FindOperation(r, run.Operation)
 			if err == nil && !c.Manages(op.Owner) {
 				err = fleet.Refuse(fleet.Forbidden, "the run is a step of %s's %s", op.Owner, op.Name).Try("ask them or an admin")
@@ -90,9 +94,12 @@ func (h *handler) runFor(ctx context.Context, c caller, id string) (fleet.Run, e
 
 // reachable goes through the writer's lock, so a commit that has assigned a
 // run has also sent it by the time that its node is asked about it.
-func (h *handler) reachable(node string) bool {
+func (h *handler) reachable(run fleet.Run) bool {
 	reachable, _ := view(h, func(s *control.State) (bool, error) {
-		n, err := s.Node(node)
+		n, err := s.Node(run.Node)
+		if a, gone := s.Agent(run.Agent); gone == nil { // a pod's output is with its cluster's agent
+			n, err = a.Own(), nil
+		}
 		return err == nil && n.Reachable(), nil
 	})
 	return reachable

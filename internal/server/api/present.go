@@ -55,6 +55,11 @@ func presentSpec(s job.Spec) api.JobSpec {
 			shown.Memory = strconv.FormatInt(int64(memory), 10)
 		}
 	}
+	if p := s.Pod; p != nil {
+		if shown.Image, shown.Cluster, shown.Namespace = p.Image, p.Cluster, p.Namespace; p.Spec != "" {
+			shown.CPU, shown.Memory = "", "" // they come from the pod spec
+		}
+	}
 	if s.Timeout > 0 {
 		shown.Timeout = fleet.FormatDuration(s.Timeout)
 	}
@@ -67,15 +72,18 @@ func presentSpec(s job.Spec) api.JobSpec {
 func presentRun(r fleet.Run) api.Run {
 	shown := api.Run{
 		ID: r.ID, Job: r.Work, Task: r.Task, Attempt: r.Attempt, Cause: string(r.Cause), Node: r.Node, State: api.State(r.State),
-		Step: r.Step, Targets: r.Targets, Archived: r.Archive != "",
+		Pod: r.Pod, Returned: string(r.Returned), Step: r.Step, Targets: r.Targets, Archived: r.Archive != "",
 		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch,
 		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), BlamedBy: string(r.BlamedBy), Rule: r.Label.Rule,
 		AssignedAt: r.Assigned, StartedAt: r.Started, EndedAt: r.Ended,
 	}
-	if i := r.Instance; i != nil {
+	switch i := r.Instance; {
+	case i != nil:
 		shown.Job, shown.Service, shown.Instance = "", i.Service, i.Name()
-	} else if r.Kind == vm.Kind {
+	case r.Kind == vm.Kind:
 		shown.Job = ""
+	case r.Kind == fleet.SightedKind:
+		shown.Job, shown.Workload, shown.Task = "", r.Work, 0
 	}
 	return shown
 }

@@ -31,9 +31,10 @@ func presentNode(s *control.State, n *control.Node) api.Node {
 		}),
 		Address: n.Inventory.Address, Properties: match.Properties(&n.Node), Traits: append([]string{}, n.Inventory.Traits...),
 		Capabilities: make(map[string][]string), HasAgent: n.Agent != "", Runner: n.Inventory.Runner, Hypervisor: n.Facts.Hypervisor, VMs: n.VMs(),
+		Kubernetes: string(n.Facts.Role), Cluster: n.Facts.Cluster,
 		Hostname: n.Facts.Hostname, Platform: n.Facts.Platform, RunAs: n.Facts.RunAs,
 		Capacity: presentAmount(load.Slots, load.Capacity), Used: presentAmount(load.Running, load.Used),
-		MemoryLimits: api.MemoryLimits{Enforced: n.Facts.Cgroups != "", Cgroups: n.Facts.Cgroups, Reason: n.Facts.NoCgroups},
+		MemoryLimits: api.MemoryLimits{Enforced: n.Facts.Cgroups != "" || n.Facts.InKubernetes(), Cgroups: n.Facts.Cgroups, Reason: n.Facts.NoCgroups},
 		JoinedAt:     n.Joined,
 		Suspicion:    n.Suspicion(), Evidence: math.Round(100*s.Evidence(n, time.Now())) / 100,
 	}

@@ -117,7 +117,7 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 	if err := h.witness(s.agent, first.Hello.Seen); err != nil {
 		return err
 	}
-	s.Send(link.FromServer{Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess, link.FeatureSteps}, Heartbeat: s.heartbeat}})
+	s.Send(link.FromServer{Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess, link.FeatureSteps, link.FeatureClusters}, Heartbeat: s.heartbeat}})
 
 	renewal := time.AfterFunc(time.Until(auth.RenewAt(cert)), func() { s.renew(cert) })
 	defer renewal.Stop()

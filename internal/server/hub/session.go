@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/work/workload"
 )
 
 // A session is one open link. It is the control.Session of its agent.
@@ -47,6 +49,11 @@ func (s *session) serve() {
 				s.storeArchives(k.Outcomes)
 			}
 			s.post(func(tx *control.Tx) error { return tx.Report(s.agent, s, *message.Report) })
+		}
+		if news := message.Cluster; news != nil {
+			s.post(func(tx *control.Tx) error {
+				return cmp.Or(tx.Heard(s.agent, *news), workload.Record(tx, s.agent, news.Sightings))
+			})
 		}
 		if len(message.Outcomes) > 0 {
 			s.storeArchives(message.Outcomes)

@@ -79,16 +79,12 @@ func (a *again) enqueue(tx *control.Tx) {
 	if a.queued = true; a.plan.Cause == fleet.SecondOpinion {
 		a.job.opinions.asked++
 	}
-	tx.Enqueue(a.shape(), a.job.Seq, a)
+	tx.Enqueue(a.job.Spec.shape(a.plan.Request, true), a.job.Seq, a)
 	if patience := tx.Site().Retry.Patience; len(a.plan.Avoid) > 0 {
 		a.witness = true
 		tx.At(tx.Now.Add(patience/witnessShare), func(tx *control.Tx) { a.witness = false; tx.Replan() })
 		tx.At(tx.Now.Add(patience), a.losePatience)
 	}
-}
-
-func (a *again) shape() control.Shape {
-	return control.Shape{Priority: a.job.Spec.Priority, Again: true, Request: a.plan.Request, Flavor: a.job.Spec.FlavorName}
 }
 
 // losePatience ends the wait for another node. A retry then takes any node. A
@@ -161,6 +157,8 @@ func describe(cause fleet.Cause) string {
 		return "a second opinion"
 	case fleet.GivenBack:
 		return "a run given back"
+	case fleet.StartupRetry:
+		return "a startup retry"
 	case afterRestore:
 		return "a rerun"
 	}

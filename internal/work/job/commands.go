@@ -38,8 +38,8 @@ func policyFor(tx *control.Tx, spec Spec) (*retry.Policy, []fleet.Problem) {
 	return nil, []fleet.Problem{{Field: "retryPolicy", Cause: fmt.Sprintf("there is no retry policy named %.80q", spec.RetryPolicy), Remedy: "see them with: ostler retry-policy list"}}
 }
 
-func tooLarge(s *control.State, request fleet.Resources) bool {
-	_, impossible := place.Impossible(place.Demand{Request: request}, s.Loads())
+func tooLarge(s *control.State, d place.Demand) bool {
+	_, impossible := place.Impossible(place.Demand{Request: d.Request, Pod: d.Pod, Cluster: d.Cluster, Namespace: d.Namespace}, s.Loads())
 	return impossible
 }
 
@@ -55,7 +55,9 @@ func sizeProblems(s *control.State, spec Spec) []fleet.Problem {
 		return nil
 	}
 	var c check.Checker
-	c.Fits(place.Demand{Request: spec.Request, Step: spec.Whole != nil}, s.Loads())
+	d := spec.demand(spec.Request)
+	d.Flavor, d.Step = nil, spec.Whole != nil
+	c.Fits(d, s.Loads())
 	return c.Problems
 }
 
@@ -73,6 +75,10 @@ func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 		var err error
 		if spec.Flavor, err = store.Flavor(tx.SQL, spec.FlavorName); err != nil {
 			return Job{}, err
+		}
+		if spec.Pod != nil && (spec.Flavor.Class != "" || spec.Pod.Spec != "") {
+			return Job{}, fleet.Refuse(fleet.Invalid, "flavor %s is not for this job: a pod takes no whole node, and a pod spec gives its own size", spec.FlavorName).
+				Try("use a flavor that has no class with an image, or a nodeSelector in a podSpec")
 		}
 		if spec.Whole == nil {
 			spec.Request = spec.Flavor.Fill(spec.Request)
@@ -163,6 +169,9 @@ func Retry(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 		return Job{}, err
 	}
 	if err := old.Authorise(user, "retry"); err != nil {
+		return Job{}, err
+	}
+	if err := old.Spec.Permit(user); err != nil {
 		return Job{}, err
 	}
 	switch short := fleet.ShortID(old.ID); {

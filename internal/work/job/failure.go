@@ -6,7 +6,6 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
-	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
@@ -27,26 +26,33 @@ func (j *liveJob) mayRetry(s *control.State) bool {
 // plan decides what follows a task's failed runs.
 func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
 	last := runs[len(runs)-1]
-	if !j.mayRetry(tx.State) {
+	elsewhere := func(request fleet.Resources, avoid []string) bool {
+		d := j.Spec.demand(request)
+		d.Avoid = avoid
+		return tx.Elsewhere(d)
+	}
+	if last.Returned != "" && !j.Cancelling && last.Label.Category != fleet.CategoryInternal {
+		plan, exceeded := retry.Startup(runs, retry.StartupTerms{MaxRetries: tx.Site().Kubernetes.MaxRetries, FailFast: !j.mayRetry(tx.State),
+			Elsewhere: func(avoid []string) bool { return elsewhere(last.Request, avoid) }})
+		return plan, exceeded + "\n" + last.Message
+	} else if !j.mayRetry(tx.State) || last.Returned != "" {
 		return retry.Plan{}, last.Message
 	}
 	var tried []string
 	for _, run := range runs {
 		tried = append(tried, run.Node)
 	}
-	elsewhere := func(request fleet.Resources, avoid []string) bool {
-		return tx.Elsewhere(place.Demand{Request: request, Flavor: j.Spec.Flavor, Avoid: avoid})
-	}
+	placed := j.Spec.Pod == nil || tx.Machine(&last) != nil
 	site := tx.Site()
 	plan, message := retry.Next(runs, retry.Terms{
 		Policy: j.Spec.Policy, MaxRetries: site.Retry.MaxRetries, Asked: j.Spec.Request.Memory,
 		GiveBack: !j.failsEverywhere() || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.BlamedBy == fleet.ByVerdict }),
-		Opinion:  site.Retry.SecondOpinions && elsewhere(last.Request, tried) && !j.failsEverywhere(),
+		Opinion:  site.Retry.SecondOpinions && placed && elsewhere(last.Request, tried) && !j.failsEverywhere(),
 	})
 	if plan.Cause == "" {
 		return plan, message
 	}
-	if !elsewhere(plan.Request, nil) && tooLarge(tx.State, plan.Request) {
+	if !elsewhere(plan.Request, nil) && tooLarge(tx.State, j.Spec.demand(plan.Request)) {
 		failure := retry.Failure{Label: last.Label}
 		return retry.Plan{}, retry.FinalMessage(failure, retry.Decision{Reason: fmt.Sprintf("no node can fit %s", plan.Request)}, last.Message)
 	}
@@ -69,7 +75,11 @@ func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
 		return
 	}
 	if message != last.Message {
-		last.Message = message
+		if last.Message = message; last.Returned != "" {
+			label := fleet.MaxRunsExceeded.Label()
+			label.Blame = last.Label.Blame // a verdict on its node may yet change that
+			last.Label = label
+		}
 		tx.SQL.UpdateRun(last)
 	}
 	j.fail(tx, runs)

@@ -94,7 +94,11 @@ func (j *Job) launch(run *fleet.Run) fleet.Launch {
 		"OSTLER_TASK="+strconv.Itoa(run.Task),
 		"OSTLER_TASKS="+strconv.Itoa(j.Spec.Array),
 		"OSTLER_ATTEMPT="+strconv.Itoa(run.Attempt))
-	return fleet.Launch{Command: j.Spec.Command, Env: env, Workdir: j.Spec.Workdir, Request: run.Request, Timeout: j.Spec.Timeout}
+	launch := fleet.Launch{Command: j.Spec.Command, Env: env, Workdir: j.Spec.Workdir, Request: run.Request, Timeout: j.Spec.Timeout}
+	if p := j.Spec.Pod; p != nil {
+		launch.Pod = &fleet.PodLaunch{Namespace: p.Namespace, Image: p.Image, Spec: p.Spec, Asked: j.Spec.Request.Memory}
+	}
+	return launch
 }
 
 // Topic is published when the job changes state.

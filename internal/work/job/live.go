@@ -60,7 +60,7 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 }
 
 func (b *book) open(s *control.State, record Job) *liveJob {
-	j := &liveJob{Job: record, book: b, workload: workload(record.User, record.Spec.Command), runs: make(map[*fleet.Run]struct{}), again: make(map[int]*again)}
+	j := &liveJob{Job: record, book: b, workload: workload(record.User, record.Spec.program()), runs: make(map[*fleet.Run]struct{}), again: make(map[int]*again)}
 	inTurn := j.Spec.tasks()
 	if j.Adopted != nil {
 		inTurn = inTurn.Without(j.Adopted)
@@ -79,7 +79,7 @@ func (j *liveJob) enqueue(s *control.State) {
 	if j.Stint != nil {
 		s.At(j.Stint.NotBefore, j.askForNodes)
 	} else if j.Waiting() > 0 {
-		s.Enqueue(control.Shape{Priority: j.Spec.Priority, Request: j.Spec.Request, Flavor: j.Spec.FlavorName}, j.Seq, j)
+		s.Enqueue(j.Spec.shape(j.Spec.Request, false), j.Seq, j)
 	}
 }
 
@@ -94,8 +94,9 @@ func (j *liveJob) Waiting() int {
 // Demand implements control.Waiter. On a site that retries nothing, no work is
 // safer than any other, and a node on probation must be given some.
 func (j *liveJob) Demand(s *control.State) place.Demand {
-	return place.Demand{Request: j.Spec.Request, Flavor: j.Spec.Flavor, Work: j.workload,
-		Final: j.Spec.NoRetry && s.Site().Retry.Enabled, Unpaced: j.failsEverywhere()}
+	d := j.Spec.demand(j.Spec.Request)
+	d.Work, d.Final, d.Unpaced = j.workload, j.Spec.NoRetry && s.Site().Retry.Enabled, j.failsEverywhere()
+	return d
 }
 
 // Next implements control.Waiter.

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
 	"github.com/ostler-fleet/ostler/internal/work/check"
 	"github.com/ostler-fleet/ostler/internal/work/machine"
@@ -42,6 +44,7 @@ type Spec struct {
 	FlavorName string        `json:"flavor_name,omitempty"`
 	Flavor     *fleet.Flavor `json:"flavor,omitempty"`
 	Whole      *Whole        `json:"whole,omitempty"`
+	Pod        *Pod          `json:"pod,omitempty"`
 
 	// RetryPolicy is the name that the job gave, and Policy the policy that it began with.
 	RetryPolicy string        `json:"retry_policy,omitempty"`
@@ -68,6 +71,31 @@ func (s *Spec) tasks() Tasks {
 	return Tasks{{0, s.Array}}
 }
 
+// demand returns what a run of the job asks of a node, whatever its history.
+func (s *Spec) demand(request fleet.Resources) place.Demand {
+	d := place.Demand{Request: request, Flavor: s.Flavor}
+	if p := s.Pod; p != nil {
+		d.Pod, d.Cluster, d.Namespace = true, p.Cluster, p.Namespace
+	}
+	return d
+}
+
+func (s *Spec) shape(request fleet.Resources, again bool) control.Shape {
+	shape := control.Shape{Priority: s.Priority, Again: again, Request: request, Flavor: s.FlavorName}
+	if p := s.Pod; p != nil {
+		shape.Line = "pod/" + p.Cluster + "/" + p.Namespace
+	}
+	return shape
+}
+
+// program returns what makes two jobs the same work.
+func (s *Spec) program() []string {
+	if p := s.Pod; p != nil {
+		return append([]string{p.Image, p.Spec}, s.Command...)
+	}
+	return s.Command
+}
+
 func (s *Spec) firstAttempt() int {
 	if s.Again != nil {
 		return s.Again.Attempt
@@ -89,12 +117,14 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 	if len(in.Name) > MaxName {
 		c.Fault("name", fmt.Sprintf("name is longer than %d bytes", MaxName), "shorten it")
 	}
-	if len(in.Command) > 0 && in.Command[0] == "" || len(in.Command) == 0 && in.Playbook == "" {
+	var podRequest fleet.Resources
+	spec.Pod, podRequest = checkPod(&c, in)
+	if len(in.Command) > 0 && in.Command[0] == "" || len(in.Command) == 0 && in.Playbook == "" && spec.Pod == nil {
 		c.Fault("command", "the job has no command", "give a program and its arguments, as in: command: [echo, hello]")
 	}
 	c.Command(in.Command, in.Env, "OSTLER_JOB", "OSTLER_TASK", "OSTLER_TASKS")
 	c.Workdir(in.Workdir)
-	spec.Request, spec.Timeout = c.Request(in.CPU, in.Memory), c.Limit("timeout", in.Timeout)
+	spec.Request, spec.Timeout = cmp.Or(c.Request(in.CPU, in.Memory), podRequest), c.Limit("timeout", in.Timeout)
 	if in.Priority < -MaxPriority || in.Priority > MaxPriority {
 		c.Fault("priority", fmt.Sprintf("priority %d is out of range", in.Priority), fmt.Sprintf("use a number from %d to %d", -MaxPriority, MaxPriority))
 	}
@@ -113,10 +143,7 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 // checkWhole checks the keys of a job that takes whole nodes, and returns nil for any other.
 func checkWhole(c *check.Checker, in api.JobSpec) *Whole {
 	if in.Nodes == nil {
-		for _, key := range []struct {
-			name  string
-			given bool
-		}{{"resource_class", in.ResourceClass != ""}, {"playbook", in.Playbook != ""}, {"os_type", in.OSType != ""},
+		for _, key := range []given{{"resource_class", in.ResourceClass != ""}, {"playbook", in.Playbook != ""}, {"os_type", in.OSType != ""},
 			{"os_version", in.OSVersion != ""}, {"ssh_key", in.SSHKey != ""}, {"unlock_on_failure", in.UnlockOnFailure != nil}} {
 			if key.given {
 				c.Fault(key.name, key.name+" is for a job that takes whole nodes", "say how many with nodes, or leave it out")

@@ -33,7 +33,7 @@ type candidate struct {
 }
 
 func (r Request) matches(n *fleet.Node) bool {
-	return !n.Inventory.Runner && (r.Names == nil || slices.Contains(r.Names, n.Name)) &&
+	return !n.Inventory.Runner && !n.Facts.InKubernetes() && (r.Names == nil || slices.Contains(r.Names, n.Name)) &&
 		(r.Class == "" || r.Class == n.ResourceClass) && (r.Flavor == nil || match.Why(r.Flavor, n) == "")
 }
 

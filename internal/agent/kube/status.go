@@ -1,0 +1,89 @@
+package kube
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	core "k8s.io/api/core/v1"
+
+	"github.com/ostler-fleet/ostler/internal/evidence/pod"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// read gives a pod to the reader that explain uses, so that both say the same of it.
+func read(p *core.Pod, events []fleet.PodEvent) pod.Pod {
+	text, _ := json.Marshal(p) // it came as JSON
+	parsed, _ := pod.Parse(text, events)
+	return parsed
+}
+
+func ended(p *core.Pod) bool {
+	return p.Status.Phase == core.PodSucceeded || p.Status.Phase == core.PodFailed
+}
+
+func statuses(p *core.Pod) []core.ContainerStatus {
+	return slices.Concat(p.Status.ContainerStatuses, p.Status.InitContainerStatuses)
+}
+
+// startOf returns when the first of some containers started, or zero if none has.
+func startOf(containers []core.ContainerStatus) (first time.Time) {
+	for _, c := range containers {
+		var at time.Time
+		if s := c.State.Running; s != nil {
+			at = s.StartedAt.Time
+		} else if s := c.State.Terminated; s != nil && s.StartedAt.Unix() > 0 { // one that could not be started may say 1970
+			at = s.StartedAt.Time
+		}
+		if first.IsZero() || !at.IsZero() && at.Before(first) {
+			first = at
+		}
+	}
+	return first
+}
+
+// finishOf returns when a pod's last container finished, or zero if none has.
+func finishOf(p *core.Pod) (last time.Time) {
+	for _, c := range statuses(p) {
+		if s := c.State.Terminated; s != nil && s.FinishedAt.After(last) {
+			last = s.FinishedAt.Time
+		}
+	}
+	return last
+}
+
+// endedByItself reports whether a pod had ended before anybody asked for its deletion.
+func endedByItself(p *core.Pod) bool {
+	if !ended(p) || p.DeletionTimestamp == nil {
+		return ended(p)
+	}
+	asked, finished := p.DeletionTimestamp.Add(-seconds(p.DeletionGracePeriodSeconds)), finishOf(p)
+	return !finished.IsZero() && finished.Before(asked)
+}
+
+// outcomeOf returns how a pod has ended.
+func outcomeOf(p *core.Pod, parsed pod.Pod) fleet.Outcome {
+	o := fleet.Outcome{Started: startOf(statuses(p)), Ended: finishOf(p), Failed: parsed.Failed, Evidence: parsed.Evidence}
+	if !o.Failed { // a sidecar that is stopped at the end may well exit otherwise
+		o.Evidence = fleet.Evidence{Containers: slices.DeleteFunc(o.Evidence.Containers, fleet.Container.Failed)}
+	}
+	return o
+}
+
+// disruption returns what Kubernetes says is the cause of a pod's deletion, if it says.
+func disruption(p *core.Pod) string {
+	for _, c := range p.Status.Conditions {
+		if c.Type == core.DisruptionTarget && c.Status == core.ConditionTrue {
+			return c.Reason + ": " + c.Message
+		}
+	}
+	return ""
+}
+
+func seconds(n *int64) time.Duration {
+	if n == nil {
+		return 0
+	}
+	const most = 1 << 32 // keeps a sum of them within a Duration
+	return time.Duration(min(*n, most/2)) * time.Second
+}

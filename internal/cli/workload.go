@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+func (a *app) workloadCommand() *cobra.Command {
+	list := &cobra.Command{Use: "list", Short: "List the workloads, those with the most failures first", Args: takes(0, 0)}
+	most := list.Flags().Int("limit", 100, "how many to list, up to 1000")
+	list.RunE = printList(a, func(c *client.Client, ctx context.Context) ([]api.Workload, error) { return c.Workloads(ctx, *most) }, //nolint:revive // it stands for a method
+		"WORKLOAD CLUSTER SUCCEEDED FAILED FAILED-NODES CATEGORY", func(w api.Workload) []string {
+			return []string{w.Name, w.Cluster, strconv.Itoa(w.Succeeded), strconv.Itoa(w.Failed), strconv.Itoa(w.FailedNodes), categoryName(w.Category, w.Subcategory)}
+		})
+
+	show := &cobra.Command{Use: "show WORKLOAD", Short: "Show a workload's latest failures, and whose fault they were", Args: takes(1, 1), Example: "  ostler workload show shop/Deployment/web"}
+	latest := show.Flags().Int("limit", shownRuns, "how many to show, up to 1000")
+	show.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
+		runs, err := c.WorkloadFailures(ctx, args[0], *latest)
+		if err != nil {
+			return err
+		}
+		return a.print(runs, func(w io.Writer) { writePodFailures(w, runs) })
+	})
+	return group("workload", "See how the pods on guarded Kubernetes clusters fail", list, show)
+}
+
+func writePodFailures(w io.Writer, runs []api.Run) {
+	if len(runs) == 0 {
+		fmt.Fprintln(w, "none of its pods has failed")
+		return
+	}
+	t := newTable(w, "POD", "NODE", "ENDED", "CATEGORY", "BLAME")
+	for _, r := range runs {
+		t.row(r.Pod, r.Node, moment(r.EndedAt), categoryName(r.Category, r.Subcategory), r.Blame)
+	}
+	t.end()
+	fmt.Fprintln(w)
+	t = newTable(w)
+	t.field("Latest", fleet.WithHint(strings.TrimSpace(runs[0].Message), runs[0].Hint))
+	t.end()
+}
