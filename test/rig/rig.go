@@ -30,7 +30,19 @@ const patience = time.Minute
 
 // Main is a TestMain that puts the test binary on PATH as the ostler command.
 func Main(m *testing.M) {
-	testscript.Main(m, map[string]func(){"ostler": func() { os.Exit(cli.MainWith(agentHooks)) }})
+	testscript.Main(suite{m}, map[string]func(){"ostler": func() { os.Exit(cli.MainWith(agentHooks)) }})
+}
+
+// A suite takes down what its tests shared.
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	status := s.M.Run()
+	if err := shared.down(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return status
 }
 
 // Require skips a test that needs what is missing here, or fails it where everything must be there.
