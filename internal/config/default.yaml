@@ -280,23 +280,23 @@ errorCategories:
           subcategory: platform
           blame: job
           hint: Build the image for the node's CPU architecture.
-        - onPodError: {pattern: '^Container \S+ is waiting because (ErrImage\w+|ImagePullBackOff|InvalidImageName)'}
+        - onPodError: {pattern: '^(Unable to start pod(?s:.*)\n)?Container \S+ is waiting because (ErrImage\w+|ImagePullBackOff|InvalidImageName)|^Unable to start pod(?s:.*)Failed to pull image'}
           subcategory: pull
           hint: Check the image's name and tag, the pull secret, and that the node can reach the registry.
 
     - name: pod_setup
       rules:
-        - onPodError: {pattern: '^Pod cannot be scheduled'}
+        - onPodError: {pattern: '^Pod cannot be scheduled|^Unable to start pod.*\nPod was given no node'}
           subcategory: unschedulable
           hint: Lower the pod's requests, loosen its selectors, or add nodes.
-        - onPodError: {pattern: '^Container \S+ is waiting because CreateContainerConfigError'}
+        - onPodError: {pattern: '^(Unable to start pod(?s:.*)\n)?Container \S+ is waiting because CreateContainerConfigError'}
           subcategory: config
           blame: job
           hint: Check the ConfigMaps, Secrets and security context that the pod names.
-        - onPodError: {pattern: '^Pod has not started because Failed(Mount|AttachVolume)'}
+        - onPodError: {pattern: '^Pod has not started because Failed(Mount|AttachVolume)|^Unable to start pod(?s:.*)(MountVolume|AttachVolume|attach or mount)'}
           subcategory: volume
           hint: Check that the pod's volumes exist and can be attached to its node.
-        - onPodError: {pattern: '^Pod has not started because|because (StartError|CreateContainerError|RunContainerError)'}
+        - onPodError: {pattern: '^Pod has not started because|^Unable to start pod|because (StartError|CreateContainerError|RunContainerError)'}
           subcategory: runtime
           hint: Check the pod's mounts and limits, then the kubelet's log on its node.
 

@@ -143,7 +143,7 @@ func (j *liveJob) rerun(tx *control.Tx) error {
 	j.enqueue(tx.State)
 	for _, a := range j.again {
 		if a.queued {
-			tx.Enqueue(a.shape(), j.Seq, a)
+			tx.Enqueue(a.job.Spec.shape(a.plan.Request, true), j.Seq, a)
 		}
 	}
 	return nil
