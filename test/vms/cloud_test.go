@@ -367,9 +367,10 @@ func (c *cloud) act(name string, actions ...api.VMAction) api.VM {
 
 func do(action string) api.VMAction { return api.VMAction{Action: action} }
 
-func (c *cloud) volume(name string) {
+// addVolume makes the volume data.
+func (c *cloud) addVolume() {
 	c.do(func(tx *control.Tx) error {
-		_, err := vm.CreateVolume(tx, admin, api.NewVolume{Name: name, Size: "1Mi"})
+		_, err := vm.CreateVolume(tx, admin, api.NewVolume{Name: "data", Size: "1Mi"})
 		return err
 	})
 }

@@ -130,7 +130,7 @@ func TestDeletingOnAnAbsentHostIsOwed(t *testing.T) {
 
 func TestARemovedNodesVMsAreLost(t *testing.T) {
 	c := newCloud(t, "")
-	c.volume("data")
+	c.addVolume()
 	c.boot(api.VMBoot{Name: "a", On: "h1", Volumes: []string{"data"}})
 	reached, letGo := c.trap(at("after export"))
 	op, err := c.begin("a", do("migrate"))
@@ -216,7 +216,7 @@ func TestAFailedBootIsBlamedAndTriedElsewhere(t *testing.T) {
 			t.Errorf("the last failure: %+v", last)
 		}
 
-		c.volume("data")
+		c.addVolume()
 		c.hosts[1].Fail("Start", "it broke", virt.Always)
 		c.hosts[2].Fail("Define", "it broke", virt.Always)
 		ended := c.ended(c.beginBoot(api.VMBoot{Name: "a", Volumes: []string{"data"}}))

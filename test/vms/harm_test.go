@@ -27,7 +27,7 @@ func (c *cloud) remove(h *host) {
 func TestTheLastCopyIsNeverCleanedUp(t *testing.T) {
 	for _, where := range []string{"before start", "before tidy", "resized"} {
 		c := newCloud(t, impatient)
-		c.volume("data")
+		c.addVolume()
 		c.boot(api.VMBoot{Name: "a", On: "h1", Volumes: []string{"data"}})
 		c.write("a", "vda", "precious")
 		c.write("a", "vdb", "records")
@@ -113,7 +113,7 @@ func TestARebootDoesNotConfirmAResize(t *testing.T) {
 
 func TestAVMWhoseDisksAreGoneCanBeDeleted(t *testing.T) {
 	c := newCloud(t, "")
-	c.volume("data")
+	c.addVolume()
 	a := c.boot(api.VMBoot{Name: "a", On: "h1", Volumes: []string{"data"}})
 	c.act("a", do("stop"))
 	c.check(os.RemoveAll(filepath.Join(c.dir, "h1", "guests", a.ID)))

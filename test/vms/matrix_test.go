@@ -64,7 +64,7 @@ var scenarios = []scenario{
 
 // prepare makes the VM a, with markers on its disk and its volume, and returns what begins the scenario's operation.
 func (s scenario) prepare(c *cloud) func() (api.VMOperation, error) {
-	c.volume("data")
+	c.addVolume()
 	ask := api.VMBoot{Name: "a", Volumes: []string{"data"}}
 	c.boot(ask)
 	c.write("a", "vda", "root")
