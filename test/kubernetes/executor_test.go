@@ -70,7 +70,7 @@ func TestRealKubernetesCategories(t *testing.T) {
 			label: "image", message: "Unable to start pod - encountered an unrecoverable problem.\nMatched check: \"check-0\"\nFailed to pull image"},
 		{name: "eviction", job: evicted, label: "node/eviction", message: "exceeds the limit"},
 	})
-	if got, want := s.onlyRun(oom).Message, "Container main failed with exit code 137 because OOMKilled: \n\n\n"+oomHint; got != want {
+	if got, want := s.onlyRun(oom).Message, "Container main failed with exit code 137 because OOMKilled: \n"; got != want {
 		t.Errorf("out of memory has the message %q, want %q", got, want)
 	}
 	if r, log := s.onlyRun(hello), s.OK("job", "logs", hello); r.Node != rig.KubernetesNode || log != "hello" {

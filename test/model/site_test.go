@@ -18,6 +18,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store/storetest"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/service"
+	"github.com/ostler-fleet/ostler/internal/work/workload"
 )
 
 var admin = fleet.User{Name: "admin", Role: fleet.RoleAdmin}
@@ -41,7 +42,7 @@ func newSite(t *testing.T, location string) *site {
 }
 
 func (s *site) start() {
-	writer, err := control.Open(s.db, map[string]control.Loader{job.Kind: job.Load, service.Kind: service.Load}, slog.New(slog.DiscardHandler))
+	writer, err := control.Open(s.db, map[string]control.Loader{job.Kind: job.Load, service.Kind: service.Load, workload.Kind: workload.Load}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		s.t.Fatal(err)
 	}

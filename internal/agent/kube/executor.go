@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ type run struct {
 func newExecutor(c *Cluster) (*executor, error) {
 	e := &executor{Cluster: c, journal: journalIn(c.Dir), output: filepath.Join(c.Dir, "output"), runs: make(map[string]*run)}
 	records, err := e.journal.load()
-	if err != nil {
+	if err := cmp.Or(err, os.MkdirAll(e.output, 0o700)); err != nil {
 		return nil, err
 	}
 	for _, record := range records {

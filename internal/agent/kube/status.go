@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 	"time"
 
@@ -57,7 +59,9 @@ func endedByItself(p *core.Pod) bool {
 	if !ended(p) || p.DeletionTimestamp == nil {
 		return ended(p)
 	}
-	asked, finished := p.DeletionTimestamp.Add(-seconds(p.DeletionGracePeriodSeconds)), finishOf(p)
+	// Once a kubelet has stopped a pod it deletes it again, with no grace, which hides when that was first asked.
+	const kubeletLag = 10 * time.Second
+	asked, finished := p.DeletionTimestamp.Add(-cmp.Or(seconds(p.DeletionGracePeriodSeconds), kubeletLag)), finishOf(p)
 	return !finished.IsZero() && finished.Before(asked)
 }
 
@@ -84,6 +88,5 @@ func seconds(n *int64) time.Duration {
 	if n == nil {
 		return 0
 	}
-	const most = 1 << 32 // keeps a sum of them within a Duration
-	return time.Duration(min(*n, most/2)) * time.Second
+	return time.Duration(min(*n, math.MaxInt32)) * time.Second // so that a sum of them fits too
 }

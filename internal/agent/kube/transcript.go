@@ -44,7 +44,6 @@ func (e *executor) transcriptOf(r *run) *transcript {
 func (e *executor) open(r *run) *transcript {
 	if r.log == nil {
 		dir := filepath.Join(e.output, r.Run)
-		_ = os.MkdirAll(e.output, 0o700) // the writer counts what it cannot store
 		r.log = &transcript{client: e.Client, dir: dir, writer: output.NewWriter(dir, int64(e.settings.MaxOutput), int(e.settings.Tail)),
 			copied: make(map[string]int64), changed: make(chan struct{})}
 	}
