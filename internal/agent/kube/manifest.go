@@ -33,7 +33,7 @@ func manifest(r *record, agent string, killAfter time.Duration) (*core.Pod, erro
 	for _, containers := range [][]core.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			c := &containers[i]
-			c.Env = append(environment(launch.Env), c.Env...)
+			c.Env = append(environment(r.Run, launch.Env), c.Env...)
 			if asked := launch.Pod.Asked; launch.Pod.Spec != "" && asked > 0 && launch.Request.Memory > asked {
 				raiseMemory(&c.Resources, float64(launch.Request.Memory)/float64(asked))
 			}
@@ -74,9 +74,10 @@ func literal(words []string) (escaped []string) {
 	return escaped
 }
 
-func environment(pairs []string) []core.EnvVar {
+func environment(run string, pairs []string) []core.EnvVar {
 	env := []core.EnvVar{
 		{Name: "OSTLER_NODE", ValueFrom: &core.EnvVarSource{FieldRef: &core.ObjectFieldSelector{FieldPath: "spec.nodeName"}}},
+		{Name: "OSTLER_RUN", Value: run},
 		{Name: "OSTLER_TERMINATION_LOG", Value: core.TerminationMessagePathDefault},
 	}
 	for _, pair := range literal(pairs) {
