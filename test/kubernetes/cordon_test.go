@@ -202,3 +202,44 @@ func TestRealKubernetesProbe(t *testing.T) {
 	s.awaitUncordon(rig.KubernetesNode)
 	s.k.Await("", "{.items[*].metadata.name}", "pods", "-l", "ostler/probe")
 }
+
+// Nothing starts or ends on the sound nodes: their pods only stay ready.
+func TestRealKubernetesCrashLoops(t *testing.T) {
+	s := start(t, "guard", "{blame: {coolDown: 1h}, kubernetes: {cordon: true}}", "cordon.yaml")
+	nodes, apps := []string{"host1", "host2", "host3", "host4"}, []string{"cart", "search", "web"}
+	s.addNodes(nodes...)
+	each := func(apps, nodes []string, format string, args ...any) (all string) {
+		for _, app := range apps {
+			for _, node := range nodes {
+				all += fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "%s-%s", "generateName": "%[1]s-"}, `, app, node) +
+					strings.ReplaceAll(fmt.Sprintf(format, args...), "NODE", node) + "}"
+			}
+		}
+		return all
+	}
+	set := func(apps, nodes []string, ready string, restarts int, state string) {
+		s.k.Pipe(each(apps, nodes, `"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": %q, "lastTransitionTime": %q}],
+			"containerStatuses": [{"name": "main", "image": "app", "imageID": "", "ready": false, "restartCount": %d, "state": %s}]}`,
+			ready, time.Now().UTC().Format(time.RFC3339), restarts, state), "apply", "--server-side", "--force-conflicts", "--validate=false", "--subresource", "status", "-f", "-")
+	}
+	const crashed = `{"terminated": {"exitCode": 1, "reason": "Error"}}`
+	s.k.Pipe(each(apps, nodes, `"spec": {"nodeName": "NODE", "containers": [{"name": "main", "image": "app"}]}`), "create", "--validate=false", "-f", "-")
+	set(apps, nodes, "True", 0, `{"running": {}}`)
+
+	const restarts = 15
+	for i := range restarts {
+		set(apps[:1], []string{"host2"}, "False", i, crashed)
+	}
+	await(t, "every crash is counted", func() bool {
+		return slices.ContainsFunc(rig.JSON[[]workload](s.Site, "workload", "list"), func(w workload) bool { return w.Failed == restarts })
+	})
+	for i := 0; len(s.Events("node.convicted")) == 0; i++ {
+		if set(apps, []string{"host3"}, "False", i, crashed); i == restarts {
+			break
+		}
+	}
+	s.awaitCordon("host3")
+	if events := s.Events("node.convicted"); len(events) != 1 {
+		t.Errorf("the convictions are %+v, want none for one pod's crash loop", events)
+	}
+}

@@ -193,3 +193,42 @@ func TestManifest(t *testing.T) {
 		}
 	}
 }
+
+func TestWitnesses(t *testing.T) {
+	pod := func(kind, owner, node string, crashed bool) *core.Pod {
+		return podWith(running(), func(p *core.Pod) {
+			p.Name, p.Spec.NodeName, p.Spec.RestartPolicy = owner+"-"+node, node, core.RestartPolicyAlways
+			p.OwnerReferences = []meta.OwnerReference{{Kind: kind, Name: owner, Controller: new(true)}}
+			if p.Status.Conditions = []core.PodCondition{{Type: core.PodReady, Status: core.ConditionTrue, LastTransitionTime: meta.Now()}}; crashed {
+				p.Status.Conditions, p.Status.ContainerStatuses[0].State = nil, core.ContainerState{Terminated: &core.ContainerStateTerminated{ExitCode: 1}}
+			}
+		})
+	}
+	crashed := func(owner string) *core.Pod { return pod("StatefulSet", owner, "n1", true) }
+	ready := func(owner string) *core.Pod { return pod("StatefulSet", owner, "n1", false) }
+	for name, tt := range map[string]struct {
+		pods []*core.Pod
+		want bool
+	}{
+		"one workload":            {[]*core.Pod{crashed("a"), crashed("a")}, false},
+		"two":                     {[]*core.Pod{crashed("a"), crashed("b"), ready("c")}, true},
+		"two on a busy node":      {[]*core.Pod{crashed("a"), crashed("b"), ready("c"), ready("d")}, false},
+		"two beside its own sets": {[]*core.Pod{crashed("a"), crashed("b"), pod("DaemonSet", "c", "n1", false), pod("DaemonSet", "d", "n1", false)}, true},
+	} {
+		if got := mostlyCrashing(tt.pods); got != tt.want {
+			t.Errorf("%s: %v", name, got)
+		}
+	}
+
+	var siblings []*core.Pod
+	for _, node := range []string{"n1", "n2", "n2", "n3", "n4", "n5", "n6"} {
+		siblings = append(siblings, pod("StatefulSet", "a", node, node == "n3"))
+	}
+	var got []string
+	for _, s := range witnesses(fleet.Sighting{Member: "n1"}, siblings, time.Now()) {
+		got = append(got, s.Member)
+	}
+	if want := []string{"n2", "n4", "n5"}; !slices.Equal(got, want) {
+		t.Errorf("the witnesses are on %v, want %v", got, want)
+	}
+}

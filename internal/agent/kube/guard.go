@@ -50,7 +50,12 @@ func (g *guard) look(pod *core.Pod, how change) {
 		if ids = append(ids, s.ID); slices.Contains(g.seen[key], s.ID) || how == listed && now.Sub(s.Outcome.Ended) > stale || len(g.unacked) >= maxUnacked {
 			continue
 		}
-		news, g.unacked[s.ID] = append(news, s), s
+		if news = append(news, s); !ended(pod) && crashing(pod) && mostlyCrashing(g.cache.podsBy(byNode, s.Member)) {
+			news = append(news, witnesses(s, g.cache.podsBy(byWorkload, s.Workload), now)...)
+		}
+	}
+	for _, s := range news {
+		g.unacked[s.ID] = s
 	}
 	if ids != nil {
 		g.seen[key] = ids

@@ -23,8 +23,12 @@ const (
 	deleted
 )
 
-// byPod indexes events by their pod's namespace and name.
-const byPod = "pod"
+// Events are indexed by their pod's namespace and name, and pods by the other two.
+const byPod, byNode, byWorkload = "pod", "node", "workload"
+
+func indexBy[T any](key func(*T) string) cache.IndexFunc {
+	return func(object any) ([]string, error) { return []string{key(object.(*T))}, nil }
+}
 
 // maxEvents bounds a pod's evidence. The latest are kept.
 const maxEvents = 50
@@ -44,6 +48,16 @@ func lookUp[T any](key string, stores ...cache.Indexer) *T {
 		}
 	}
 	return nil
+}
+
+func (c caches) podsBy(index, key string) (pods []*core.Pod) {
+	for _, store := range c.pods {
+		objects, _ := store.ByIndex(index, key)
+		for _, object := range objects {
+			pods = append(pods, object.(*core.Pod))
+		}
+	}
+	return pods
 }
 
 // eventsOf returns a pod's events, oldest first. With a uid, those of earlier pods of its name are left out.
@@ -135,10 +149,13 @@ func (c *Cluster) inform() (wait func() bool) {
 		own = ""
 	}
 	for _, namespace := range c.watched() {
-		pods, podsSynced := subscribe(c, c.Client.Pods(namespace), subscription[core.Pod]{labels: own, trim: trimPod, handle: c.podChanged})
+		pods, podsSynced := subscribe(c, c.Client.Pods(namespace), subscription[core.Pod]{
+			labels: own, trim: trimPod, handle: c.podChanged,
+			indexers: cache.Indexers{byNode: indexBy(func(p *core.Pod) string { return p.Spec.NodeName }), byWorkload: indexBy(workloadOf)},
+		})
 		events, eventsSynced := subscribe(c, c.Client.Events(namespace), subscription[core.Event]{
 			fields:   "involvedObject.kind=Pod",
-			indexers: cache.Indexers{byPod: func(object any) ([]string, error) { return []string{podOf(object.(*core.Event))}, nil }},
+			indexers: cache.Indexers{byPod: indexBy(podOf)},
 			trim:     func(e *core.Event) { e.ManagedFields = nil },
 			handle:   func(e *core.Event, _ change) { c.role.nudge(podOf(e)) },
 		})

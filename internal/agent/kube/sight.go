@@ -37,15 +37,18 @@ func watched(p *core.Pod) bool {
 	return p.Spec.NodeName != "" && p.Labels[agentLabel] == "" && (p.DeletionTimestamp == nil || endedByItself(p))
 }
 
+// sighting has the same id whenever the same thing is seen of the same pod.
+func sighting(p *core.Pod, what string, o fleet.Outcome) fleet.Sighting {
+	id := sha256.Sum256([]byte(string(p.UID) + "/" + p.Name + "/" + what))
+	return fleet.Sighting{ID: fmt.Sprintf("%.8x", id), Pod: keyOf(p.Namespace, p.Name), Workload: workloadOf(p), Member: p.Spec.NodeName, Outcome: o}
+}
+
 // sights returns all that a pod shows now, and when it may show more with no change to it. checks may be nil, and steadyAfter 0.
 func sights(p *core.Pod, events []fleet.PodEvent, checks *podcheck.Checks, steadyAfter time.Duration, now time.Time) (all []fleet.Sighting, recheck time.Time) {
 	if !watched(p) {
 		return nil, recheck
 	}
-	add := func(what string, o fleet.Outcome) {
-		id := sha256.Sum256([]byte(string(p.UID) + "/" + p.Name + "/" + what))
-		all = append(all, fleet.Sighting{ID: fmt.Sprintf("%.8x", id), Pod: keyOf(p.Namespace, p.Name), Workload: workloadOf(p), Member: p.Spec.NodeName, Outcome: o})
-	}
+	add := func(what string, o fleet.Outcome) { all = append(all, sighting(p, what, o)) }
 	if ended(p) {
 		parsed := read(p, events)
 		o := outcomeOf(p, parsed)

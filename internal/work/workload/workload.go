@@ -42,8 +42,9 @@ func Record(tx *control.Tx, agent string, sightings []fleet.Sighting) error {
 		} else if known || n == nil || !strings.Contains(s.Workload, "/") { // no job's id has one
 			continue
 		}
-		run := &fleet.Run{ID: s.ID, Kind: Kind, Work: s.Workload, Task: taskOf(s.Pod), Pod: s.Pod, Assigned: tx.Now}
 		// The server's clock is the only one that all nodes share, so only the length is the pod's own.
+		// Kubernetes counts whole seconds, and the ledger takes a run of no length for one whose start is unknown.
+		run := &fleet.Run{ID: s.ID, Kind: Kind, Work: s.Workload, Task: taskOf(s.Pod), Pod: s.Pod, Assigned: tx.Now.Add(-time.Microsecond)}
 		if o := s.Outcome; !o.Started.IsZero() && o.Ended.After(o.Started) {
 			run.Assigned = tx.Now.Add(-min(o.Ended.Sub(o.Started), longest))
 		}
