@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	typed "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -21,7 +20,7 @@ const manager = "ostler"
 
 // Connect returns a client for a kubeconfig's current context or, with none named, for the
 // cluster that the process is in, or else for the one that kubectl would use.
-func Connect(kubeconfig string, log *slog.Logger) (typed.CoreV1Interface, error) {
+func Connect(kubeconfig string, log *slog.Logger) (Client, error) {
 	klog.SetSlogLogger(log)
 	config, err := rest.InClusterConfig()
 	if kubeconfig != "" || errors.Is(err, rest.ErrNotInCluster) {
@@ -32,12 +31,12 @@ func Connect(kubeconfig string, log *slog.Logger) (typed.CoreV1Interface, error)
 	if clientcmd.IsEmptyConfig(err) {
 		err = errors.New("the agent is in none, and has no kubeconfig that names one")
 	}
-	var client *typed.CoreV1Client
+	var client Client
 	if err == nil {
 		// Each run is a few calls, and client-go's own limit is five a second.
 		config.QPS, config.Burst, config.UserAgent = 100, 200, manager
 		config.WarningHandler = rest.NoWarnings{}
-		client, err = typed.NewForConfig(config)
+		client, err = newCoreClient(config)
 	}
 	if err != nil {
 		return nil, fleet.Refuse(fleet.Invalid, "cannot reach a Kubernetes cluster: %s", err).Try("give --kubeconfig FILE, or run the agent in the cluster with a service account")

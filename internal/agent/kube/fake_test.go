@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"io"
 	"log/slog"
 	"slices"
 	"sync"
@@ -25,6 +26,20 @@ var pods = core.SchemeGroupVersion.WithResource("pods")
 
 type fakeClient struct{ *fake.FakeCoreV1 }
 
+func (c fakeClient) Nodes() Resource[*core.Node, *core.NodeList] { return c.FakeCoreV1.Nodes() }
+
+func (c fakeClient) Pods(namespace string) Resource[*core.Pod, *core.PodList] {
+	return c.FakeCoreV1.Pods(namespace)
+}
+
+func (c fakeClient) Events(namespace string) Resource[*core.Event, *core.EventList] {
+	return c.FakeCoreV1.Events(namespace)
+}
+
+func (c fakeClient) Log(ctx context.Context, pod *core.Pod, opts *core.PodLogOptions) (io.ReadCloser, error) {
+	return c.FakeCoreV1.Pods(pod.Namespace).GetLogs(pod.Name, opts).Stream(ctx)
+}
+
 func (fakeClient) IsWatchListSemanticsUnSupported() bool { return true }
 
 // A bench is an executor on client-go's fake, with the test as its server and its kubelet.
@@ -37,6 +52,7 @@ type bench struct {
 	settings link.Settings
 	halt     func()
 
+	editing  sync.Mutex // the fake checks no versions
 	guard    sync.Mutex
 	outcomes []fleet.Outcome
 }
@@ -121,7 +137,12 @@ func (b *bench) pod(run string) *core.Pod {
 }
 
 func (b *bench) change(run string, change func(*core.Pod)) {
+	b.editing.Lock()
+	defer b.editing.Unlock()
 	pod := b.pod(run)
+	if pod == nil { // the executor may repeat a deletion
+		return
+	}
 	change(pod)
 	if err := b.objects.Update(pods, pod, "jobs"); err != nil {
 		b.t.Fatal(err)
@@ -129,6 +150,8 @@ func (b *bench) change(run string, change func(*core.Pod)) {
 }
 
 func (b *bench) remove(run string) {
+	b.editing.Lock()
+	defer b.editing.Unlock()
 	if err := b.objects.Delete(pods, "jobs", podName(run)); err != nil {
 		b.t.Fatal(err)
 	}

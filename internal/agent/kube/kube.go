@@ -14,7 +14,6 @@ import (
 	"time"
 
 	core "k8s.io/api/core/v1"
-	typed "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -42,7 +41,7 @@ type Config struct {
 	Role       fleet.ClusterRole
 	Namespaces []string // of the executor's pods. Probes go to the first.
 	Slots      int      // 0 for one for each of the cluster's cores
-	Client     typed.CoreV1Interface
+	Client     Client
 	Log        *slog.Logger
 }
 

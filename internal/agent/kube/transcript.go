@@ -11,7 +11,6 @@ import (
 
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	typed "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/ostler-fleet/ostler/internal/agent/keeper"
 	"github.com/ostler-fleet/ostler/internal/agent/output"
@@ -22,7 +21,7 @@ import (
 // A transcript copies a pod's log to the agent's folder, where it outlasts the pod. A stream
 // costs the API server and the kubelet, so a live pod's is followed only once somebody reads it.
 type transcript struct {
-	client typed.CoreV1Interface
+	client Client
 	dir    string
 
 	mu      sync.Mutex
@@ -95,7 +94,7 @@ func (t *transcript) fetch(ctx context.Context, pod *core.Pod, container string,
 	if !hasLog(pod, container) {
 		return nil
 	}
-	stream, err := t.client.Pods(pod.Namespace).GetLogs(pod.Name, &core.PodLogOptions{Container: container, Follow: follow}).Stream(ctx)
+	stream, err := t.client.Log(ctx, pod, &core.PodLogOptions{Container: container, Follow: follow})
 	if apierrors.IsBadRequest(err) { // its container has been removed
 		return nil
 	} else if err != nil {
