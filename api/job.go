@@ -21,6 +21,7 @@ func (s State) Ended() bool { return s != Queued && s != Running }
 type Job struct {
 	ID         string   `json:"id"`
 	Name       string   `json:"name"`
+	Title      string   `json:"title" doc:"Its name, or else the start of what it runs."`
 	User       string   `json:"user"`
 	Queue      string   `json:"queue"`
 	State      State    `json:"state" doc:"queued, running, succeeded, failed or cancelled."`

@@ -58,6 +58,11 @@ func NewDirect(url, token string, config *tls.Config) *Client {
 	return newClient(url, token, config, nil)
 }
 
+// NewWithTransport returns a client whose requests go through the given transport, which sees to their credentials.
+func NewWithTransport(url string, transport http.RoundTripper) *Client {
+	return &Client{url: strings.TrimRight(url, "/"), http: &http.Client{Transport: transport}}
+}
+
 func newClient(base, token string, config *tls.Config, proxy func(*http.Request) (*url.URL, error)) *Client {
 	return &Client{url: strings.TrimRight(base, "/"), token: strings.TrimSpace(token), http: &http.Client{Transport: &http.Transport{
 		Proxy:                 proxy,

@@ -60,15 +60,25 @@ func (c *Client) Failures(ctx context.Context, ref string) ([]api.Failure, error
 
 // A JobFilter picks jobs. Fields that are not set pick all.
 type JobFilter struct {
-	State          api.State
-	User, Category string
-	Limit          int
+	State                       api.State
+	User, Category, Subcategory string
+	Search                      string // part of a title, or the start of an id
+	Sort                        string // as "category", or "-category" for the reverse
+	Limit                       int
+}
+
+func (f JobFilter) query() url.Values {
+	return url.Values{"state": {string(f.State)}, "user": {f.User}, "category": {f.Category}, "subcategory": {f.Subcategory}, "search": {f.Search}, "sort": {f.Sort}}
+}
+
+// JobPage returns the page of jobs after a cursor, or the first.
+func (c *Client) JobPage(ctx context.Context, f JobFilter, after string) (api.JobPage, error) {
+	return page[api.JobPage](ctx, c, "/jobs", f.query(), f.Limit, after)
 }
 
 // Jobs lists jobs, newest first.
 func (c *Client) Jobs(ctx context.Context, f JobFilter) iter.Seq2[api.Job, error] {
-	return pages(ctx, c, "/jobs", url.Values{"state": {string(f.State)}, "user": {f.User}, "category": {f.Category}}, f.Limit,
-		func(p api.JobPage) ([]api.Job, string) { return p.Jobs, p.Next })
+	return pages(ctx, c, "/jobs", f.query(), f.Limit, func(p api.JobPage) ([]api.Job, string) { return p.Jobs, p.Next })
 }
 
 // A RunFilter picks runs. Fields that are not set pick all.
@@ -77,18 +87,37 @@ type RunFilter struct {
 	Task  *int
 	Again bool // only those that are not a task's first
 	Limit int
+	// Backward puts the last task first, and its last attempt first.
+	Backward bool
 }
 
-// Runs lists a job's runs, by task and then attempt.
-func (c *Client) Runs(ctx context.Context, ref string, f RunFilter) iter.Seq2[api.Run, error] {
+func (f RunFilter) query() url.Values {
 	query := url.Values{"state": {string(f.State)}}
 	if f.Again {
 		query.Set("again", "true")
 	}
+	if f.Backward {
+		query.Set("backward", "true")
+	}
 	if f.Task != nil {
 		query.Set("task", strconv.Itoa(*f.Task))
 	}
-	return pages(ctx, c, "/jobs"+segment(ref)+"/runs", query, f.Limit, func(p api.RunPage) ([]api.Run, string) { return p.Runs, p.Next })
+	return query
+}
+
+// Runs lists a job's runs, by task and then attempt.
+func (c *Client) Runs(ctx context.Context, ref string, f RunFilter) iter.Seq2[api.Run, error] {
+	return pages(ctx, c, "/jobs"+segment(ref)+"/runs", f.query(), f.Limit, func(p api.RunPage) ([]api.Run, string) { return p.Runs, p.Next })
+}
+
+// RunPage returns the page of a job's runs after a cursor, or the first.
+func (c *Client) RunPage(ctx context.Context, ref string, f RunFilter, after string) (api.RunPage, error) {
+	return page[api.RunPage](ctx, c, "/jobs"+segment(ref)+"/runs", f.query(), f.Limit, after)
+}
+
+// Run returns a run of any kind of work, by its whole id.
+func (c *Client) Run(ctx context.Context, id string) (api.Run, error) {
+	return get[api.Run](ctx, c, "/runs"+segment(id), nil)
 }
 
 // Output reads a run's output from an offset on. With follow, it waits a while for a live run to print more.
@@ -100,23 +129,27 @@ func (c *Client) Output(ctx context.Context, run string, offset int64, follow bo
 	return get[api.Output](ctx, c, "/runs"+segment(run)+"/output", query)
 }
 
+// page returns one page of a list, of up to size items.
+func page[Page any](ctx context.Context, c *Client, path string, query url.Values, size int, after string) (Page, error) {
+	if size <= 0 || size > PageSize {
+		size = PageSize
+	}
+	query.Set("limit", strconv.Itoa(size))
+	query.Set("after", after)
+	return get[Page](ctx, c, path, query)
+}
+
 // pages yields up to limit items of a paged list, or all for 0. An error is the last thing that it yields.
 func pages[Page, T any](ctx context.Context, c *Client, path string, query url.Values, limit int, open func(Page) ([]T, string)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for seen, cursor := 0, ""; ; {
-			size := PageSize
-			if limit > 0 {
-				size = min(size, limit-seen)
-			}
-			query.Set("limit", strconv.Itoa(size))
-			query.Set("after", cursor)
-			page, err := get[Page](ctx, c, path, query)
+			next, err := page[Page](ctx, c, path, query, limit-seen, cursor)
 			if err != nil {
 				yield(*new(T), err)
 				return
 			}
 			var items []T
-			items, cursor = open(page)
+			items, cursor = open(next)
 			for _, item := range items {
 				if !yield(item, nil) {
 					return

@@ -49,7 +49,9 @@ type EventFilter struct {
 	Job, Service, VM, Node, Kind string
 	// After is a cursor, or Beginning. Without it, the page holds the newest events.
 	After string
-	Limit int
+	// Before is a cursor. Only events that came before it are read.
+	Before string
+	Limit  int
 	// Wait has the server wait a while for an event when there is none after the cursor.
 	Wait bool
 }
@@ -62,7 +64,7 @@ func (c *Client) Events(ctx context.Context, f EventFilter) (api.EventPage, erro
 	if f.Limit <= 0 || f.Limit > PageSize {
 		f.Limit = PageSize
 	}
-	query := url.Values{"job": {f.Job}, "service": {f.Service}, "vm": {f.VM}, "node": {f.Node}, "kind": {f.Kind}, "after": {f.After}, "limit": {strconv.Itoa(f.Limit)}}
+	query := url.Values{"job": {f.Job}, "service": {f.Service}, "vm": {f.VM}, "node": {f.Node}, "kind": {f.Kind}, "after": {f.After}, "before": {f.Before}, "limit": {strconv.Itoa(f.Limit)}}
 	if f.Wait {
 		query.Set("wait", longPoll.String())
 	}

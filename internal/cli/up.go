@@ -95,6 +95,11 @@ func (a *app) up(ctx context.Context, s *server.Server, home string, agents *loc
 			return err
 		}
 	}
+	address, _, err := c.SignInLink(ctx)
+	if err != nil {
+		return err
+	}
+	a.notef("Dashboard: %s (signs in once; ostler web makes another)", address)
 	a.notef("In another terminal, try: ostler run -- hostname. Ctrl-C stops the fleet.")
 	<-ctx.Done()
 	a.noteOpenRuns(context.WithoutCancel(ctx), c)

@@ -200,7 +200,7 @@ func (s *State) Brake(n *Node) string {
 		}
 		switch size++; {
 		case m == n:
-		case m.standing.Phase == blame.Held, m.HeldBy(fleet.HeldByReimage):
+		case m.heldByOutcomes():
 			held++
 		case m.Inventory.Runner != n.Inventory.Runner, m.agent == nil && n.agent != nil: // it cannot do n's work
 		case m.standing.Phase == "" && len(m.Holds) == 0 && m.Reachable():

@@ -141,6 +141,7 @@ func (tx *Tx) commit() error {
 	}
 	tx.head.Stamp = tx.stamp()
 	tx.committing = true
+	tx.Publish(TopicCommits)
 	return tx.SQL.CommitAs(tx.head)
 }
 

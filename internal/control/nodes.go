@@ -70,9 +70,9 @@ func (n *Node) Strays() []string { return slices.Sorted(maps.Keys(n.strays)) }
 // Load returns the node as the placer sees it.
 func (n *Node) Load() place.Node {
 	load := place.Node{
-		Name: n.Name, State: n.State(n.Reachable(), n.slowed || n.probation || n.doubted),
+		Name: n.Name, State: n.Condition(),
 		Of: &n.Node, Runner: n.Inventory.Runner, Agentless: n.agent == nil, Taken: n.tenant != nil || n.reserved || len(n.operations)+len(n.unsettled) > 0,
-		Slots: n.Facts.Slots, Running: len(n.runs) + len(n.strays),
+		Slots: n.Facts.Slots, Running: n.Running(),
 		Capacity: n.Facts.Capacity, Used: n.used.Add(n.guestsUse),
 		Staying: n.staying, Stays: n.stays.Add(n.guestsUse), Claims: n.claims,
 		Guests: n.guests, Surveyed: n.survey != nil,

@@ -19,7 +19,7 @@ func (s *State) Evidence(n *Node, now time.Time) float64 { return s.ledger.Evide
 // Suspicion says why a node is suspect, or "" if it is not.
 func (n *Node) Suspicion() string {
 	switch s := n.standing; {
-	case n.probation && s.Phase == blame.Braked:
+	case n.Braked():
 		return "the brake keeps it in service, as if on probation, although it " + s.Verdict.Reason
 	case n.probation:
 		return "on probation, since it " + s.Verdict.Reason

@@ -4,6 +4,7 @@ import "sync"
 
 // The topics that the writer publishes itself. Kinds of work add their own.
 const (
+	TopicCommits  = "commits"
 	TopicEvents   = "events"
 	TopicNodes    = "nodes"
 	TopicRestore  = "restore"

@@ -79,6 +79,8 @@ func (s *Server) sweepArchives(ctx context.Context) {
 
 func prune(tx *control.Tx) (more bool, err error) {
 	cutoff := tx.Now.Add(-tx.Site().KeepHistory)
+	tx.SQL.DeleteSessions(tx.Now)
+	tx.SQL.DeleteFailureCounts(cutoff)
 	moreEvents := tx.SQL.DeleteEvents(cutoff, pruneRows) == pruneRows
 	moreReplies := tx.SQL.DeleteReplies(tx.Now.Add(-keepReplies), pruneRows) == pruneRows
 	moreLeases, moreOperations := lease.Prune(tx.SQL, cutoff, pruneRows), tx.PruneOperations(cutoff, pruneRows)

@@ -137,6 +137,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.tasks.Go(func() error { s.keepTidy(ctx); return nil })
 	s.tasks.Go(func() error { s.logRestoreMode(ctx); return nil })
+	s.tasks.Go(func() error { s.announce(ctx); return nil })
 	s.serve(ctx, newListener(tcp, certs.config(s.authority)))
 	return nil
 }

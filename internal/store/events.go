@@ -18,8 +18,8 @@ func (tx *Tx) AddEvent(e fleet.Event) {
 // An EventFilter picks a page of the log.
 type EventFilter struct {
 	Work, Service, VM, Node, Kind string
-	After                         int64
-	Newest                        bool // take the last of the events that match, rather than the first
+	After, Before                 int64 // Before is 0 for no bound
+	Newest                        bool  // take the last of the events that match, rather than the first
 	Limit                         int
 }
 
@@ -27,6 +27,9 @@ type EventFilter struct {
 func Events(r Reader, f EventFilter) ([]fleet.Event, error) {
 	var where Where
 	where.And("seq > ?", f.After)
+	if f.Before > 0 {
+		where.And("seq < ?", f.Before)
+	}
 	where.Equal("work", f.Work)
 	where.Equal("service", f.Service)
 	where.Equal("vm", f.VM)

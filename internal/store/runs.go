@@ -45,13 +45,25 @@ type RunFilter struct {
 	AfterTask, AfterAttempt int
 	Limit                   int
 	Newest                  bool // first, in place of the usual order
+	Backward                bool // the usual order reversed, which unlike Newest needs no sort
 }
 
 // Runs returns a page of runs, by task and then attempt.
 func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 	var where Where
-	where.And("work = ? AND (task, attempt) > (?, ?)", f.Work, f.AfterTask, f.AfterAttempt)
-	where.Equal("state", string(f.State))
+	if where.And("work = ?", f.Work); !f.Backward {
+		where.And("(task, attempt) > (?, ?)", f.AfterTask, f.AfterAttempt)
+	} else if f.AfterAttempt > 0 {
+		where.And("(task, attempt) < (?, ?)", f.AfterTask, f.AfterAttempt)
+	}
+	switch f.State { // a partial index serves only if its condition is spelt out
+	case fleet.Failed:
+		where.And("state = 'failed'")
+	case fleet.Running:
+		where.And("state = 'running'")
+	default:
+		where.Equal("state", string(f.State))
+	}
 	if f.Again {
 		where.And("cause <> ''")
 	}
@@ -61,6 +73,8 @@ func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 	order := "task, attempt"
 	if f.Newest {
 		order = "assigned_at DESC, attempt DESC, task"
+	} else if f.Backward {
+		order = "task DESC, attempt DESC"
 	}
 	return Select(r, runFields, fmt.Sprintf("%s%s ORDER BY %s LIMIT %d", selectRuns, &where, order, f.Limit), where.Args...)
 }
@@ -76,6 +90,9 @@ func (tx *Tx) AddRun(r *fleet.Run, stamp fleet.Stamp) {
 
 // UpdateRun records all that can change of a run.
 func (tx *Tx) UpdateRun(r *fleet.Run) {
+	if r.State == fleet.Failed {
+		tx.recount(r)
+	}
 	tx.Exec(`UPDATE runs SET keeper = $2, state = $3, stopping = $4, reported = $5, started_at = $6, ended_at = $7,
 		exit_code = $8, signal = $9, message = $10, category = $11, subcategory = $12, hint = $13, action = $14, blame = $15, rule = $16,
 		scratch = $17, output_size = $18, blamed_by = $19 WHERE id = $1`,

@@ -257,7 +257,7 @@ func TestJobQueries(t *testing.T) {
 		}
 		list := func(f job.Filter) []job.Job {
 			f.Limit = 10
-			return read(s, func(r store.Reader) ([]job.Job, error) { return job.List(r, f) })
+			return read(s, func(r store.Reader) ([]job.Job, error) { jobs, _, err := job.List(r, f); return jobs, err })
 		}
 		if jobs := list(job.Filter{State: fleet.Failed, User: admin.Name, Before: again.Seq}); len(jobs) != 1 || jobs[0].ID != id {
 			t.Errorf("failed jobs: %+v", jobs)

@@ -76,6 +76,9 @@ func New(site Site) http.Handler {
 		DefaultFormat: "application/json",
 	})
 	h.siteRoutes()
+	h.statusRoutes()
+	h.metricsRoutes()
+	h.ruleRoutes()
 	h.jobRoutes()
 	h.serviceRoutes()
 	h.vmRoutes()
@@ -89,6 +92,7 @@ func New(site Site) http.Handler {
 	h.leaseRoutes()
 	h.operationRoutes()
 	h.eventRoutes()
+	h.streamRoutes()
 	h.tokenRoutes()
 	h.backupRoutes()
 	h.restoreRoutes()
@@ -139,7 +143,17 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+type tokenKey struct{}
+
+// As returns a context in which a request from within the process is that token's, with no secret to show.
+func As(ctx context.Context, token fleet.Token) context.Context {
+	return context.WithValue(ctx, tokenKey{}, token)
+}
+
 func (h *handler) authenticate(r *http.Request) (c caller, err error) {
+	if token, vouched := r.Context().Value(tokenKey{}).(fleet.Token); vouched {
+		return caller{Token: token, key: r.Header.Get(api.IdempotencyKey)}, nil
+	}
 	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		c.bearer = strings.TrimSpace(secret)
 	}

@@ -17,6 +17,7 @@ func (h *handler) eventRoutes() {
 
 type eventQuery struct {
 	After   string `query:"after" doc:"A cursor, or 0 for the beginning. Without it, the page holds the newest events."`
+	Before  string `query:"before" doc:"A cursor. Only events that came before it."`
 	Limit   int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
 	Job     string `query:"job"`
 	Service string `query:"service"`
@@ -37,19 +38,24 @@ func (h *handler) listEvents(ctx context.Context, c caller, in *eventQuery) (api
 	}
 	after := in.After
 	return await(ctx, h, control.TopicEvents, in.Waiting, func() (api.EventPage, bool, error) {
-		page, err := read(ctx, h, func(r store.Reader) (api.EventPage, error) { return eventPage(r, filter, after) })
+		page, err := read(ctx, h, func(r store.Reader) (api.EventPage, error) { return eventPage(r, filter, after, in.Before) })
 		after = page.Next
 		return page, len(page.Events) > 0, err
 	})
 }
 
-func eventPage(r store.Reader, filter store.EventFilter, after string) (page api.EventPage, err error) {
+func eventPage(r store.Reader, filter store.EventFilter, after, before string) (page api.EventPage, err error) {
 	head, err := store.ReadHead(r)
 	if err != nil {
 		return page, err
 	}
 	if filter.Newest = after == ""; !filter.Newest {
 		if filter.After, err = parseCursor(after, head); err != nil {
+			return page, err
+		}
+	}
+	if before != "" {
+		if filter.Before, err = parseCursor(before, head); err != nil {
 			return page, err
 		}
 	}

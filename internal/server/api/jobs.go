@@ -110,19 +110,25 @@ func (h *handler) getJob(ctx context.Context, c caller, in *struct {
 func (h *handler) listJobs(ctx context.Context, _ caller, in *struct {
 	Paging
 	InState
-	User     string `query:"user"`
-	Category string `query:"category"`
+	User        string `query:"user"`
+	Category    string `query:"category"`
+	Subcategory string `query:"subcategory"`
+	Search      string `query:"search" doc:"Part of a title, or the start of an id, among the newest 50,000 jobs."`
+	Sort        string `query:"sort" doc:"name, user, state, category, subcategory, submitted or duration, after a - for the reverse. It orders the newest 10,000 that match."`
 }) (page api.JobPage, err error) {
-	filter := job.Filter{State: fleet.State(in.State), User: in.User, Category: in.Category, Limit: in.Limit}
-	if err := in.cursor("%d", &filter.Before); err != nil {
+	filter := job.Filter{State: fleet.State(in.State), User: in.User, Category: in.Category, Subcategory: in.Subcategory, Search: in.Search, Sort: in.Sort, Limit: in.Limit}
+	if err := in.cursor("%d", &filter.Cursor); err != nil {
 		return page, err
 	}
-	jobs, err := read(ctx, h, func(r store.Reader) ([]job.Job, error) { return job.List(r, filter) })
+	jobs, err := read(ctx, h, func(r store.Reader) ([]job.Job, error) {
+		jobs, next, err := job.List(r, filter)
+		if next > 0 {
+			page.Next = strconv.FormatInt(next, 10)
+		}
+		return jobs, err
+	})
 	if err != nil {
 		return page, err
-	}
-	if len(jobs) == in.Limit {
-		page.Next = strconv.FormatInt(jobs[len(jobs)-1].Seq, 10)
 	}
 	page.Jobs, err = h.presentJobs(jobs)
 	return page, err
@@ -155,10 +161,11 @@ func (h *handler) listRuns(ctx context.Context, c caller, in *struct {
 	JobRef
 	Paging
 	InState
-	Task  int  `query:"task" default:"-1" minimum:"-1" doc:"Only this task's runs; -1 for all."`
-	Again bool `query:"again" doc:"Only runs that are not a task's first."`
+	Task     int  `query:"task" default:"-1" minimum:"-1" doc:"Only this task's runs; -1 for all."`
+	Again    bool `query:"again" doc:"Only runs that are not a task's first."`
+	Backward bool `query:"backward" doc:"The last task first, and its last attempt first."`
 }) (page api.RunPage, err error) {
-	filter := store.RunFilter{State: fleet.State(in.State), Again: in.Again, Limit: in.Limit}
+	filter := store.RunFilter{State: fleet.State(in.State), Again: in.Again, Backward: in.Backward, Limit: in.Limit}
 	if err := in.cursor("%d.%d", &filter.AfterTask, &filter.AfterAttempt); err != nil {
 		return page, err
 	}

@@ -14,12 +14,31 @@ import (
 )
 
 func (h *handler) outputRoutes() {
+	route(h, operation{"get-run", "GET /runs/{run}", fleet.RoleViewer, "Get a run of any kind of work"}, h.getRun)
 	route(h, operation{"read-output", "GET /runs/{run}/output", fleet.RoleUser, "Read a run's output from its node"}, h.readOutput)
 }
 
+// RunRef is the parameter that names a run.
+type RunRef struct {
+	Run string `path:"run" doc:"A run's whole id."`
+}
+
+func findRun(r store.Reader, id string) (fleet.Run, error) {
+	run, found, err := store.Run(r, id)
+	if err == nil && !found {
+		err = fleet.Refuse(fleet.NotFound, "no run has the id %.80q", id).Try("see a job's runs with: ostler job show ID -o json")
+	}
+	return run, err
+}
+
+func (h *handler) getRun(ctx context.Context, _ caller, in *RunRef) (api.Run, error) {
+	run, err := read(ctx, h, func(r store.Reader) (fleet.Run, error) { return findRun(r, in.Run) })
+	return presentRun(run), err
+}
+
 func (h *handler) readOutput(ctx context.Context, c caller, in *struct {
-	Run    string `path:"run" doc:"A run's whole id."`
-	Offset int64  `query:"offset" minimum:"0" doc:"Counts bytes printed, on both streams together."`
+	RunRef
+	Offset int64 `query:"offset" minimum:"0" doc:"Counts bytes printed, on both streams together."`
 	Waiting
 }) (api.Output, error) {
 	wait, err := in.duration()
@@ -65,11 +84,9 @@ func (h *handler) readOutput(ctx context.Context, c caller, in *struct {
 // runFor returns a run whose output the caller may read.
 func (h *handler) runFor(ctx context.Context, c caller, id string) (fleet.Run, error) {
 	return read(ctx, h, func(r store.Reader) (fleet.Run, error) {
-		run, found, err := store.Run(r, id)
+		run, err := findRun(r, id)
 		if err != nil {
 			return run, err
-		} else if !found {
-			return run, fleet.Refuse(fleet.NotFound, "no run has the id %.80q", id).Try("see a job's runs with: ostler job show ID -o json")
 		}
 		switch run.Kind {
 		case job.Kind:

@@ -21,7 +21,7 @@ func each[T, Shown any](items []T, present func(T) Shown) []Shown {
 // presentJob leaves out the environment, which not everyone may see.
 func presentJob(j job.Job) api.Job {
 	shown := api.Job{
-		ID: j.ID, Name: j.Spec.Name, User: j.User, Queue: j.Spec.Queue, State: api.State(j.State), Cancelling: j.Cancelling,
+		ID: j.ID, Name: j.Spec.Name, Title: j.Spec.Title(), User: j.User, Queue: j.Spec.Queue, State: api.State(j.State), Cancelling: j.Cancelling,
 		Tasks: api.Tasks{
 			Total: j.Tasks.Total, Queued: j.Tasks.Queued(), Running: j.Tasks.Running(),
 			Succeeded: j.Tasks.Succeeded, Failed: j.Tasks.Failed, Cancelled: j.Tasks.Cancelled, Retried: j.Tasks.Retried,

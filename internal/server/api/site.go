@@ -44,6 +44,14 @@ func (h *handler) getConfig(ctx context.Context, _ caller, _ *struct{}) (api.Con
 	return api.Config{Text: string(text)}, err
 }
 
+// refuseMistakes makes a refusal of a file's mistakes, and leaves any other error as it is.
+func refuseMistakes(err error) error {
+	if mistakes := (config.Mistakes)(nil); errors.As(err, &mistakes) {
+		return fleet.RefuseProblems(each(mistakes, func(m config.Mistake) fleet.Problem { return fleet.Problem{Cause: m.Error(), Remedy: m.Remedy} }))
+	}
+	return err
+}
+
 func (h *handler) reloadConfig(ctx context.Context, c caller, in *body[api.Reload]) (loaded api.Reloaded, err error) {
 	name, text := in.Body.Name, in.Body.File
 	if name == "" && text != nil {
@@ -54,11 +62,8 @@ func (h *handler) reloadConfig(ctx context.Context, c caller, in *body[api.Reloa
 		}
 	}
 	site, err := config.ParseSite(name, text)
-	if mistakes := (config.Mistakes)(nil); errors.As(err, &mistakes) {
-		err = fleet.RefuseProblems(each(mistakes, func(m config.Mistake) fleet.Problem { return fleet.Problem{Cause: m.Error(), Remedy: m.Remedy} }))
-	}
 	if err != nil {
-		return loaded, err
+		return loaded, refuseMistakes(err)
 	}
 	loaded.Source = name
 	loaded.Categories, loaded.Rules = site.Classifier.Size()

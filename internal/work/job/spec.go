@@ -96,6 +96,17 @@ func (s *Spec) program() []string {
 	return s.Command
 }
 
+// Title returns the job's name, or else the start of what it runs.
+func (s *Spec) Title() string {
+	what := strings.Join(s.Command, " ")
+	if s.Whole != nil {
+		what = cmp.Or(what, s.Whole.Playbook)
+	} else if s.Pod != nil {
+		what = cmp.Or(what, s.Pod.Image, "a pod")
+	}
+	return cmp.Or(s.Name, fmt.Sprintf("%.80s", strings.Join(strings.Fields(fmt.Sprintf("%.400s", what)), " ")))
+}
+
 func (s *Spec) firstAttempt() int {
 	if s.Again != nil {
 		return s.Again.Attempt

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -20,8 +19,8 @@ func fields(j *Job) []any {
 }
 
 func insert(tx *store.Tx, j *Job) {
-	tx.Exec(`INSERT INTO jobs (id, seq, name, user_name, queue, state, total, submitted_at, stint) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		j.ID, j.Seq, j.Spec.Name, j.User, j.Spec.Queue, j.State, j.Tasks.Total, j.Submitted, store.JSON(&j.Stint))
+	tx.Exec(`INSERT INTO jobs (id, seq, name, user_name, queue, state, total, submitted_at, stint, title) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+		j.ID, j.Seq, j.Spec.Name, j.User, j.Spec.Queue, j.State, j.Tasks.Total, j.Submitted, store.JSON(&j.Stint), j.Spec.Title())
 	tx.Exec(`INSERT INTO job_specs (job, spec) VALUES ($1, $2)`, j.ID, store.JSON(&j.Spec))
 }
 
@@ -80,26 +79,6 @@ func Find(r store.Reader, user, ref string) (Job, error) {
 
 func errNoJob(ref string) error {
 	return fleet.Refuse(fleet.NotFound, "no job has the id or name %.80q", ref).Try("see the jobs with: ostler job list")
-}
-
-// A Filter picks a page of jobs.
-type Filter struct {
-	State          fleet.State
-	User, Category string
-	Before         int64 // a Seq, or 0 to start from the newest
-	Limit          int
-}
-
-// List returns a page of jobs, newest first.
-func List(r store.Reader, f Filter) ([]Job, error) {
-	var where store.Where
-	where.Equal("state", string(f.State))
-	where.Equal("user_name", f.User)
-	where.Equal("category", f.Category)
-	if f.Before > 0 {
-		where.And("seq < ?", f.Before)
-	}
-	return store.Select(r, fields, fmt.Sprintf("%s%s ORDER BY seq DESC LIMIT %d", selectJobs, &where, f.Limit), where.Args...)
 }
 
 // A Failure counts a job's failed runs that have one label.
