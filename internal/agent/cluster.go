@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -57,5 +58,5 @@ func openCluster(ctx context.Context, opts Options, id *identity) (*kube.Cluster
 	if err != nil {
 		return nil, err
 	}
-	return kube.Open(ctx, kube.Config{Dir: filepath.Join(opts.Dir, "cluster"), Name: id.Name, Role: k.Role, Namespaces: k.Namespaces, Slots: id.Slots, Client: client, Log: opts.Log})
+	return kube.Open(ctx, kube.Config{Dir: filepath.Join(opts.Dir, "cluster"), Name: fmt.Sprintf("%s@%.8s", id.Name, id.CA), Role: k.Role, Namespaces: k.Namespaces, Slots: id.Slots, Client: client, Log: opts.Log})
 }

@@ -202,7 +202,7 @@ func (s *State) Brake(n *Node) string {
 		case m == n:
 		case m.heldByOutcomes():
 			held++
-		case m.Inventory.Runner != n.Inventory.Runner, m.agent == nil && n.agent != nil: // it cannot do n's work
+		case m.Inventory.Runner != n.Inventory.Runner, m.agent == nil && n.agent != nil, m.Facts.ControlPlane != n.Facts.ControlPlane: // it cannot do n's work
 		case m.standing.Phase == "" && len(m.Holds) == 0 && m.Reachable():
 			working++
 		}

@@ -50,7 +50,7 @@ func (n *Node) joinCluster(cluster *Node) {
 // repool must follow any change to whether a member is in service. A silent agent's do not leave the pool.
 func (n *Node) repool(inCluster bool) {
 	n.cluster.pool, n.pooled = n.cluster.pool.Sub(n.pooled), fleet.Resources{}
-	if inCluster && len(n.Holds) == 0 && !n.Facts.NotReady {
+	if inCluster && len(n.Holds) == 0 && !n.Facts.NotReady && !n.Facts.ControlPlane {
 		n.cluster.pool, n.pooled = n.cluster.pool.Add(n.Facts.Capacity), n.Facts.Capacity
 	}
 }
@@ -90,7 +90,7 @@ func (tx *Tx) Heard(agent string, news link.ClusterNews) error {
 
 func (tx *Tx) setMember(cluster *Node, m fleet.Member) {
 	n := cluster.members[m.Name]
-	facts := fleet.Facts{Cluster: cluster.Name, Hostname: m.Name, Platform: m.Platform, Slots: m.Pods, Capacity: m.Capacity, NotReady: m.NotReady}
+	facts := fleet.Facts{Cluster: cluster.Name, Hostname: m.Name, Platform: m.Platform, Slots: m.Pods, Capacity: m.Capacity, NotReady: m.NotReady, ControlPlane: m.ControlPlane}
 	switch {
 	case m.Gone && n != nil:
 		tx.forget(n, "", "it has left cluster "+cluster.Name)
@@ -102,7 +102,7 @@ func (tx *Tx) setMember(cluster *Node, m fleet.Member) {
 			return
 		}
 	case n.Facts != facts:
-		event := fleet.Event{Kind: "node.changed", Message: "its size in Kubernetes has changed"}
+		event := fleet.Event{Kind: "node.changed", Message: "it has changed in Kubernetes"}
 		if m.NotReady && !n.Facts.NotReady {
 			event = fleet.Event{Kind: "node.unreachable", Message: "Kubernetes says that it is not ready"}
 		} else if !m.NotReady && n.Facts.NotReady {

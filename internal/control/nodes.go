@@ -178,6 +178,7 @@ func (tx *Tx) hold(n *Node, h fleet.Hold, actor string) {
 	n.Holds = append(n.Holds, h)
 	if tx.SQL.AddHold(n.Name, h); n.cluster != nil {
 		tx.recordon(n.cluster)
+		tx.reorderUnplaced(n.cluster)
 	}
 	tx.nodeChanged(n, fleet.Event{Kind: "node.down", Actor: actor, Message: h.Reason})
 }

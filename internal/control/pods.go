@@ -57,6 +57,15 @@ func (s *State) excluded(run *fleet.Run) []string {
 	return slices.Compact(all)
 }
 
+// reorderUnplaced tells a cluster's agent of the further members that its waiting pods must keep off.
+func (tx *Tx) reorderUnplaced(cluster *Node) {
+	for _, run := range cluster.Runs() {
+		if run.Node == cluster.Name && !tx.Doubted(run.ID) {
+			tx.order(run)
+		}
+	}
+}
+
 func (s *State) withdrawOffers(run *fleet.Run) {
 	for _, m := range s.offers[run.ID] {
 		delete(m.offered, run.ID)

@@ -1,5 +1,7 @@
 package fleet
 
+import "time"
+
 // A ClusterRole says what the agent of a Kubernetes cluster does there.
 type ClusterRole string
 
@@ -17,6 +19,8 @@ type Member struct {
 	Capacity Resources `json:"capacity,omitzero"`
 	Pods     int       `json:"pods,omitempty"`
 	NotReady bool      `json:"not_ready,omitempty"`
+	// ControlPlane is set if a taint keeps it for that.
+	ControlPlane bool `json:"control_plane,omitempty"`
 	// CordonedBy names whoever has cordoned it, unless that is this agent.
 	CordonedBy string `json:"cordoned_by,omitempty"`
 	// Uncordoned is the id of the hold whose cordon somebody has taken off.
@@ -37,6 +41,8 @@ type PodLaunch struct {
 	Spec      string `json:"spec,omitempty"` // a pod spec as JSON, in place of Image and the command
 	// Asked is the job's own memory request. A retry may have been given more.
 	Asked Bytes `json:"asked,omitempty"`
+	// Patience, unless zero, is how long it may wait for a node, whatever the checks allow.
+	Patience time.Duration `json:"patience,omitempty"`
 	// Exclude are the members that the pod must not go to.
 	Exclude []string `json:"exclude,omitempty"`
 }
@@ -48,6 +54,7 @@ type Return string
 const (
 	Unstarted Return = "unstarted" // a check says so; a task has only so many of these
 	NoRoom    Return = "no-room"   // the cluster was full
+	Withdrawn Return = "withdrawn" // it had no node yet, and could have gone to one that has since been held
 )
 
 // SightedKind is the kind of work of the runs that sightings become.

@@ -41,8 +41,9 @@ type Facts struct {
 	Role       ClusterRole `json:"role,omitempty"`
 	Namespaces string      `json:"namespaces,omitempty"`
 	// Cluster is set for a member of one. Hostname is then its name in Kubernetes.
-	Cluster  string `json:"cluster,omitempty"`
-	NotReady bool   `json:"not_ready,omitempty"`
+	Cluster      string `json:"cluster,omitempty"`
+	NotReady     bool   `json:"not_ready,omitempty"`
+	ControlPlane bool   `json:"control_plane,omitempty"`
 	// Seen is the address that its link comes from. The server fills it in.
 	Seen string `json:"seen,omitempty"`
 }

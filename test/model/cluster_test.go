@@ -128,6 +128,38 @@ func TestABlackHoleInAClusterIsExcluded(t *testing.T) {
 	})
 }
 
+func TestASecondOpinionThatCannotBeHad(t *testing.T) {
+	s := newSite(t, storetest.SQLite(t))
+	c := s.joinCluster("prod", fleet.Executor, "gpu", "plain")
+	j := c.finish(s.submitAsIs(podJob(1)), func(member, run string) fleet.Outcome {
+		if member == "gpu" {
+			return exited(run, 1)
+		}
+		return fleet.Outcome{Failed: true, Returned: fleet.NoRoom, Evidence: fleet.Evidence{Message: "Unable to start pod."}}
+	})
+	if runs := s.runs(j.ID); j.Category != "nonzero_exit" || len(runs) != 2 {
+		t.Errorf("the job failed as %s/%s, with the runs %+v", j.Category, j.Subcategory, runs)
+	}
+}
+
+func TestAControlPlaneIsNoWitness(t *testing.T) {
+	s := newSite(t, storetest.SQLite(t))
+	c := s.joinCluster("prod", fleet.Executor, "worker")
+	s.do(func(tx *control.Tx) error {
+		return tx.Heard(c.id, link.ClusterNews{Members: []fleet.Member{{Name: "plane", Pods: 10, ControlPlane: true}}})
+	})
+	j := c.finish(s.submitAsIs(podJob(1)), func(_, run string) fleet.Outcome { return exited(run, 1) })
+	if runs := s.runs(j.ID); len(runs) != 1 {
+		t.Errorf("the runs are %+v", runs)
+	}
+	s.do(func(tx *control.Tx) error {
+		if n, _ := tx.Node("worker"); !strings.Contains(tx.Brake(n), "last working node") {
+			t.Errorf("the brake says %q", tx.Brake(n))
+		}
+		return nil
+	})
+}
+
 func TestPodsThatDoNotStart(t *testing.T) {
 	for _, tt := range []struct {
 		name     string
@@ -141,6 +173,7 @@ func TestPodsThatDoNotStart(t *testing.T) {
 		{"a full cluster costs nothing", 1, fleet.NoRoom, false, 7, ""},
 		{"maxRetries", 6, fleet.Unstarted, false, 4, "kubernetes.maxRetries"},
 		{"every node", 2, fleet.Unstarted, false, 2, "every node"},
+		{"a pod that is withdrawn has not been tried", 2, fleet.Withdrawn, true, 7, ""},
 		{"fail-fast", 3, fleet.Unstarted, true, 1, "a second time"},
 	} {
 		s := newSite(t, storetest.SQLite(t))

@@ -32,6 +32,12 @@ func deleting(in time.Duration, grace int64) func(*core.Pod) {
 func TestJudge(t *testing.T) {
 	made, now := record{Asked: time.Now(), Made: true}, time.Now()
 	stopping := record{Made: true, Verdict: &fleet.Outcome{Stopped: true}, Judged: now}
+	unplaced := func(p *core.Pod) {
+		p.Spec.NodeName, p.Status = "", core.PodStatus{Phase: core.PodPending, Conditions: []core.PodCondition{{Type: core.PodScheduled, Status: core.ConditionFalse}}}
+	}
+	stuck := func(p *core.Pod) {
+		p.Status.ContainerStatuses = append(p.Status.ContainerStatuses, core.ContainerStatus{Name: "other"})
+	}
 	sidecar := func(p *core.Pod) {
 		p.Status.InitContainerStatuses = []core.ContainerStatus{{Name: "proxy", State: core.ContainerState{Terminated: &core.ContainerStateTerminated{ExitCode: 137}}}}
 	}
@@ -53,6 +59,11 @@ func TestJudge(t *testing.T) {
 		{"deleted by force", made, view{pod: podWith(running()), gone: true}, "externally-deleted"},
 		{"within its grace", made, view{pod: podWith(running(), deleting(-time.Second, 30))}, "wait"},
 		{"beyond it", made, view{pod: podWith(running(), deleting(-time.Hour, 30))}, "stuck-terminating"},
+		{"unplaced", made, view{pod: podWith(unplaced)}, "wait"},
+		{"unplaced when a node is held", made, view{pod: podWith(unplaced), outdated: true}, "delete"},
+		{"running when a node is held", made, view{pod: podWith(running()), outdated: true}, "wait"},
+		{"a second opinion finds no node", record{Made: true, Launch: fleet.Launch{Pod: &fleet.PodLaunch{Patience: time.Second}}}, view{pod: podWith(unplaced)}, "delete"},
+		{"given up beside a container that runs", record{Made: true, Verdict: &fleet.Outcome{Failed: true}}, view{pod: podWith(running(), stuck), gone: true}, "failed"},
 		{"ordered to stop", made, view{pod: podWith(running()), stopped: true}, "delete"},
 		{"its deletion was not heard", stopping, view{pod: podWith(running())}, "delete"},
 		{"it has stopped", stopping, view{pod: podWith(exited(143)), gone: true}, "cancelled"},
@@ -154,6 +165,9 @@ func TestSights(t *testing.T) {
 			podWith(looping(0, crash, none)), podWith(looping(0, backingOff, crash)), podWith(looping(1, up, crash), ready(time.Second)),
 			podWith(looping(1, crash, crash)), podWith(looping(1, backingOff, crash)), podWith(looping(2, up, crash)),
 		}, "[failed failed]"},
+		{"its sidecar is stopped", []*core.Pod{podWith(exited(0), func(p *core.Pod) {
+			p.Spec.RestartPolicy, p.Status.Phase, p.Status.InitContainerStatuses = core.RestartPolicyOnFailure, core.PodRunning, []core.ContainerStatus{{State: crash}}
+		})}, "[]"},
 		{"it stays up", []*core.Pod{podWith(looping(0, up, none), ready(time.Hour))}, "[succeeded]"},
 	} {
 		var ids []string

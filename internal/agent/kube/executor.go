@@ -31,12 +31,13 @@ type executor struct {
 // A run is guarded by the cluster's lock. Only its own task changes its record.
 type run struct {
 	record
-	pod     *core.Pod // as in a view
-	since   time.Time
-	stopped bool
-	acked   fleet.Action
-	surplus bool // too many pods are kept, and this is among the oldest
-	log     *transcript
+	pod      *core.Pod // as in a view
+	since    time.Time
+	stopped  bool
+	outdated bool
+	acked    fleet.Action
+	surplus  bool // too many pods are kept, and this is among the oldest
+	log      *transcript
 }
 
 func newExecutor(c *Cluster) (*executor, error) {
@@ -102,6 +103,10 @@ func (e *executor) apply(orders link.Orders) {
 			pod := made(&a.Launch.Pod)
 			e.runs[a.Run] = &run{record: record{Run: a.Run, Launch: a.Launch, Origin: a.Origin, Namespace: cmp.Or(pod.Namespace, e.Namespaces[0])}}
 			e.touch(e.runs[a.Run])
+		} else if r := e.runs[a.Run]; r != nil && r.Launch.Pod != nil && a.Launch.Pod != nil &&
+			slices.ContainsFunc(a.Launch.Pod.Exclude, func(node string) bool { return !slices.Contains(r.Launch.Pod.Exclude, node) }) {
+			r.outdated = true
+			e.touch(r)
 		}
 	}
 	for _, stop := range orders.Stop {

@@ -70,7 +70,8 @@ func (j journal) load() (records []record, err error) {
 			err = json.Unmarshal(text, &r)
 		}
 		if err != nil {
-			return nil, fleet.Refuse(fleet.Invalid, "cannot read %s: %s", j.path(run), err).Try("remove the folder %s, which gives up the cluster's open runs", j)
+			return nil, fleet.Refuse(fleet.Invalid, "cannot read %s: %s", j.path(run), err).
+				Try("give up its runs: remove the folder %s, and in each of the agent's namespaces run: kubectl delete pods -l %s", j, agentLabel)
 		}
 		records = append(records, r)
 	}

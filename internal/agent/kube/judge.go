@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,11 +24,12 @@ const (
 // A view is all that is known of a run's pod at one moment.
 type view struct {
 	// pod is the latest that has been seen, or the first in which it had ended by itself. It is nil if none has been.
-	pod     *core.Pod
-	since   time.Time // when that was
-	gone    bool      // Kubernetes does not have it
-	events  []fleet.PodEvent
-	stopped bool // the server has ordered the run to stop
+	pod      *core.Pod
+	since    time.Time // when that was
+	gone     bool      // Kubernetes does not have it
+	events   []fleet.PodEvent
+	stopped  bool // the server has ordered the run to stop
+	outdated bool // the server has since excluded further nodes
 }
 
 // A ruling is the next thing to do about an open run. It has at most one of its first three.
@@ -76,10 +78,33 @@ func judge(r *record, v view, settings link.Kubernetes, checks *podcheck.Checks,
 		return overdue
 	}
 	verdict, recheck := checkPending(p, v.events, checks, now)
-	if recheck.IsZero() || !overdue.recheck.IsZero() && overdue.recheck.Before(recheck) {
-		recheck = overdue.recheck
+	unplaced := judgeUnplaced(r, v, now)
+	return ruling{verdict: cmp.Or(verdict, unplaced.outcome), recheck: soonest(recheck, overdue.recheck, unplaced.recheck)}
+}
+
+func soonest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if first.IsZero() || !t.IsZero() && t.Before(first) {
+			first = t
+		}
 	}
-	return ruling{verdict: verdict, recheck: recheck}
+	return first
+}
+
+// judgeUnplaced gives up a pod that the scheduler has found no node for, sooner than the checks would.
+func judgeUnplaced(r *record, v view, now time.Time) ruling {
+	returned := func(why fleet.Return, message string) *fleet.Outcome {
+		return &fleet.Outcome{Failed: true, Returned: why, Evidence: fleet.Evidence{Message: "Unable to start pod. " + message, Events: v.events}}
+	}
+	refused := func(c core.PodCondition) bool { return c.Type == core.PodScheduled && c.Status == core.ConditionFalse }
+	switch p := v.pod; {
+	case p.Spec.NodeName != "" || !slices.ContainsFunc(p.Status.Conditions, refused):
+	case v.outdated: // a pod's exclusions cannot be changed
+		return ruling{outcome: returned(fleet.Withdrawn, "It was waiting for a node when one that it could have gone to was held.")}
+	case r.Launch.Pod != nil && r.Launch.Pod.Patience > 0:
+		return after(r.Asked.Add(r.Launch.Pod.Patience), now, returned(fleet.NoRoom, "No other node took it in time."))
+	}
+	return ruling{}
 }
 
 // after rules that a run ends so once a time has come.
@@ -133,7 +158,7 @@ func judgeEnd(v view, checks *podcheck.Checks, now time.Time) ruling {
 // judgeDeletion follows a pod that the executor is deleting.
 func judgeDeletion(r *record, v view, stuckAfter time.Duration, now time.Time) ruling {
 	verdict := r.Verdict
-	if verdict.Failed && v.pod != nil && !startOf(v.pod.Status.ContainerStatuses).IsZero() {
+	if verdict.Failed && v.pod != nil && allStarted(v.pod) {
 		// It cannot be run again as one that has never started.
 		verdict = internal(fleet.IssueHandlerError, "The pod started while it was being deleted for this: %s", verdict.Evidence.Message)
 	}

@@ -37,7 +37,7 @@ const (
 // A Config says how to open a cluster.
 type Config struct {
 	Dir        string
-	Name       string
+	Name       string // marks its cordons, so no other site's agent may have it
 	Role       fleet.ClusterRole
 	Namespaces []string // of the executor's pods. Probes go to the first.
 	Slots      int      // 0 for one for each of the cluster's cores

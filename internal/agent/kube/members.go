@@ -48,7 +48,10 @@ func memberOf(n *core.Node, agent string) fleet.Member {
 		Name: n.Name, Platform: strings.Trim(info.OperatingSystem+"/"+info.Architecture, "/"), Pods: int(has.Pods().Value()),
 		Capacity:   fleet.Resources{CPU: fleet.CPU(has.Cpu().MilliValue()), Memory: fleet.Bytes(has.Memory().Value())},
 		CordonedBy: cordonedBy(n, agent),
-		NotReady:   !slices.ContainsFunc(n.Status.Conditions, func(c core.NodeCondition) bool { return c.Type == core.NodeReady && c.Status == core.ConditionTrue }),
+		ControlPlane: slices.ContainsFunc(n.Spec.Taints, func(t core.Taint) bool {
+			return t.Effect != core.TaintEffectPreferNoSchedule && (t.Key == "node-role.kubernetes.io/control-plane" || t.Key == "node-role.kubernetes.io/master")
+		}),
+		NotReady: !slices.ContainsFunc(n.Status.Conditions, func(c core.NodeCondition) bool { return c.Type == core.NodeReady && c.Status == core.ConditionTrue }),
 	}
 	if !n.Spec.Unschedulable && n.Annotations[byNote] == agent {
 		m.Uncordoned = n.Annotations[holdNote]

@@ -55,6 +55,8 @@ func sights(p *core.Pod, events []fleet.PodEvent, checks *podcheck.Checks, stead
 		o.Ended = cmp.Or(o.Ended, parsed.View.Changed())
 		add("end", o)
 		return all, recheck
+	} else if windingDown(p) {
+		return nil, recheck
 	}
 	for _, c := range statuses(p) {
 		if end, restarts := lastCrash(c, p.Spec.RestartPolicy); end != nil {

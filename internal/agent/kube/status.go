@@ -44,6 +44,21 @@ func startOf(containers []core.ContainerStatus) (first time.Time) {
 	return first
 }
 
+// allStarted reports whether each of a pod's regular containers has. Some may run while another cannot.
+func allStarted(p *core.Pod) bool {
+	all := p.Status.ContainerStatuses
+	return len(all) > 0 && !slices.ContainsFunc(all, func(c core.ContainerStatus) bool { return startOf([]core.ContainerStatus{c}).IsZero() })
+}
+
+// windingDown reports whether a pod's regular containers have all succeeded for good, so that its sidecars are being stopped.
+func windingDown(p *core.Pod) bool {
+	all := p.Status.ContainerStatuses
+	return p.Spec.RestartPolicy != core.RestartPolicyAlways && len(all) > 0 &&
+		!slices.ContainsFunc(all, func(c core.ContainerStatus) bool {
+			return c.State.Terminated == nil || c.State.Terminated.ExitCode != 0
+		})
+}
+
 // finishOf returns when a pod's last container finished, or zero if none has.
 func finishOf(p *core.Pod) (last time.Time) {
 	for _, c := range statuses(p) {

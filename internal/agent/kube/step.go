@@ -20,6 +20,13 @@ import (
 // logTries is how often an ended pod's log is asked for, before its outcome goes without it.
 const logTries = 3
 
+const (
+	// firstRotation is about the soonest that a kubelet drops the start of a long log.
+	firstRotation = 3 * time.Second
+	// rolesLag is how long an API server that has just started may refuse what the roles allow.
+	rolesLag = 30 * time.Second
+)
+
 // A step is one turn at a run's task, which makes its calls without the cluster's lock.
 type step struct {
 	*executor
@@ -75,7 +82,7 @@ func (s *step) advance(ctx context.Context) error {
 	if pod != nil {
 		s.run.see(pod)
 	}
-	v := view{pod: s.run.pod, since: s.run.since, gone: pod == nil, stopped: s.run.stopped}
+	v := view{pod: s.run.pod, since: s.run.since, gone: pod == nil, stopped: s.run.stopped, outdated: s.run.outdated}
 	s.mu.Unlock()
 	v.events = s.cache.eventsOf(s.next.key(), v.pod)
 	r, now := &s.next, time.Now()
@@ -99,10 +106,17 @@ func (s *step) advance(ctx context.Context) error {
 	case rule.verdict != nil:
 		return s.delete(ctx, rule.verdict, pod)
 	}
+	if pod == nil {
+		return nil
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if log := s.run.log; log != nil || pod != nil && pod.DeletionTimestamp != nil { // somebody is reading, or its log is about to go
+	started := startOf(pod.Status.ContainerStatuses)
+	switch rotates := started.Add(firstRotation); {
+	case s.run.log != nil, pod.DeletionTimestamp != nil, !started.IsZero() && !now.Before(rotates): // somebody is reading, or the log may soon go
 		s.follow(s.run)
+	case !started.IsZero():
+		s.remind(s.task(), rotates)
 	}
 	return nil
 }
@@ -125,7 +139,7 @@ func (s *step) create(ctx context.Context) error {
 			r.Made = true
 			s.remind(s.task(), time.Now().Add(longestPause))
 			return s.commit()
-		case !isRefusal(err):
+		case !isRefusal(err), strings.Contains(err.Error(), "cannot create resource") && time.Since(r.Asked) < rolesLag:
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 // A transcript copies a pod's log to the agent's folder, where it outlasts the pod. A stream
-// costs the API server and the kubelet, so a live pod's is followed only once somebody reads it.
+// costs the API server and the kubelet, so a live pod's is followed only once somebody reads it, or it has run a while.
 type transcript struct {
 	client Client
 	dir    string

@@ -11,7 +11,8 @@ import (
 // node is, but only to learn whether the cluster has one that will do, and which to exclude.
 
 func (n Node) servesPod(d Demand) bool {
-	return d.Pod && n.Cluster != nil && n.Cluster.Facts.Role == fleet.Executor && (d.Cluster == "" || d.Cluster == n.Cluster.Name) &&
+	return d.Pod && n.Cluster != nil && n.Cluster.Facts.Role == fleet.Executor && (n.Of == nil || !n.Of.Facts.ControlPlane) &&
+		(d.Cluster == "" || d.Cluster == n.Cluster.Name) &&
 		(d.Namespace == "" || slices.Contains(strings.Fields(n.Cluster.Facts.Namespaces), d.Namespace))
 }
 

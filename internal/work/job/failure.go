@@ -32,7 +32,7 @@ func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
 		return tx.Elsewhere(d)
 	}
 	if last.Returned != "" && !j.Cancelling && last.Label.Category != fleet.CategoryInternal {
-		plan, exceeded := retry.Startup(runs, retry.StartupTerms{MaxRetries: tx.Site().Kubernetes.MaxRetries, FailFast: !j.mayRetry(tx.State),
+		plan, exceeded := retry.Startup(runs, retry.StartupTerms{MaxRetries: tx.Site().Kubernetes.MaxRetries, FailFast: !j.mayRetry(tx.State), Placed: tx.Machine(&last) != nil,
 			Elsewhere: func(avoid []string) bool { return elsewhere(last.Request, avoid) }})
 		return plan, exceeded + "\n" + last.Message
 	} else if !j.mayRetry(tx.State) || last.Returned != "" {
@@ -68,6 +68,10 @@ func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
 		return // the commit has failed
 	}
 	last := &runs[len(runs)-1]
+	if last.Cause == fleet.SecondOpinion && last.Returned != "" && len(runs) > 1 { // none could be had, so the first failure stands
+		j.fail(tx, runs[:len(runs)-1])
+		return
+	}
 	plan, message := j.plan(tx, runs)
 	if plan.Cause != "" {
 		tx.Reblame(runs, false)

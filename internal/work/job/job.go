@@ -88,7 +88,7 @@ func workload(owner string, command []string) fleet.Workload {
 }
 
 // launch says how one of the job's runs is started.
-func (j *Job) launch(run *fleet.Run) fleet.Launch {
+func (j *Job) launch(run *fleet.Run, patience time.Duration) fleet.Launch {
 	env := append(fleet.Environ(j.Spec.Env),
 		"OSTLER_JOB="+j.ID,
 		"OSTLER_TASK="+strconv.Itoa(run.Task),
@@ -97,6 +97,9 @@ func (j *Job) launch(run *fleet.Run) fleet.Launch {
 	launch := fleet.Launch{Command: j.Spec.Command, Env: env, Workdir: j.Spec.Workdir, Request: run.Request, Timeout: j.Spec.Timeout}
 	if p := j.Spec.Pod; p != nil {
 		launch.Pod = &fleet.PodLaunch{Namespace: p.Namespace, Image: p.Image, Spec: p.Spec, Asked: j.Spec.Request.Memory}
+		if run.Cause == fleet.SecondOpinion { // its selectors may leave it no other node
+			launch.Pod.Patience = patience
+		}
 	}
 	return launch
 }

@@ -127,8 +127,8 @@ func (j *liveJob) track(run *fleet.Run) *fleet.Run {
 }
 
 // Launch implements control.Tasker.
-func (b *book) Launch(_ *control.State, run *fleet.Run) fleet.Launch {
-	return b.jobs[run.Work].launch(run)
+func (b *book) Launch(s *control.State, run *fleet.Run) fleet.Launch {
+	return b.jobs[run.Work].launch(run, s.Site().Retry.Patience)
 }
 
 // Workload implements control.Tasker.

@@ -23,6 +23,7 @@ func (j *liveJob) hear(run *fleet.Run) {
 		j.opinions.asked--
 	}
 	switch elsewhere := run.Cause == fleet.SecondOpinion || run.Cause == fleet.GivenBack; {
+	case run.Returned != "":
 	case run.State == fleet.Succeeded && elsewhere:
 		j.FailedOpinions, j.opinions.helpful = 0, true
 	case run.State == fleet.Succeeded && j.failsEverywhere():

@@ -82,7 +82,7 @@ func (j *liveJob) steps(tx *control.Tx, l *lease.Lease) (steps []control.Step) {
 		}
 	}
 	add := func(stage int, name string, command []string) {
-		launch := j.launch(&fleet.Run{Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
+		launch := j.launch(&fleet.Run{Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request}, 0)
 		launch.Command, launch.Env = command, append(launch.Env, "OSTLER_LEASE="+l.ID)
 		step := machine.Against(lab, name, launch, workload(j.User, command), nodes)
 		step.Stage = stage
