@@ -91,6 +91,8 @@ type Run struct {
 	Rule        string `json:"rule,omitempty" doc:"The rule that gave the category."`
 	Scratch     string `json:"scratch,omitempty" doc:"The folder on its node that a failed run left, until retention removes it."`
 
+	OutputBytes int64 `json:"output_bytes,omitempty" doc:"How much it printed, once it has ended."`
+
 	AssignedAt time.Time `json:"assigned_at"`
 	StartedAt  time.Time `json:"started_at,omitzero" doc:"By the node's clock, and known once the run has ended."`
 	EndedAt    time.Time `json:"ended_at,omitzero"`
@@ -113,6 +115,7 @@ type Failure struct {
 	Nodes       int    `json:"nodes" doc:"How many nodes they were on."`
 	Node        string `json:"node" doc:"One of those."`
 	Task        int    `json:"task" doc:"One task that failed so."`
+	Run         string `json:"run" doc:"That task's latest such run."`
 	Message     string `json:"message" doc:"That task's message."`
 }
 

@@ -26,6 +26,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/server/api"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
+	"github.com/ostler-fleet/ostler/internal/server/web"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
@@ -69,6 +70,7 @@ type Server struct {
 	blobs     *blob.Folder
 	endpoint  endpoint
 	port      string
+	site      string // its id
 
 	tasks   *errgroup.Group
 	stop    context.CancelFunc
@@ -171,6 +173,7 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 	s.tasks.Go(func() error { return s.writer.Run(ctx) })
 	return s.writer.Do(ctx, func(tx *control.Tx) (err error) {
 		tx.Emit(fleet.Event{Kind: "server.started", Message: fmt.Sprintf("term %d began", tx.Stamp().Term)})
+		s.site = tx.Stamp().Site
 		service.Restarted(tx)
 		s.authority, err = auth.LoadAuthority(tx.SQL, tx.Now)
 		return err
@@ -180,11 +183,13 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 func (s *Server) serve(ctx context.Context, l net.Listener) {
 	links := hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log)
 	links.Own, links.Blobs = s.endpoint.outside(), s.blobs
-	web := &http.Server{
-		Handler: api.New(api.Site{
-			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links,
-			Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: s.opts.Log,
-		}),
+	native := api.New(api.Site{
+		DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links,
+		Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: s.opts.Log,
+	})
+	dashboard := web.New(web.Site{ID: s.site, DB: s.db, Writer: s.writer, API: native, Log: s.opts.Log})
+	port := &http.Server{
+		Handler:           onlyByName(s.endpoint.hosts, native, dashboard),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -192,7 +197,7 @@ func (s *Server) serve(ctx context.Context, l net.Listener) {
 		ErrorLog:          slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelDebug),
 	}
 	s.tasks.Go(func() error {
-		if err := web.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		if err := port.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil
@@ -200,7 +205,7 @@ func (s *Server) serve(ctx context.Context, l net.Listener) {
 	s.tasks.Go(func() error {
 		<-ctx.Done()
 		// A reply that is cut off is sent again under its idempotency key, so there is nothing to wait for.
-		return web.Close()
+		return port.Close()
 	})
 }
 

@@ -59,7 +59,7 @@ type handler struct {
 }
 
 // New returns the handler of all of a server's routes.
-func New(site Site) http.Handler {
+func New(site Site) Handler {
 	h := &handler{Site: site, mux: http.NewServeMux()}
 	h.api = humago.NewWithPrefix(h.mux, api.Prefix, huma.Config{
 		OpenAPI: &huma.OpenAPI{
@@ -96,7 +96,7 @@ func New(site Site) http.Handler {
 	h.tokenRoutes()
 	h.backupRoutes()
 	h.restoreRoutes()
-	return h
+	return Handler{h}
 }
 
 // A caller is whoever made a request.
@@ -143,21 +143,11 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-type tokenKey struct{}
-
-// As returns a context in which a request from within the process is that token's, with no secret to show.
-func As(ctx context.Context, token fleet.Token) context.Context {
-	return context.WithValue(ctx, tokenKey{}, token)
-}
-
 func (h *handler) authenticate(r *http.Request) (c caller, err error) {
 	if token, vouched := r.Context().Value(tokenKey{}).(fleet.Token); vouched {
 		return caller{Token: token, key: r.Header.Get(api.IdempotencyKey)}, nil
 	}
-	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		c.bearer = strings.TrimSpace(secret)
-	}
-	c.key = r.Header.Get(api.IdempotencyKey)
+	c.bearer, c.key = auth.Bearer(r), r.Header.Get(api.IdempotencyKey)
 	err = h.DB.Read(r.Context(), func(db store.Reader) error {
 		c.Token, err = auth.Authenticate(db, c.bearer, time.Now())
 		return err

@@ -73,7 +73,7 @@ func presentRun(r fleet.Run) api.Run {
 	shown := api.Run{
 		ID: r.ID, Job: r.Work, Task: r.Task, Attempt: r.Attempt, Cause: string(r.Cause), Node: r.Node, State: api.State(r.State),
 		Pod: r.Pod, Returned: string(r.Returned), Step: r.Step, Targets: r.Targets, Archived: r.Archive != "",
-		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch,
+		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch, OutputBytes: r.OutputSize,
 		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), BlamedBy: string(r.BlamedBy), Rule: r.Label.Rule,
 		AssignedAt: r.Assigned, StartedAt: r.Started, EndedAt: r.Ended,
 	}
@@ -89,7 +89,7 @@ func presentRun(r fleet.Run) api.Run {
 }
 
 func presentFailure(f job.Failure) api.Failure {
-	return api.Failure{Category: f.Category, Subcategory: f.Subcategory, Hint: f.Hint, Blame: string(f.Blame), Runs: f.Runs, Tasks: f.Tasks, Nodes: f.Nodes, Node: f.Node, Task: f.Task, Message: f.Message}
+	return api.Failure{Category: f.Category, Subcategory: f.Subcategory, Hint: f.Hint, Blame: string(f.Blame), Runs: f.Runs, Tasks: f.Tasks, Nodes: f.Nodes, Node: f.Node, Task: f.Task, Run: f.Run, Message: f.Message}
 }
 
 func presentToken(t fleet.Token) api.Token {

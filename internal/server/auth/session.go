@@ -44,10 +44,15 @@ func Redeem(tx *control.Tx, code string) (secret string, err error) {
 		return "", err
 	}
 	tx.SQL.DeleteSession(Hash(code))
+	return SignIn(tx, token), nil
+}
+
+// SignIn returns the secret of a new session.
+func SignIn(tx *control.Tx, token fleet.Token) (secret string) {
 	secret = rand.Text()
 	tx.SQL.AddSession(store.Session{Hash: Hash(secret), Expires: tx.Now.Add(SessionLife)}, token.ID)
 	tx.Emit(fleet.Event{Kind: "user.signed-in", Actor: token.Name, Message: "signed in to the dashboard, with " + describe(token)})
-	return secret, nil
+	return secret
 }
 
 // SignOut ends a session.

@@ -3,6 +3,7 @@ package auth
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,14 @@ const JoinTokenLife = 24 * time.Hour
 
 // Hash is what is stored of a secret. Secrets are random, so it need not be slow.
 func Hash(secret string) string { return link.Fingerprint([]byte(secret)) }
+
+// Bearer returns the secret that a request shows, or "".
+func Bearer(r *http.Request) string {
+	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(secret)
+	}
+	return ""
+}
 
 // Authenticate returns the token that has the given secret, or a refusal.
 func Authenticate(r store.Reader, secret string, now time.Time) (fleet.Token, error) {
