@@ -1,6 +1,7 @@
 package suggest
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -60,7 +61,9 @@ func clueOf(e fleet.Evidence) clue {
 			return from
 		}
 	}
-	return clue{source: exitCode, line: fmt.Sprintf("exit code %d, and no message", c.ExitCode), code: c.ExitCode}
+	said := strings.TrimSpace(cmp.Or(c.Message, e.Message, string(e.Output)))
+	said = cmp.Or(said[strings.LastIndexByte(said, '\n')+1:], fmt.Sprintf("exit code %d, and no message", c.ExitCode))
+	return clue{source: exitCode, line: said, code: c.ExitCode}
 }
 
 // telling returns a text's last line that reads like an error, or else its last that has words.

@@ -10,7 +10,7 @@ import (
 )
 
 // No index serves a search or a sort, so these bound them: to the newest jobs, and to the newest that match.
-const Searched, Sorted = 50_000, 10_000
+const searched, sorted = 50_000, 10_000
 
 // A Filter picks a page of jobs.
 type Filter struct {
@@ -45,7 +45,7 @@ func (f Filter) where() (where store.Where) {
 	if f.Search != "" {
 		literal := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(f.Search)
 		where.And(`seq >= (SELECT MIN(seq) FROM (SELECT seq FROM jobs ORDER BY seq DESC LIMIT ?) AS searched) AND (LOWER(title) LIKE LOWER(?) ESCAPE '!' OR id LIKE ? ESCAPE '!')`,
-			Searched, "%"+literal+"%", literal+"%")
+			searched, "%"+literal+"%", literal+"%")
 	}
 	return where
 }
@@ -74,7 +74,7 @@ func List(r store.Reader, f Filter) (jobs []Job, next int64, err error) {
 	order := fmt.Sprintf("CASE WHEN CAST(%[1]s AS TEXT) IN ('', '0') THEN 1 ELSE 0 END, %[1]s %[2]s, seq DESC", column, direction)
 	jobs, err = store.Select(r, fields, fmt.Sprintf(`%s WHERE seq IN (SELECT seq FROM (
 			SELECT seq, title, user_name, state, category, subcategory, started_at, ended_at FROM jobs%s ORDER BY seq DESC LIMIT %d
-		) AS newest ORDER BY %s LIMIT %d OFFSET %d) ORDER BY %[4]s`, selectJobs, &where, Sorted, order, f.Limit, max(f.Cursor, 0)), where.Args...)
+		) AS newest ORDER BY %s LIMIT %d OFFSET %d) ORDER BY %[4]s`, selectJobs, &where, sorted, order, f.Limit, max(f.Cursor, 0)), where.Args...)
 	if len(jobs) == f.Limit {
 		next = f.Cursor + int64(f.Limit)
 	}
