@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
-	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 func (a *app) workloadCommand() *cobra.Command {
@@ -44,8 +42,8 @@ func writePodFailures(w io.Writer, runs []api.Run) {
 		t.row(r.Pod, r.Node, moment(r.EndedAt), categoryName(r.Category, r.Subcategory), r.Blame)
 	}
 	t.end()
-	fmt.Fprintln(w)
-	t = newTable(w)
-	t.field("Latest", fleet.WithHint(strings.TrimSpace(runs[0].Message), runs[0].Hint))
-	t.end()
+	if latest := runs[0]; latest.Message+latest.Hint != "" {
+		fmt.Fprintln(w, "\nLatest:")
+		writeMessage(w, "  ", latest.Message, latest.Hint)
+	}
 }
