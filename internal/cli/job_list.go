@@ -15,6 +15,11 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
+var (
+	jobStates = []string{string(api.Queued), string(api.Running), string(api.Succeeded), string(api.Failed), string(api.Cancelled)}
+	jobOrders = []string{"name", "user", "state", "category", "subcategory", "submitted", "duration"}
+)
+
 func (a *app) jobListCommand() *cobra.Command {
 	var filter client.JobFilter
 	var withRuns bool
@@ -22,10 +27,10 @@ func (a *app) jobListCommand() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List jobs, newest first",
-		Example: "  ostler job list --state failed --category oom",
+		Example: "  ostler job list --state failed --category oom\n  ostler job list --search nightly --sort -duration\n  ostler job list --watch",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
-			if states := []api.State{"", api.Queued, api.Running, api.Succeeded, api.Failed, api.Cancelled}; !slices.Contains(states, filter.State) {
+			if filter.State != "" && !slices.Contains(jobStates, string(filter.State)) {
 				return fleet.Refuse(fleet.Invalid, "unknown state %q", filter.State).Try("use queued, running, succeeded, failed or cancelled")
 			}
 			jobs, err := client.Collect(c.Jobs(ctx, filter))
@@ -42,6 +47,9 @@ func (a *app) jobListCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs that are queued, running, succeeded, failed or cancelled")
 	cmd.Flags().StringVar(&filter.User, "user", "", "only this user's jobs")
 	cmd.Flags().StringVar(&filter.Category, "category", "", "only jobs whose last failure has this category")
+	cmd.Flags().StringVar(&filter.Subcategory, "subcategory", "", "only jobs whose last failure has this subcategory")
+	cmd.Flags().StringVar(&filter.Search, "search", "", "only jobs with this `text` in their title, or at the start of their id")
+	cmd.Flags().StringVar(&filter.Sort, "sort", "", "the `order`: "+strings.Join(jobOrders, ", ")+"; a - before it reverses it")
 	cmd.Flags().BoolVar(&withRuns, "runs", false, "show each job with all its runs, which as JSON is what ostler audit reads")
 	return cmd
 }
@@ -74,10 +82,7 @@ func limitFlag(cmd *cobra.Command, limit *int, things string) {
 func writeJobs(w io.Writer, jobs []api.Job) {
 	t := newTable(w, "JOB", "NAME", "USER", "STATE", "SUCCEEDED", "CATEGORY", "SUBMITTED", "WAITING")
 	for _, j := range jobs {
-		name := j.Name
-		if name == "" {
-			name = cmp.Or(shellWords(j.Spec.Command), j.Spec.Playbook)
-		}
+		name := cmp.Or(j.Title, j.Name, shellWords(j.Spec.Command)) // an older server gives no title
 		t.row(fleet.ShortID(j.ID), clip(name, 40), j.User, string(j.State), fmt.Sprintf("%d/%d", j.Tasks.Succeeded, j.Tasks.Total),
 			categoryName(j.Category, j.Subcategory), moment(j.SubmittedAt), j.Waiting)
 	}
