@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/agent"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -26,6 +27,8 @@ type app struct {
 	stdout, stderr io.Writer
 	format         format
 	hooks          agent.Hooks
+	// captor is the client of the watch or the completion that is running a command, if one is.
+	captor *client.Client
 }
 
 // Main runs the command that the process's arguments name, and returns its exit status.
@@ -84,7 +87,7 @@ func (a *app) report(err error) {
 
 // notef prints a line of progress or advice.
 func (a *app) notef(format string, args ...any) {
-	fmt.Fprintln(a.stderr, block(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.stderr, screenOf(a.stderr).labelled(block(fmt.Sprintf(format, args...))))
 }
 
 // usagef refuses a command line, and points to the command's help.

@@ -25,6 +25,9 @@ func (a *app) connect() (*client.Client, error) {
 // online makes a command's body of one that needs the server.
 func (a *app) online(run func(ctx context.Context, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		if a.captor != nil {
+			return run(cmd.Context(), a.captor, args)
+		}
 		c, err := a.connect()
 		if err != nil {
 			return err

@@ -97,7 +97,8 @@ func (a *app) printEvent(e api.Event) error {
 		return a.printRecord(e)
 	}
 	about := strings.Join(strings.Fields(workOf(e.Job, e.Service+e.VM)+" "+e.Node+" "+e.Actor), " ")
-	_, err := fmt.Fprintf(a.stdout, "%s  %-16s  %-14s  %s\n", moment(e.At), line(e.Kind), line(about), line(eventText(e)))
+	kind := screenOf(a.stdout).state(fmt.Sprintf("%-16s", e.Kind))
+	_, err := fmt.Fprintf(a.stdout, "%s  %s  %-14s  %s\n", moment(e.At), kind, line(about), line(eventText(e)))
 	return err
 }
 

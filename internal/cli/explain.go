@@ -171,13 +171,13 @@ func (e explanation) write(w io.Writer) {
 	case e.Reason != "":
 		state = "would be marked down"
 	}
-	fmt.Fprintf(w, "%s %s: %s\n", line(e.Name), state, line(e.label()))
+	fmt.Fprintf(w, "%s %s: %s\n", line(e.Name), screenOf(w).state(state), line(e.label()))
 
 	field := func(name, text string) {
-		prefix := fmt.Sprintf("  %-9s", name+":")
+		prefix := "  " + screenOf(w).labelled(fmt.Sprintf("%-9s", name+":"))
 		for l := range strings.Lines(strings.TrimSpace(text)) {
 			indent(w, prefix, l)
-			prefix = strings.Repeat(" ", len(prefix))
+			prefix = strings.Repeat(" ", columnsOf(prefix))
 		}
 	}
 	field("message", abridge(e.Message))

@@ -253,7 +253,9 @@ func (a *app) printNodeState(n api.Node, err error) error {
 	if err != nil {
 		return err
 	}
-	return a.print(n, func(w io.Writer) { fmt.Fprintf(w, "node %s is %s%s\n", n.Name, n.State, line(because(trouble(n)))) })
+	return a.print(n, func(w io.Writer) {
+		fmt.Fprintf(w, "node %s is %s%s\n", n.Name, screenOf(w).state(n.State), line(because(trouble(n))))
+	})
 }
 
 func (a *app) nodeRemoveCommand() *cobra.Command {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
 
@@ -38,15 +37,18 @@ func (f *format) Set(s string) error {
 
 // print writes a command's result: value for programs, or what forPeople writes.
 func (a *app) print(value any, forPeople func(w io.Writer)) error {
-	var out bytes.Buffer
+	if a.captor != nil && a.format != formatTable {
+		return a.printRecord(value)
+	}
+	out := pageFor(a.stdout)
 	var err error
 	switch a.format {
 	case formatJSON:
-		err = writeJSON(&out, value, "  ")
+		err = writeJSON(out, value, "  ")
 	case formatYAML:
-		err = writeYAML(&out, value)
+		err = writeYAML(out, value)
 	default:
-		forPeople(&out)
+		forPeople(out)
 	}
 	if err != nil {
 		return err
@@ -107,40 +109,6 @@ func yamlNode(dec *json.Decoder) (*yaml.Node, error) {
 	}
 	return node, err
 }
-
-// A table lines up rows of text, whoever wrote the text.
-type table struct{ w *tabwriter.Writer }
-
-// newTable starts a table, with a header row if one is given.
-func newTable(w io.Writer, header ...string) table {
-	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
-	if len(header) > 0 {
-		t.row(header...)
-	}
-	return t
-}
-
-// row adds a row. An empty cell shows as "-", so that awk finds its columns.
-func (t table) row(cells ...string) {
-	safe := make([]string, len(cells))
-	for i, cell := range cells {
-		safe[i] = line(cell)
-		if cell == "" {
-			safe[i] = "-"
-		}
-	}
-	fmt.Fprintln(t.w, strings.Join(safe, "\t"))
-}
-
-// field adds a row of a name and its value, unless the value is empty.
-func (t table) field(name, value string) {
-	if value != "" {
-		t.row(name+":", value)
-	}
-}
-
-// end writes the table out. An error shows when print writes the buffer.
-func (t table) end() { _ = t.w.Flush() }
 
 // line makes text safe for one line of a terminal: control characters, invalid
 // bytes and marks that reorder text are shown as escapes.

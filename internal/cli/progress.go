@@ -4,11 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
@@ -58,13 +55,7 @@ type meter struct {
 	gap   time.Duration
 }
 
-func newMeter(w io.Writer) *meter {
-	m := &meter{w: w}
-	if f, ok := w.(*os.File); ok {
-		m.width, _, _ = term.GetSize(int(f.Fd()))
-	}
-	return m
-}
+func newMeter(w io.Writer) *meter { return &meter{w: w, width: screenOf(w).width} }
 
 func (m *meter) show(jobs []api.Job, now time.Time) {
 	var sum api.Tasks

@@ -19,7 +19,7 @@ import (
 const revokedAgain = "Tokens that were revoked, and nodes that were removed, since the backup are valid again; see: ostler token list"
 
 // warnOfRestoring has a command say, once, if its site is in restore mode.
-func (a *app) warnOfRestoring(cmd *cobra.Command, _ []string) {
+func (a *app) warnOfRestoring(cmd *cobra.Command) {
 	cmd.SetContext(client.OnRestoring(cmd.Context(), sync.OnceFunc(func() {
 		a.notef("warning: the site is in restore mode, so its records may be out of date; see: ostler restore status")
 	})))

@@ -6,13 +6,14 @@ func (a *app) root() *cobra.Command {
 	root := group("ostler", "Run work on a fleet, and say why each failure happened")
 	root.Example = `  ostler up --nodes 4                                   # a fleet on this machine
   ostler run --array 100 -- sh -c 'echo $OSTLER_TASK'   # in another terminal
+  ostler status                                         # what is broken?
   kubectl get pods,events -o json | ostler explain -    # needs no server`
 	for _, section := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
 		{"Work:", []*cobra.Command{a.runCommand(), a.applyCommand(), a.jobCommand(), a.serviceCommand(), a.vmCommand(), a.workloadCommand(), a.leaseCommand(), a.retryPolicyCommand(), a.rulesCommand(), a.explainCommand(), a.auditCommand()}},
-		{"The fleet:", []*cobra.Command{a.webCommand(), a.nodeCommand(), a.flavorCommand(), a.imageCommand(), a.volumeCommand(), a.eventsCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}},
+		{"The fleet:", []*cobra.Command{a.statusCommand(), a.webCommand(), a.nodeCommand(), a.flavorCommand(), a.imageCommand(), a.volumeCommand(), a.eventsCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}},
 		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), a.backupCommand(), a.restoreCommand(), keeperCommand(), a.bmcCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
@@ -21,12 +22,20 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	root.PersistentPreRun = a.warnOfRestoring
+	a.addWatch(root)
+	root.PersistentPreRun = func(cmd *cobra.Command, args []string) {
+		if cmd.Name() == cobra.ShellCompRequestCmd {
+			a.prepareCompletion(root, args)
+		} else {
+			a.warnOfRestoring(cmd)
+		}
+	}
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usagef(cmd, "%s", err) })
 	root.PersistentFlags().VarP(&a.format, "output", "o", "how to print results: table, json or yaml")
+	addCompletion(root)
 	return root
 }

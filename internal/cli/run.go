@@ -198,7 +198,7 @@ func writeVerdict(w io.Writer, d jobDetail) {
 			where = " at its " + step + " step"
 		}
 	}
-	verdict := fmt.Sprintf("job %s %s%s", fleet.ShortID(d.ID), outcomeOf(d.State), where)
+	verdict := where
 	if d.Category != "" {
 		verdict += ": " + categoryName(d.Category, d.Subcategory)
 	}
@@ -206,6 +206,6 @@ func writeVerdict(w io.Writer, d jobDetail) {
 		earlier := d.Runs[len(d.Runs)-2]
 		verdict += fmt.Sprintf(", on a retry after failing on %s (blame: %s)", earlier.Node, earlier.Blame)
 	}
-	fmt.Fprintln(w, line(verdict))
+	fmt.Fprintf(w, "job %s %s%s\n", fleet.ShortID(d.ID), screenOf(w).state(outcomeOf(d.State)), line(verdict))
 	writeMessage(w, "  ", message, hint)
 }

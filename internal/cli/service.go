@@ -39,7 +39,9 @@ func (a *app) changeService(cmd *cobra.Command, change func(context.Context, *cl
 }
 
 func (a *app) printServiceState(s api.Service) error {
-	return a.print(s, func(w io.Writer) { fmt.Fprintf(w, "service %s is %s: %s\n", s.Name, serviceState(s), readyCounts(s)) })
+	return a.print(s, func(w io.Writer) {
+		fmt.Fprintf(w, "service %s is %s: %s\n", s.Name, screenOf(w).state(serviceState(s)), readyCounts(s))
+	})
 }
 
 func (a *app) serviceScaleCommand() *cobra.Command {

@@ -132,7 +132,7 @@ func writeConvicted(w io.Writer, nodes []api.Node, since time.Time) {
 			reason = trouble(n)
 		}
 		if reason != "" {
-			fmt.Fprintf(w, "%s  %s is %s: %s\n", heading, n.Name, n.State, line(reason))
+			fmt.Fprintf(w, "%s  %s is %s: %s\n", heading, n.Name, screenOf(w).state(n.State), line(reason))
 			heading = ""
 		}
 	}
@@ -196,7 +196,9 @@ func writeFailures(w io.Writer, jobs ...jobDetail) {
 func writeMessage(w io.Writer, prefix, message, hint string) {
 	indent(w, prefix, strings.TrimRight(message, ": \n"))
 	if hint != "" {
-		indent(w, prefix, "hint: "+hint)
+		var text strings.Builder
+		indent(&text, prefix, "hint: "+hint)
+		fmt.Fprint(w, prefix, screenOf(w).labelled(strings.TrimPrefix(text.String(), prefix)))
 	}
 }
 
