@@ -90,8 +90,9 @@ func placeholders(use string) (words []string, repeats bool) {
 		switch word := strings.Trim(fields[i], "[]()"); {
 		case word == "|" || word == "--" || word == "flags":
 		case strings.HasPrefix(word, "-"):
-			if word == strings.TrimLeft(fields[i], "[(") {
-				i++ // its value
+			// Its value is no argument, unless more may follow it, as in -f FILE...
+			if word == strings.TrimLeft(fields[i], "[(") && i+1 < len(fields) && !strings.HasSuffix(fields[i+1], "...") {
+				i++
 			}
 		default:
 			word, repeats = strings.CutSuffix(word, "...")

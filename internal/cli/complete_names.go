@@ -80,6 +80,7 @@ func nodeNames(ctx context.Context, c *client.Client, _ query) (choices []choice
 			choices = append(choices, choice{n.Name, note(n.State, class.Name)})
 		}
 	}
+	slices.SortFunc(choices, func(a, b choice) int { return fleet.CompareNames(a.word, b.word) })
 	return choices, err
 }
 

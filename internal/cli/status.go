@@ -95,9 +95,9 @@ func writeOverview(w io.Writer, o overview, all bool, now time.Time) {
 		s.width = 0
 	}
 	sections := append(concernSections(s, o.Status, all, now), classSection(s, o.Classes), workSection(s, o), failureSection(s, o))
-	if !all {
-		// The shell's prompt takes a line.
-		shrink(sections, cmp.Or(s.height, usualHeight)-1)
+	if height := cmp.Or(s.height, usualHeight) - 1; !all { // the shell's prompt takes a line
+		shrink(sections, height)
+		sections[0].wrap(s.width, height-len(linesOf(sections)))
 	}
 	for _, l := range linesOf(sections) {
 		fmt.Fprintln(w, s.fit(l))
@@ -129,10 +129,11 @@ func classSection(s screen, classes []api.Class) section {
 	p := &page{screen: s}
 	t := newTable(p, "CLASS", "UP", "SUSPECT", "DOWN", "UNREACHABLE", "LEASED", "RUNS", "BRAKE")
 	for _, c := range classes {
-		brake := fmt.Sprintf("%d/%d", c.Brake.Held, c.Brake.Limit)
+		brake := "off"
 		if c.Brake.Braked > 0 {
-			brake = "ON " + brake
+			brake = "ON"
 		}
+		brake += fmt.Sprintf(" (%d/%d)", c.Brake.Held, c.Brake.Limit)
 		tones := []tone{2: toneIf(c.Suspect, wary), 3: toneIf(c.Down, bad), 4: toneIf(c.Unreachable, bad), 7: toneIf(c.Brake.Braked, bad)}
 		t.tonedRow(func(i int) tone { return tones[i] }, clip(cmp.Or(c.Name, "(none)"), 24), strconv.Itoa(c.Up), strconv.Itoa(c.Suspect), strconv.Itoa(c.Down),
 			strconv.Itoa(c.Unreachable), strconv.Itoa(c.Leased), fmt.Sprintf("%d/%d", c.Running, c.Slots), brake)

@@ -1,6 +1,10 @@
 package cli
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // A section is a part of the status, whose last items give way on a small screen.
 type section struct {
@@ -56,5 +60,21 @@ func shrink(sections []section, height int) {
 			return
 		}
 		longest.items, longest.left = longest.items[:len(longest.items)-1], longest.left+1
+	}
+}
+
+// wrap spends spare lines on the first line of each item, which would otherwise be cut at the width.
+func (s *section) wrap(width, spare int) {
+	const hanging = "    "
+	for i, item := range s.items {
+		for at := 0; spare > 0 && width > 0 && columnsOf(item[at]) > width; at, spare = at+1, spare-1 {
+			fits, _ := upTo(item[at], width+1)
+			space := strings.LastIndex(fits, " ")
+			if space <= len(hanging) {
+				break
+			}
+			item = slices.Replace(item, at, at+1, item[at][:space], hanging+item[at][space+1:])
+		}
+		s.items[i] = item
 	}
 }
