@@ -13,15 +13,18 @@ import (
 )
 
 func (a *app) configCommand() *cobra.Command {
-	return group("config", "Check, show and reload the site's settings and categories",
+	cmd := group("config", "Check, show and reload the site's settings and categories",
 		a.configCheckCommand(), a.configDefaultCommand(), a.configShowCommand(), a.configReloadCommand())
+	cmd.Example = "  ostler config default > site.yaml\n  ostler config check site.yaml\n  ostler config reload site.yaml"
+	return cmd
 }
 
 func (a *app) configShowCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "show",
-		Short: "Print the site file that is in force",
-		Args:  takes(0, 0),
+		Use:     "show",
+		Short:   "Print the site file that is in force",
+		Example: "  ostler config show > site.yaml",
+		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			file, err := c.Config(ctx)
 			if err != nil {

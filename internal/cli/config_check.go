@@ -25,7 +25,8 @@ func (a *app) configCheckCommand() *cobra.Command {
 
 The file may be in ostler's own shape, or an Armada executor's: bare, as an
 Operator patch or as Helm values. - is standard input.`,
-		Args: takes(1, 1),
+		Example: "  ostler config check site.yaml",
+		Args:    takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			site, err := a.readSite(args[0])
 			if err != nil {

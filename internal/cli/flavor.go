@@ -15,7 +15,9 @@ import (
 )
 
 func (a *app) flavorCommand() *cobra.Command {
-	return group("flavor", "See and remove the flavors that apply has made", a.flavorListCommand(), a.flavorShowCommand(), a.flavorRemoveCommand())
+	cmd := group("flavor", "See and remove the flavors that apply has made", a.flavorListCommand(), a.flavorShowCommand(), a.flavorRemoveCommand())
+	cmd.Example = "  ostler flavor list\n  ostler flavor show gold"
+	return cmd
 }
 
 // A flavorDocument is a flavor with its kind, so that what is printed can be applied.
@@ -29,6 +31,7 @@ func (a *app) flavorListCommand() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List flavors; with -o yaml, as a file to edit and apply",
+		Example: "  ostler flavor list\n  ostler flavor list -o yaml > flavors.yaml",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			flavors, err := c.Flavors(ctx)
@@ -70,9 +73,10 @@ func flavorNeeds(f api.Flavor) string {
 
 func (a *app) flavorShowCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "show NAME",
-		Short: "Show a flavor, the nodes that match it, and why each other does not",
-		Args:  takes(1, 1),
+		Use:     "show NAME",
+		Short:   "Show a flavor, the nodes that match it, and why each other does not",
+		Example: "  ostler flavor show gold",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			f, err := c.Flavor(ctx, args[0])
 			if err != nil {
@@ -117,6 +121,7 @@ func (a *app) flavorRemoveCommand() *cobra.Command {
 		Use:     "remove NAME",
 		Aliases: []string{"rm"},
 		Short:   "Remove a flavor; work that has asked for it keeps it",
+		Example: "  ostler flavor remove gold",
 		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			removed, err := c.RemoveFlavor(ctx, args[0])

@@ -18,9 +18,10 @@ import (
 )
 
 func (a *app) imageCommand() *cobra.Command {
-	return group("image", "Manage the images that VMs start from", a.imageAddCommand(),
+	cmd := group("image", "Manage the images that VMs start from", a.imageAddCommand(),
 		&cobra.Command{
 			Use: "list", Short: "List the images, snapshots and backups, oldest first", Args: takes(0, 0),
+			Example: "  ostler image list",
 			RunE: printList(a, (*client.Client).Images, "NAME ID KIND OWNER SIZE VM CREATED", func(i api.Image) []string {
 				if i.Missing {
 					i.Kind += ",missing"
@@ -30,6 +31,7 @@ func (a *app) imageCommand() *cobra.Command {
 		},
 		&cobra.Command{
 			Use: "remove IMAGE", Short: "Forget an image; VMs that have it go on", Args: takes(1, 1),
+			Example: "  ostler image remove debian-12",
 			RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 				image, err := c.RemoveImage(ctx, args[0])
 				if err != nil {
@@ -38,6 +40,8 @@ func (a *app) imageCommand() *cobra.Command {
 				return a.print(image, func(w io.Writer) { fmt.Fprintf(w, "%s %s was removed\n", image.Kind, image.Name) })
 			}),
 		})
+	cmd.Example = "  ostler image add debian-12 debian-12-genericcloud-amd64.qcow2\n  ostler image list"
+	return cmd
 }
 
 func (a *app) imageAddCommand() *cobra.Command {

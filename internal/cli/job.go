@@ -17,6 +17,7 @@ func (a *app) jobCommand() *cobra.Command {
 	cmd := group("job", "See, wait for, cancel and retry jobs",
 		a.jobListCommand(), a.jobShowCommand(), a.jobLogsCommand(), a.jobFetchCommand(), a.jobWaitCommand(), a.jobCancelCommand(), a.jobRetryCommand())
 	cmd.Long = "See, wait for, cancel and retry jobs.\n\nJOB is an id, a unique prefix of one, or a name, which means your newest job that has it."
+	cmd.Example = "  ostler job list --state failed\n  ostler job show checksum\n  ostler job logs -f checksum"
 	return cmd
 }
 
@@ -34,10 +35,11 @@ func (a *app) withJob(run func(context.Context, *client.Client, api.Job) error) 
 func (a *app) jobWaitCommand() *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:   "wait JOB",
-		Short: "Wait for a job to end, and exit 0 only if it succeeded",
-		Long:  "Wait for a job to end, and exit 0 only if it succeeded. It waits out a restart\nof the server. Interrupting it leaves the job running.",
-		Args:  takes(1, 1),
+		Use:     "wait JOB",
+		Short:   "Wait for a job to end, and exit 0 only if it succeeded",
+		Long:    "Wait for a job to end, and exit 0 only if it succeeded. It waits out a restart\nof the server. Interrupting it leaves the job running.",
+		Example: "  ostler job wait checksum --timeout 10m",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			waiting := ctx
 			if timeout > 0 {
@@ -65,10 +67,11 @@ func (a *app) jobWaitCommand() *cobra.Command {
 func (a *app) jobCancelCommand() *cobra.Command {
 	var detach bool
 	cmd := &cobra.Command{
-		Use:   "cancel JOB",
-		Short: "Cancel a job",
-		Long:  "Cancel a job. Its runs get SIGTERM and then SIGKILL, and the command waits a\nlittle for them to stop.",
-		Args:  takes(1, 1),
+		Use:     "cancel JOB",
+		Short:   "Cancel a job",
+		Long:    "Cancel a job. Its runs get SIGTERM and then SIGKILL, and the command waits a\nlittle for them to stop.",
+		Example: "  ostler job cancel checksum",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			j, err := c.Cancel(ctx, args[0])
 			if err == nil && !detach {

@@ -31,7 +31,8 @@ func (a *app) jobFetchCommand() *cobra.Command {
 		Long: `Unpack what a job's steps left in their archives. Where two left a file of one
 name, the later keeps the name, and the earlier gets its step as a suffix.
 A file that is in DIR already is replaced.`,
-		Args: takes(1, 1),
+		Example: "  ostler job fetch nightly --to results",
+		Args:    takes(1, 1),
 	}
 	cmd.Flags().StringVar(&dir, "to", "", "the folder to unpack into, which is made if need be")
 	cmd.RunE = a.withJob(func(ctx context.Context, c *client.Client, j api.Job) error {

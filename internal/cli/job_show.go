@@ -21,9 +21,10 @@ const shownRuns = 20
 func (a *app) jobShowCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use:   "show JOB",
-		Short: "Show a job, its runs, and why it waits or failed",
-		Args:  takes(1, 1),
+		Use:     "show JOB",
+		Short:   "Show a job, its runs, and why it waits or failed",
+		Example: "  ostler job show checksum\n  ostler job show checksum -o json | jq '.runs[].node'",
+		Args:    takes(1, 1),
 		RunE: a.withJob(func(ctx context.Context, c *client.Client, j api.Job) error {
 			brief := a.format == formatTable && !all && j.Tasks.Total > shownRuns
 			limit := 0

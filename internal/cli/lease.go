@@ -16,7 +16,9 @@ import (
 )
 
 func (a *app) leaseCommand() *cobra.Command {
-	return group("lease", "Take whole nodes, and give them back", a.leaseTakeCommand(), a.leaseListCommand(), a.leaseRenewCommand(), a.leaseReleaseCommand())
+	cmd := group("lease", "Take whole nodes, and give them back", a.leaseTakeCommand(), a.leaseListCommand(), a.leaseRenewCommand(), a.leaseReleaseCommand())
+	cmd.Example = "  ostler lease take --resource-class smithi --count 2 --ttl 8h\n  ostler lease list\n  ostler lease release 3f2a9c1e"
+	return cmd
 }
 
 func (a *app) leaseTakeCommand() *cobra.Command {
@@ -107,6 +109,7 @@ func (a *app) leaseListCommand() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List the leases that are active or waiting, newest first",
+		Example: "  ostler lease list\n  ostler lease list --owner alice --all",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			leases, err := client.Collect(c.Leases(ctx, filter))
@@ -124,9 +127,10 @@ func (a *app) leaseListCommand() *cobra.Command {
 func (a *app) leaseRenewCommand() *cobra.Command {
 	var request api.Renewal
 	cmd := &cobra.Command{
-		Use:   "renew LEASE",
-		Short: "Have a lease last longer",
-		Args:  takes(1, 1),
+		Use:     "renew LEASE",
+		Short:   "Have a lease last longer",
+		Example: "  ostler lease renew 3f2a9c1e --ttl 8h",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			l, err := c.RenewLease(ctx, args[0], request)
 			if err != nil {
@@ -141,10 +145,11 @@ func (a *app) leaseRenewCommand() *cobra.Command {
 
 func (a *app) leaseReleaseCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "release LEASE",
-		Short: "Give a lease's nodes back",
-		Long:  "Give a lease's nodes back, or take it out of the queue. It is safe to repeat.",
-		Args:  takes(1, 1),
+		Use:     "release LEASE",
+		Short:   "Give a lease's nodes back",
+		Long:    "Give a lease's nodes back, or take it out of the queue. It is safe to repeat.",
+		Example: "  ostler lease release 3f2a9c1e",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			l, err := c.ReleaseLease(ctx, args[0])
 			if err != nil {

@@ -20,9 +20,11 @@ import (
 )
 
 func (a *app) nodeCommand() *cobra.Command {
-	return group("node", "Keep the inventory of nodes, and take them out of service",
+	cmd := group("node", "Keep the inventory of nodes, and take them out of service",
 		a.nodeAddCommand(), a.nodeSetCommand(), a.nodeImportCommand(),
 		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeDrainCommand(), a.nodePowerCommand(), a.nodeReimageCommand(), a.nodeFreeCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
+	cmd.Example = "  ostler node list\n  ostler node down node3 --reason 'fan is failing'\n  ostler node up node3"
+	return cmd
 }
 
 func (a *app) nodeListCommand() *cobra.Command {
@@ -30,6 +32,7 @@ func (a *app) nodeListCommand() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List nodes",
+		Example: "  ostler node list --sort state\n  ostler node list --resource-class smithi --watch",
 		Args:    takes(0, 0),
 	}
 	var filter client.NodeFilter
@@ -111,9 +114,10 @@ func trouble(n api.Node) string {
 
 func (a *app) nodeShowCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "show NODE",
-		Short: "Show a node, its inventory, its holds and its runs",
-		Args:  takes(1, 1),
+		Use:     "show NODE",
+		Short:   "Show a node, its inventory, its holds and its runs",
+		Example: "  ostler node show node3",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			n, err := c.Node(ctx, args[0])
 			if err != nil {
@@ -240,9 +244,10 @@ func (a *app) nodeDownCommand() *cobra.Command {
 
 func (a *app) nodeUpCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "up NODE",
-		Short: "Lift all of a node's holds, and start its evidence afresh",
-		Args:  takes(1, 1),
+		Use:     "up NODE",
+		Short:   "Lift all of a node's holds, and start its evidence afresh",
+		Example: "  ostler node up node3",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			return a.printNodeState(c.BringUp(ctx, args[0]))
 		}),
@@ -264,6 +269,7 @@ func (a *app) nodeRemoveCommand() *cobra.Command {
 		Aliases: []string{"rm"},
 		Short:   "Forget a node, and revoke its certificate",
 		Long:    "Forget a node, and revoke its certificate. Its name is then free to join again.\nThe history of its runs is kept.",
+		Example: "  ostler node remove node3",
 		Args:    takes(1, 1),
 	}
 	force := cmd.Flags().Bool("force", false, "end the node's open runs, rather than refuse")

@@ -21,10 +21,11 @@ import (
 
 func (a *app) nodePowerCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "power on|off|cycle|status NODE",
-		Short: "Switch a node's power, or read it",
-		Long:  "Switch a node's power, or read it, from a runner. It waits until the node's\ncontroller shows the result, and prints on or off. It is for the node's tenant\nand for admins.",
-		Args:  takes(2, 2),
+		Use:     "power on|off|cycle|status NODE",
+		Short:   "Switch a node's power, or read it",
+		Long:    "Switch a node's power, or read it, from a runner. It waits until the node's\ncontroller shows the result, and prints on or off. It is for the node's tenant\nand for admins.",
+		Example: "  ostler node power status smithi001\n  ostler node power cycle smithi001",
+		Args:    takes(2, 2),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			if !slices.Contains(machine.PowerActions, args[0]) && slices.Contains(machine.PowerActions, args[1]) {
 				slices.Reverse(args) // other commands take the node first
@@ -142,7 +143,8 @@ func (a *app) nodeFreeCommand() *cobra.Command {
 		Long: `Cancel the job or operation that is working on a node. A step on a runner that
 does not answer may still be going, which keeps the node from being given out.
 This gives your word that it is not, so make sure of that first.`,
-		Args: takes(1, 1),
+		Example: "  ostler node free smithi001",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			return a.printNodeState(c.FreeNode(ctx, args[0], force))
 		}),

@@ -73,9 +73,10 @@ func (a *app) restore(ctx context.Context, opts server.Options, file string) err
 
 func (a *app) restoreStatusCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "status",
-		Short: "Show what is left to settle",
-		Args:  takes(0, 0),
+		Use:     "status",
+		Short:   "Show what is left to settle",
+		Example: "  ostler restore status --watch",
+		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			status, err := c.Restore(ctx)
 			if err != nil {
@@ -89,9 +90,10 @@ func (a *app) restoreStatusCommand() *cobra.Command {
 func (a *app) restoreFinishCommand() *cobra.Command {
 	var request api.FinishRestore
 	cmd := &cobra.Command{
-		Use:   "finish",
-		Short: "End restore mode",
-		Args:  takes(0, 0),
+		Use:     "finish",
+		Short:   "End restore mode",
+		Example: "  ostler restore finish",
+		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			status, err := c.FinishRestore(ctx, request)
 			if err != nil {

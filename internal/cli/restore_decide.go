@@ -17,20 +17,21 @@ import (
 
 func (a *app) decisionCommands() []*cobra.Command {
 	return []*cobra.Command{
-		a.decisionCommand(fleet.ChooseAdopt, "adopted", "Take a run, an instance or a VM that the backup lacks into the records"),
-		a.decisionCommand(fleet.ChooseDelete, "deleting", "Stop a run or an instance, or destroy a VM, that the backup lacks"),
-		a.decisionCommand(fleet.ChooseRerun, "rerunning", "Start what a job or an operation has unfinished, although it may have run"),
-		a.decisionCommand(fleet.ChooseAbandon, "abandoned", "Drop what a job, an operation or a lease has yet to start, or stop waiting for an agent"),
-		a.decisionCommand(fleet.ChooseConfirm, "confirmed", "Say that the records of a machine, a service or a waiting lease are right"),
+		a.decisionCommand(fleet.ChooseAdopt, "adopted", "instance", "Take a run, an instance or a VM that the backup lacks into the records"),
+		a.decisionCommand(fleet.ChooseDelete, "deleting", "run", "Stop a run or an instance, or destroy a VM, that the backup lacks"),
+		a.decisionCommand(fleet.ChooseRerun, "rerunning", "job", "Start what a job or an operation has unfinished, although it may have run"),
+		a.decisionCommand(fleet.ChooseAbandon, "abandoned", "job", "Drop what a job, an operation or a lease has yet to start, or stop waiting for an agent"),
+		a.decisionCommand(fleet.ChooseConfirm, "confirmed", "machine", "Say that the records of a machine, a service or a waiting lease are right"),
 	}
 }
 
-func (a *app) decisionCommand(choice, done, short string) *cobra.Command {
+func (a *app) decisionCommand(choice, done, kind, short string) *cobra.Command {
 	var all string
 	cmd := &cobra.Command{
-		Use:   choice + " (ID... | --all KIND)",
-		Short: short,
-		Long:  short + ".\nName each by its id, a prefix of that, or its name, as `ostler restore status` shows them.",
+		Use:     choice + " (ID... | --all KIND)",
+		Short:   short,
+		Long:    short + ".\nName each by its id, a prefix of that, or its name, as `ostler restore status` shows them.",
+		Example: "  ostler restore " + choice + " 3f2a9c1e\n  ostler restore " + choice + " --all " + kind,
 	}
 	cmd.Flags().StringVar(&all, "all", "", "every doubt of this `kind` that offers the choice")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, refs []string) error {

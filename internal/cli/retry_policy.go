@@ -15,7 +15,9 @@ import (
 )
 
 func (a *app) retryPolicyCommand() *cobra.Command {
-	return group("retry-policy", "See and remove the retry policies that apply has made", a.policyListCommand(), a.policyShowCommand(), a.policyRemoveCommand())
+	cmd := group("retry-policy", "See and remove the retry policies that apply has made", a.policyListCommand(), a.policyShowCommand(), a.policyRemoveCommand())
+	cmd.Example = "  ostler retry-policy list\n  ostler retry-policy show default"
+	return cmd
 }
 
 // A policyDocument is a policy with its kind, so that what is printed can be applied.
@@ -31,6 +33,7 @@ func (a *app) policyListCommand() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List retry policies",
+		Example: "  ostler retry-policy list",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			policies, err := c.RetryPolicies(ctx)
@@ -107,6 +110,7 @@ func (a *app) policyRemoveCommand() *cobra.Command {
 		Use:     "remove NAME",
 		Aliases: []string{"rm"},
 		Short:   "Remove a retry policy; jobs that began with it keep it",
+		Example: "  ostler retry-policy remove patient",
 		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			p, err := c.RemoveRetryPolicy(ctx, args[0])

@@ -19,6 +19,7 @@ func (a *app) serviceCommand() *cobra.Command {
 		a.serviceListCommand(), a.serviceShowCommand(), a.serviceLogsCommand(), a.serviceConfigCommand(), a.serviceWaitCommand(), a.serviceScaleCommand(),
 		a.serviceStopCommand(), a.serviceStartCommand(), a.serviceRestartCommand(), a.serviceReleaseCommand(), a.serviceDeleteCommand())
 	cmd.Long = "See, scale, stop and start services. To create or update one, apply a file of kind Service."
+	cmd.Example = "  ostler service list\n  ostler service show cache\n  ostler service scale cache replica 5"
 	return cmd
 }
 
@@ -63,10 +64,11 @@ func (a *app) serviceScaleCommand() *cobra.Command {
 
 func (a *app) serviceStartCommand() *cobra.Command {
 	return a.changeService(&cobra.Command{
-		Use:   "start NAME",
-		Short: "Start a stopped service, or resume its paused roles",
-		Long:  "Start a service that is stopped or has failed, each instance on the node that has\nits data. On one that is running, it resumes the paused roles.",
-		Args:  takes(1, 1),
+		Use:     "start NAME",
+		Short:   "Start a stopped service, or resume its paused roles",
+		Long:    "Start a service that is stopped or has failed, each instance on the node that has\nits data. On one that is running, it resumes the paused roles.",
+		Example: "  ostler service start cache --wait",
+		Args:    takes(1, 1),
 	}, func(ctx context.Context, c *client.Client, args []string) (api.Service, error) {
 		return c.StartService(ctx, args[0])
 	})
@@ -74,9 +76,10 @@ func (a *app) serviceStartCommand() *cobra.Command {
 
 func (a *app) serviceRestartCommand() *cobra.Command {
 	return a.changeService(&cobra.Command{
-		Use:   "restart NAME",
-		Short: "Stop every instance, and start each again on its node",
-		Args:  takes(1, 1),
+		Use:     "restart NAME",
+		Short:   "Stop every instance, and start each again on its node",
+		Example: "  ostler service restart cache --wait",
+		Args:    takes(1, 1),
 	}, func(ctx context.Context, c *client.Client, args []string) (api.Service, error) {
 		return c.RestartService(ctx, args[0])
 	})
@@ -91,7 +94,8 @@ func (a *app) serviceReleaseCommand() *cobra.Command {
 A strict instance then starts elsewhere, on an EMPTY data folder. A singleton
 whose node does not answer is taken to be dead, which only an admin may say:
 if it is not, there will be two.`,
-		Args: takes(2, 3),
+		Example: "  ostler service release cache replica 2",
+		Args:    takes(2, 3),
 	}
 	return a.changeService(cmd, func(ctx context.Context, c *client.Client, args []string) (api.Service, error) {
 		role, index, err := instanceArgs(cmd, args[1:])
@@ -116,9 +120,10 @@ func instanceArgs(cmd *cobra.Command, args []string) (role string, index int, er
 
 func (a *app) serviceStopCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "stop NAME",
-		Short: "Stop a service, and keep its data and its places",
-		Args:  takes(1, 1),
+		Use:     "stop NAME",
+		Short:   "Stop a service, and keep its data and its places",
+		Example: "  ostler service stop cache",
+		Args:    takes(1, 1),
 	}
 	detach := cmd.Flags().BoolP("detach", "d", false, "do not wait for its instances to stop")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
@@ -136,10 +141,11 @@ func (a *app) serviceStopCommand() *cobra.Command {
 
 func (a *app) serviceDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "delete NAME",
-		Short: "Stop a service, and forget it",
-		Long:  "Stop a service, and forget it. Its data folders are listed and left on their\nnodes, and no later service uses them.",
-		Args:  takes(1, 1),
+		Use:     "delete NAME",
+		Short:   "Stop a service, and forget it",
+		Long:    "Stop a service, and forget it. Its data folders are listed and left on their\nnodes, and no later service uses them.",
+		Example: "  ostler service delete cache",
+		Args:    takes(1, 1),
 	}
 	detach := cmd.Flags().BoolP("detach", "d", false, "do not wait for its instances to stop")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {

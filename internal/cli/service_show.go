@@ -21,9 +21,10 @@ const shownFailures = 5
 
 func (a *app) serviceListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List the services",
-		Args:  takes(0, 0),
+		Use:     "list",
+		Short:   "List the services",
+		Example: "  ostler service list\n  ostler service list --watch",
+		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			services, err := c.Services(ctx)
 			if err != nil {
@@ -67,9 +68,10 @@ type serviceDetail struct {
 
 func (a *app) serviceShowCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "show NAME",
-		Short: "Show a service, its instances, and why any waits or failed",
-		Args:  takes(1, 1),
+		Use:     "show NAME",
+		Short:   "Show a service, its instances, and why any waits or failed",
+		Example: "  ostler service show cache",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) (err error) {
 			var d serviceDetail
 			if d.Service, err = c.Service(ctx, args[0]); err != nil {

@@ -19,10 +19,11 @@ const silencePatience = 5 * time.Second
 
 func (a *app) serviceWaitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "wait NAME",
-		Short: "Wait until all of a service's instances are ready",
-		Long:  "Wait until all of a service's instances are ready, and any update has ended. It\nexits 1 if the service is stopped or has failed, or a role is paused.",
-		Args:  takes(1, 1),
+		Use:     "wait NAME",
+		Short:   "Wait until all of a service's instances are ready",
+		Long:    "Wait until all of a service's instances are ready, and any update has ended. It\nexits 1 if the service is stopped or has failed, or a role is paused.",
+		Example: "  ostler service wait cache --timeout 5m",
+		Args:    takes(1, 1),
 	}
 	timeout := cmd.Flags().Duration("timeout", 0, "give up after this long")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {

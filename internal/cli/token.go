@@ -13,7 +13,9 @@ import (
 )
 
 func (a *app) tokenCommand() *cobra.Command {
-	return group("token", "Make and revoke tokens for people and for new nodes", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
+	cmd := group("token", "Make and revoke tokens for people and for new nodes", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
+	cmd.Example = "  ostler token create --role user --name ci\n  ostler token list"
+	return cmd
 }
 
 func (a *app) tokenCreateCommand() *cobra.Command {
@@ -54,6 +56,7 @@ func (a *app) tokenListCommand() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List tokens, without their secrets",
+		Example: "  ostler token list",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			tokens, err := c.Tokens(ctx)
@@ -73,9 +76,10 @@ func (a *app) tokenListCommand() *cobra.Command {
 
 func (a *app) tokenRevokeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "revoke ID",
-		Short: "Revoke a token",
-		Args:  takes(1, 1),
+		Use:     "revoke ID",
+		Short:   "Revoke a token",
+		Example: "  ostler token revoke 3f2a9c1e",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			token, err := c.RevokeToken(ctx, args[0])
 			if err != nil {

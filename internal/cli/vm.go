@@ -18,6 +18,7 @@ func (a *app) vmCommand() *cobra.Command {
 		a.vmBootCommand(), a.vmListCommand(), a.vmShowCommand(), a.vmConsoleCommand(), a.vmWaitCommand(), a.vmUsageCommand(), a.vmAdoptCommand(), a.vmTableCommand())
 	cmd.AddCommand(a.vmOperationCommands()...)
 	cmd.Long = "Boot, change and move virtual machines.\n\nA command waits for its operation and shows each step, unless given --detach.\nInterrupting it leaves the operation going."
+	cmd.Example = "  ostler vm boot web1 --image debian-12 --flavor small\n  ostler vm list\n  ostler vm migrate web1 --live"
 	return cmd
 }
 
@@ -104,9 +105,10 @@ func (a *app) printVMState(v api.VM) error {
 
 func (a *app) vmWaitCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "wait VM",
-		Short: "Wait for a VM's operation to end",
-		Args:  takes(1, 1),
+		Use:     "wait VM",
+		Short:   "Wait for a VM's operation to end",
+		Example: "  ostler vm migrate web1 --detach && ostler vm wait web1",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			v, err := c.VM(client.Patient(ctx), args[0])
 			switch {
@@ -158,10 +160,11 @@ func (a *app) vmBootCommand() *cobra.Command {
 func (a *app) vmAdoptCommand() *cobra.Command {
 	var ask api.VMAdoption
 	cmd := &cobra.Command{
-		Use:   "adopt NODE DOMAIN",
-		Short: "Take over a libvirt domain where it is",
-		Long:  "Take over a libvirt domain, by its name or UUID, and leave it running as it is.\n`ostler vm list --unmanaged` shows those that there are.",
-		Args:  takes(2, 2),
+		Use:     "adopt NODE DOMAIN",
+		Short:   "Take over a libvirt domain where it is",
+		Long:    "Take over a libvirt domain, by its name or UUID, and leave it running as it is.\n`ostler vm list --unmanaged` shows those that there are.",
+		Example: "  ostler vm adopt host1 legacy-db --name db1",
+		Args:    takes(2, 2),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			ask.Node, ask.Domain = args[0], args[1]
 			v, err := c.AdoptDomain(ctx, ask)

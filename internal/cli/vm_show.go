@@ -39,7 +39,10 @@ func sizeOf(bytes int64) string { return fleet.Bytes(bytes).String() }
 func taskOf(v api.VM) string { return *cmp.Or(v.TaskState, new("")) }
 
 func (a *app) vmListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the VMs", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the VMs", Args: takes(0, 0),
+		Example: "  ostler vm list --watch\n  ostler vm list --unmanaged",
+	}
 	unmanaged := cmd.Flags().Bool("unmanaged", false, "list the hypervisors' other domains instead")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *unmanaged {
@@ -56,9 +59,10 @@ func (a *app) vmListCommand() *cobra.Command {
 
 func (a *app) vmUsageCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "usage",
-		Short: "Sum up each owner's VMs and volumes",
-		Args:  takes(0, 0),
+		Use:     "usage",
+		Short:   "Sum up each owner's VMs and volumes",
+		Example: "  ostler vm usage",
+		Args:    takes(0, 0),
 		RunE: printList(a, (*client.Client).VMUsage, "OWNER VMS CPU MEMORY VOLUMES VOLUME-SIZE", func(u api.VMUsage) []string {
 			return []string{u.Owner, strconv.Itoa(u.VMs), strconv.Itoa(u.CPU), sizeOf(u.MemoryBytes), strconv.Itoa(u.Volumes), sizeOf(u.VolumeBytes)}
 		}),
@@ -67,9 +71,10 @@ func (a *app) vmUsageCommand() *cobra.Command {
 
 func (a *app) vmShowCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "show VM",
-		Short: "Show a VM, its states, and its operation",
-		Args:  takes(1, 1),
+		Use:     "show VM",
+		Short:   "Show a VM, its states, and its operation",
+		Example: "  ostler vm show web1",
+		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			v, err := c.VM(ctx, args[0])
 			if err != nil {
@@ -126,10 +131,11 @@ func writeVM(w io.Writer, v api.VMDetail) {
 
 func (a *app) vmConsoleCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "console-log VM",
-		Short: "Print the end of what a VM has written to its serial console",
-		Long:  "Print the end of what a VM has written to its serial console, on its present node.",
-		Args:  takes(1, 1),
+		Use:     "console-log VM",
+		Short:   "Print the end of what a VM has written to its serial console",
+		Long:    "Print the end of what a VM has written to its serial console, on its present node.",
+		Example: "  ostler vm console-log -f web1",
+		Args:    takes(1, 1),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing, until interrupted")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
@@ -155,10 +161,11 @@ func (a *app) vmConsoleCommand() *cobra.Command {
 
 func (a *app) vmTableCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "recovery-table",
-		Short: "Print what recovery: settle makes of each interrupted operation",
-		Long:  "Print what recovery: settle makes of each interrupted operation, with tabs between\nthe columns. It needs no server.",
-		Args:  takes(0, 0),
+		Use:     "recovery-table",
+		Short:   "Print what recovery: settle makes of each interrupted operation",
+		Long:    "Print what recovery: settle makes of each interrupted operation, with tabs between\nthe columns. It needs no server.",
+		Example: "  ostler vm recovery-table",
+		Args:    takes(0, 0),
 	}
 	restore := cmd.Flags().Bool("restore-mode", false, "print what restore mode makes of each power state instead")
 	cmd.RunE = func(*cobra.Command, []string) error {

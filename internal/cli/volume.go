@@ -14,24 +14,31 @@ import (
 )
 
 func (a *app) volumeCommand() *cobra.Command {
-	return group("volume", "Manage the disks that outlive VMs", a.volumeCreateCommand(), a.volumeDetachCommand(),
+	cmd := group("volume", "Manage the disks that outlive VMs", a.volumeCreateCommand(), a.volumeDetachCommand(),
 		&cobra.Command{
 			Use: "list", Short: "List the volumes", Args: takes(0, 0),
+			Example: "  ostler volume list",
 			RunE: printList(a, (*client.Client).Volumes, "NAME OWNER SIZE VM CREATED DOUBT", func(v api.Volume) []string {
 				return []string{v.Name, v.Owner, sizeOf(v.SizeBytes), v.VM, moment(v.CreatedAt), v.Doubt}
 			}),
 		},
-		a.operating(&cobra.Command{Use: "attach VOLUME VM", Short: "Give a volume to a VM, running or stopped", Args: takes(2, 2)},
+		a.operating(&cobra.Command{
+			Use: "attach VOLUME VM", Short: "Give a volume to a VM, running or stopped", Args: takes(2, 2),
+			Example: "  ostler volume attach data web1",
+		},
 			func(ctx context.Context, c *client.Client, args []string) (api.VMOperation, error) {
 				return c.ActOnVM(ctx, args[1], api.VMAction{Action: "attach", Volume: args[0]})
 			}),
 		&cobra.Command{
 			Use: "delete VOLUME", Aliases: []string{"remove"}, Short: "Delete a volume that no VM has, and its data", Args: takes(1, 1),
+			Example: "  ostler volume delete data",
 			RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 				v, err := c.DeleteVolume(ctx, args[0])
 				return a.printVolume(v, "deleted", err)
 			}),
 		})
+	cmd.Example = "  ostler volume create data --size 20Gi\n  ostler volume attach data web1"
+	return cmd
 }
 
 func (a *app) printVolume(v api.Volume, done string, err error) error {
@@ -42,7 +49,10 @@ func (a *app) printVolume(v api.Volume, done string, err error) error {
 }
 
 func (a *app) volumeCreateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "create NAME --size SIZE", Aliases: []string{"add"}, Short: "Make an empty volume", Args: takes(1, 1)}
+	cmd := &cobra.Command{
+		Use: "create NAME --size SIZE", Aliases: []string{"add"}, Short: "Make an empty volume", Args: takes(1, 1),
+		Example: "  ostler volume create data --size 20Gi",
+	}
 	size := cmd.Flags().String("size", "", "how large, as 20Gi")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
 		if *size == "" {
@@ -56,10 +66,11 @@ func (a *app) volumeCreateCommand() *cobra.Command {
 
 func (a *app) volumeDetachCommand() *cobra.Command {
 	return a.operating(&cobra.Command{
-		Use:   "detach VOLUME [VM]",
-		Short: "Take a volume from its VM, and keep it on the server",
-		Long:  "Take a volume from its VM, and keep it on the server. Unmount it in the guest first.",
-		Args:  takes(1, 2),
+		Use:     "detach VOLUME [VM]",
+		Short:   "Take a volume from its VM, and keep it on the server",
+		Long:    "Take a volume from its VM, and keep it on the server. Unmount it in the guest first.",
+		Example: "  ostler volume detach data",
+		Args:    takes(1, 2),
 	}, func(ctx context.Context, c *client.Client, args []string) (api.VMOperation, error) {
 		volumes, err := c.Volumes(ctx)
 		if err != nil {

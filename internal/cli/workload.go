@@ -13,7 +13,10 @@ import (
 )
 
 func (a *app) workloadCommand() *cobra.Command {
-	list := &cobra.Command{Use: "list", Short: "List the workloads, those with the most failures first", Args: takes(0, 0)}
+	list := &cobra.Command{
+		Use: "list", Short: "List the workloads, those with the most failures first", Args: takes(0, 0),
+		Example: "  ostler workload list --limit 10",
+	}
 	most := list.Flags().Int("limit", 100, "how many to list, up to 1000")
 	list.RunE = printList(a, func(c *client.Client, ctx context.Context) ([]api.Workload, error) { return c.Workloads(ctx, *most) }, //nolint:revive // it stands for a method
 		"WORKLOAD CLUSTER SUCCEEDED FAILED FAILED-NODES CATEGORY", func(w api.Workload) []string {
@@ -29,7 +32,9 @@ func (a *app) workloadCommand() *cobra.Command {
 		}
 		return a.print(runs, func(w io.Writer) { writePodFailures(w, runs) })
 	})
-	return group("workload", "See how the pods on guarded Kubernetes clusters fail", list, show)
+	cmd := group("workload", "See how the pods on guarded Kubernetes clusters fail", list, show)
+	cmd.Example = "  ostler workload list\n  ostler workload show shop/Deployment/web"
+	return cmd
 }
 
 func writePodFailures(w io.Writer, runs []api.Run) {
