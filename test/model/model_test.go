@@ -259,7 +259,7 @@ func TestJobQueries(t *testing.T) {
 			f.Limit = 10
 			return read(s, func(r store.Reader) ([]job.Job, error) { jobs, _, err := job.List(r, f); return jobs, err })
 		}
-		if jobs := list(job.Filter{State: fleet.Failed, User: admin.Name, Before: again.Seq}); len(jobs) != 1 || jobs[0].ID != id {
+		if jobs := list(job.Filter{State: fleet.Failed, User: admin.Name, Cursor: again.Seq}); len(jobs) != 1 || jobs[0].ID != id {
 			t.Errorf("failed jobs: %+v", jobs)
 		}
 
