@@ -29,7 +29,22 @@ type Decision struct {
 	Request fleet.Resources // of the next run
 	Avoid   bool            // it goes to no node that the task has tried
 	Delay   time.Duration
+
+	Denial Denial // unless Retry
 }
+
+// A Denial says in a word why a policy grants no retry. The words are those of Armada's metrics, where it has one.
+type Denial string
+
+// The grounds for a denial.
+const (
+	ByRule        Denial = "fail_rule"
+	ByDefault     Denial = "fail_default"
+	PolicyLimit   Denial = "fail_policy_limit"
+	GlobalLimit   Denial = "fail_global_limit"
+	MemoryCeiling Denial = "fail_memory_ceiling"
+	Unschedulable Denial = "retry_unschedulable" // it would, and no node can fit the retry
+)
 
 // Decide applies a policy to a failure. maxRetries is the site's bound on every policy.
 func Decide(p Policy, maxRetries int, f Failure) Decision {
@@ -46,12 +61,15 @@ func Decide(p Policy, maxRetries int, f Failure) Decision {
 
 	switch {
 	case f.Retries >= maxRetries:
-		d.Reason = fmt.Sprintf("global max retries exceeded (%d/%d)", f.Retries, maxRetries)
+		d.Denial, d.Reason = GlobalLimit, fmt.Sprintf("global max retries exceeded (%d/%d)", f.Retries, maxRetries)
+	case rule.Action != Retry && d.Ruled:
+		d.Denial = ByRule
 	case rule.Action != Retry:
+		d.Denial = ByDefault
 	case f.Retries >= p.Limit:
-		d.Reason = fmt.Sprintf("policy retry limit exceeded (%d/%d)", f.Retries, p.Limit)
+		d.Denial, d.Reason = PolicyLimit, fmt.Sprintf("policy retry limit exceeded (%d/%d)", f.Retries, p.Limit)
 	case stuck:
-		d.Reason = fmt.Sprintf("memory ceiling reached at %s", memory)
+		d.Denial, d.Reason = MemoryCeiling, fmt.Sprintf("memory ceiling reached at %s", memory)
 	default:
 		d.Retry, d.Avoid, d.Delay, d.Request.Memory = true, rule.Avoid, p.Backoff.after(f.Retries), memory
 		d.Reason += fmt.Sprintf(" (%d/%d)", f.Retries+1, min(p.Limit, maxRetries))

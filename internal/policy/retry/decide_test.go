@@ -2,6 +2,7 @@ package retry
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,7 +63,7 @@ func TestDecide(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			policy.Default = tt.byDefault
-			want := Decision{tt.want.Retry, tt.want.Ruled, tt.reason, fleet.Resources{CPU: fleet.Core, Memory: tt.want.Memory}, tt.want.Avoid, tt.want.Delay}
+			want := Decision{tt.want.Retry, tt.want.Ruled, tt.reason, fleet.Resources{CPU: fleet.Core, Memory: tt.want.Memory}, tt.want.Avoid, tt.want.Delay, denialOf(tt.reason)}
 			if diff := cmp.Diff(want, Decide(policy, tt.maxRetries, tt.failure)); diff != "" {
 				t.Errorf("decision (-want +got):\n%s", diff)
 			}
@@ -118,4 +119,16 @@ func TestFinalMessage(t *testing.T) {
 			t.Errorf("got %q, want %q", got, tt.want)
 		}
 	}
+}
+
+// denialOf returns the word that must go with a reason.
+func denialOf(reason string) Denial {
+	for words, denial := range map[string]Denial{
+		"says Fail": ByRule, "action is Fail": ByDefault, "policy retry limit": PolicyLimit, "global max": GlobalLimit, "memory ceiling": MemoryCeiling,
+	} {
+		if strings.Contains(reason, words) {
+			return denial
+		}
+	}
+	return ""
 }

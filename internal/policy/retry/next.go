@@ -31,6 +31,7 @@ type Plan struct {
 	Avoid   []string        `json:"avoid,omitempty"`
 	Delay   time.Duration   `json:"delay,omitempty"`
 	Reason  string          `json:"reason"`
+	Denial  Denial          `json:"-"` // its policy's, if it is not run again
 }
 
 // Next decides what follows a task's runs, which have all failed. If nothing
@@ -69,12 +70,13 @@ func Next(runs []fleet.Run, t Terms) (plan Plan, message string) {
 			return plan, ""
 		}
 		// A rule that names the category is the site's last word on it.
+		plan.Denial = d.Denial
 		message, wantsOpinion = FinalMessage(failure, d, message), wantsOpinion && !d.Ruled
 	}
 	if wantsOpinion {
 		return Plan{Cause: fleet.SecondOpinion, Request: last.Request, Avoid: tried, Reason: "its blame is unknown"}, ""
 	}
-	return Plan{}, message
+	return plan, message
 }
 
 // openNodes returns the nodes of the failures that no rule or verdict has settled.
