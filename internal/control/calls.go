@@ -213,7 +213,7 @@ func (s *State) Party(agent, operation string) bool {
 func (tx *Tx) Conclude(run *fleet.Run, n *Node, o fleet.Outcome) {
 	run.ID, run.Node, run.Agent, run.State, run.Reported = cmp.Or(run.ID, store.NewID()), n.Name, n.speaker().ID, fleet.Running, true
 	tx.SQL.AddRun(run, tx.stamp())
-	conclude(run, o, tx.site.Classifier)
+	tx.conclude(run, o)
 	verdict := tx.weigh(run)
 	if tx.record(run, o); verdict != nil {
 		tx.convict(n, *verdict)

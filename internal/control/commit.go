@@ -17,6 +17,7 @@ func (w *Writer) commit(batch []request) error {
 	refusals, err := w.attempt(batch)
 	if err != nil {
 		w.log.Error("a commit failed", "commands", len(batch), "error", err)
+		w.observer.CommitFailed()
 	}
 	if err != nil && len(batch) > 1 {
 		for i := range batch {
@@ -43,6 +44,7 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 			return nil, w.trouble
 		}
 	}
+	began := time.Now()
 	tx := w.begin()
 	tx.probing = w.trouble != nil
 	refusals, err = tx.apply(batch)
@@ -51,11 +53,15 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 			w.terms = append(w.terms, id)
 		}
 		err = tx.commit()
+		tx.tally.Took = time.Since(began)
 	}
 	if err == nil {
 		w.trouble = nil
 		w.restoring.Store(tx.Restoring())
 		tx.deliver()
+		if tx.committing {
+			w.observer.Committed(&tx.tally)
+		}
 		for _, alarm := range tx.alarms {
 			w.log.Error(alarm)
 		}
@@ -65,6 +71,9 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 
 	tx.SQL.Rollback()
 	w.discard()
+	if tx.committing {
+		w.unsure = tx
+	}
 	w.trouble = tx.SQL.Err()
 	if loadErr := w.load(); loadErr != nil {
 		w.trouble = loadErr
@@ -161,5 +170,9 @@ func (w *Writer) load() error {
 	}
 	w.state = state
 	w.restoring.Store(state.Restoring())
+	if tx := w.unsure; tx != nil && tx.head.Stamp == state.head.Stamp {
+		w.observer.Committed(&tx.tally)
+	}
+	w.unsure = nil
 	return nil
 }

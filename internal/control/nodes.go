@@ -272,6 +272,7 @@ func (tx *Tx) forget(n *Node, by, message string) {
 	}
 	tx.nodeChanged(n, fleet.Event{Kind: "node.removed", Actor: by, Message: message})
 	tx.ledger.note(note{Reset: name}) // the next machine of this name is another
+	tx.tally.Removed = append(tx.tally.Removed, name)
 	delete(tx.nodes, name)
 	delete(tx.paused, n)
 	delete(tx.strayed, n)

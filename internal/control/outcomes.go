@@ -7,7 +7,6 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
-	"github.com/ostler-fleet/ostler/internal/policy/classify"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
@@ -118,7 +117,7 @@ func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 	tx.untrack(run)
 	tx.Trust(doubtRun, run.ID)
-	conclude(run, o, tx.site.Classifier)
+	tx.conclude(run, o)
 	if run.Label.Blame == fleet.BlameNode && tx.Machine(run) == nil { // a pod that has no node has none to blame
 		run.Label.Blame, run.BlamedBy = fleet.BlameUnknown, ""
 	}
@@ -126,8 +125,8 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 		tx.unsettle(run)
 	}
 	if run.Operation != "" {
-		verdicts := tx.weighStep(run, o)
-		tx.record(run, o)
+		targets, verdicts := tx.weighStep(run, o)
+		tx.record(run, o, targets...)
 		tx.accuse(run, verdicts)
 		tx.stepEnded(run, o)
 		return
@@ -140,7 +139,8 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 	}
 }
 
-func (tx *Tx) record(run *fleet.Run, o fleet.Outcome) {
+// record writes an ended run. targets are the nodes of which a step is evidence.
+func (tx *Tx) record(run *fleet.Run, o fleet.Outcome, targets ...string) {
 	tx.SQL.UpdateRun(run)
 	if run.State == fleet.Failed {
 		which := fmt.Sprintf("%s, attempt %d", run.Name(), run.Attempt)
@@ -152,11 +152,12 @@ func (tx *Tx) record(run *fleet.Run, o fleet.Outcome) {
 		event := run.Event("run.failed", which+": "+strings.TrimRight(run.Message, ": \n"))
 		event.Category, event.Subcategory = run.Label.Category, run.Label.Subcategory
 		tx.Emit(event)
+		tx.countFailure(run, o, targets)
 	}
 }
 
 // conclude fills in what an outcome says of its run.
-func conclude(run *fleet.Run, o fleet.Outcome, rules *classify.Classifier) {
+func (tx *Tx) conclude(run *fleet.Run, o fleet.Outcome) {
 	run.State, run.Started, run.Ended, run.OutputSize = o.State(), o.Started, o.Ended, o.OutputSize
 	run.Archive, run.Last, run.Returned = o.ArchiveSum, o.Status, o.Returned
 	if c, exited := o.Evidence.Decisive(); exited {
@@ -169,7 +170,7 @@ func conclude(run *fleet.Run, o fleet.Outcome, rules *classify.Classifier) {
 	if o.Internal != "" {
 		run.Label = o.Internal.Label()
 	} else {
-		run.Label = rules.Classify(o.Evidence)
+		run.Label = tx.classify(o.Evidence)
 	}
 	if run.Label.Blame != fleet.BlameUnknown {
 		run.BlamedBy = fleet.ByRule

@@ -8,16 +8,16 @@ import (
 )
 
 // weighStep counts an ended step for or against its targets, rather than its
-// runner, and returns the verdicts that follow.
-func (tx *Tx) weighStep(run *fleet.Run, o fleet.Outcome) []blame.Verdict {
+// runner, and returns those of which it is evidence, and the verdicts that follow.
+func (tx *Tx) weighStep(run *fleet.Run, o fleet.Outcome) ([]string, []blame.Verdict) {
 	if o.Internal == fleet.OutcomeLost {
-		return nil
+		return nil, nil
 	}
 	op := tx.operations[run.Operation]
 	work := op.stepOf(run).Workload
 	targets := tx.kinds[op.Kind].(Operator).Judge(tx, run, o)
 	if work == (fleet.Workload{}) || len(targets) == 0 || !tellsOfNode(run) {
-		return nil
+		return targets, nil
 	}
 	failed := run.State == fleet.Failed
 	verdicts := tx.ledger.note(note{Outcome: &blame.Outcome{
@@ -32,7 +32,7 @@ func (tx *Tx) weighStep(run *fleet.Run, o fleet.Outcome) []blame.Verdict {
 			}
 		}
 	}
-	return verdicts
+	return targets, verdicts
 }
 
 // accuse acts on a step's evidence. The ledger only makes a target suspect: the site's own rules hold it.

@@ -19,6 +19,7 @@ type Tx struct {
 	dismissed  []Session
 	topics     []string
 	alarms     []string // for the server's log
+	tally      Tally
 	committing bool
 	probing    bool // it writes even if it has no change, to learn whether the database is back
 }

@@ -51,6 +51,7 @@ type Writer struct {
 	requests  chan request
 	stopped   chan struct{}
 	topics    topics
+	observer  Observer
 	restoring atomic.Bool // as last committed
 
 	// mu is held from the first command of a commit until its orders are sent.
@@ -58,6 +59,8 @@ type Writer struct {
 	state *State // nil while it cannot be loaded
 	// trouble is why the database last failed, until it has taken a write again.
 	trouble error
+	// unsure is a commit whose answer was an error, until a load shows whether it reached the disk.
+	unsure *Tx
 }
 
 // Open takes a new term and loads the state. Nothing is written until Run is called.
@@ -67,7 +70,7 @@ func Open(db *store.DB, loaders map[string]Loader, log *slog.Logger) (*Writer, e
 		return nil, fmt.Errorf("take a new term: %w", err)
 	}
 	w := &Writer{
-		db: db, log: log, loaders: loaders, terms: []string{term.TermID},
+		db: db, log: log, loaders: loaders, terms: []string{term.TermID}, observer: nobody{},
 		requests: make(chan request, maxBatch),
 		stopped:  make(chan struct{}),
 	}

@@ -20,9 +20,13 @@ type rule struct {
 }
 
 // Classify returns the label of the first rule that matches, or else the defaults.
-func (c *Classifier) Classify(e fleet.Evidence) fleet.Label {
+func (c *Classifier) Classify(e fleet.Evidence) fleet.Label { return c.Trace(e, func(fleet.Label) {}) }
+
+// Trace is Classify that calls tried after each rule, with that rule's label, so that a caller with a clock can time them.
+func (c *Classifier) Trace(e fleet.Evidence, tried func(fleet.Label)) fleet.Label {
 	for _, r := range c.rules {
-		if r.matches(e) {
+		matches := r.matches(e)
+		if tried(r.label); matches {
 			return r.label
 		}
 	}
