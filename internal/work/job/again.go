@@ -35,6 +35,7 @@ func (j *liveJob) schedule(tx *control.Tx, last *fleet.Run, plan retry.Plan) {
 	j.Tasks.Again++
 	tx.SQL.Exec(`INSERT INTO retries (job, task, attempt, plan, not_before) VALUES ($1, $2, $3, $4, $5)`, j.ID, a.task, a.attempt, store.JSON(&plan), a.notBefore)
 	tx.Emit(fleet.Event{Kind: "task.retrying", Work: j.ID, Message: fmt.Sprintf("task %d goes again, as %s: %s", a.task, describe(plan.Cause), plan.Reason)})
+	j.countDecision(tx, last, plan)
 	a.await(tx.State)
 }
 
@@ -146,6 +147,7 @@ func (a *again) Demand(s *control.State) place.Demand {
 
 // Next implements control.Waiter.
 func (a *again) Next(tx *control.Tx, _ *control.Node) *fleet.Run {
+	tx.CountWait(a.job.Spec.Queue, a.notBefore)
 	a.withdraw(tx)
 	a.job.settle(tx)
 	return a.job.track(&fleet.Run{Kind: Kind, Work: a.job.ID, Task: a.task, Attempt: a.attempt, Cause: a.plan.Cause, Request: a.plan.Request})

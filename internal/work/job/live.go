@@ -101,6 +101,7 @@ func (j *liveJob) Demand(s *control.State) place.Demand {
 
 // Next implements control.Waiter.
 func (j *liveJob) Next(tx *control.Tx, _ *control.Node) *fleet.Run {
+	tx.CountWait(j.Spec.Queue, j.due())
 	j.begin(tx)
 	return j.track(&fleet.Run{Kind: Kind, Work: j.ID, Task: j.queued.pop(), Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
 }

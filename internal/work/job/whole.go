@@ -66,6 +66,7 @@ func (b *book) Granted(tx *control.Tx, l *lease.Lease) {
 	}
 	tx.Begin(op)
 	j.Stint.Operation, j.Stint.Targets, j.Stint.Steps = op.ID, l.Nodes, j.Stint.Steps+len(op.Steps)
+	tx.CountWait(j.Spec.Queue, j.due())
 	j.begin(tx)
 }
 

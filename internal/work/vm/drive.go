@@ -164,7 +164,11 @@ func (s site) replied(v *live, reply fleet.Reply) {
 func (s site) recover(v *live) {
 	w := v.Work
 	m, node := *w.Mishap, w.After.Node
-	if !v.recover(s.look(v), s.Site().VMs.Settle) {
+	elsewhere, action := v.recover(s.look(v), s.Site().VMs.Settle)
+	if action != "" {
+		s.CountRecovery(action)
+	}
+	if !elsewhere {
 		return
 	}
 	w.Tried = append(w.Tried, node)

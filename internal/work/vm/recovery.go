@@ -13,6 +13,20 @@ import (
 // maxRecoveries is how often one operation is resumed. Beyond that it may be the cause of the crashes, and the table settles it.
 const maxRecoveries = 5
 
+// What a recovery can make of an operation.
+const (
+	recoveryResumed    = "resumed"
+	recoveryRestarted  = "restarted"
+	recoveryRolledBack = "rolled_back"
+	recoverySettled    = "settled"
+	recoveryOwed       = "owed"
+)
+
+// RecoveryActions returns the words under which recoveries are counted.
+func RecoveryActions() []string {
+	return []string{recoveryResumed, recoveryRestarted, recoveryRolledBack, recoverySettled, recoveryOwed}
+}
+
 // A Mishap is a crash or a failed step, of which nothing has been made yet.
 type Mishap struct {
 	Cause  string `json:"cause"`
@@ -86,8 +100,9 @@ func (v *VM) doWithout(node, why string, look Look) bool {
 	return true
 }
 
-// recover decides what follows a mishap, once nothing is in flight. It reports whether a boot should be tried on another node.
-func (v *VM) recover(look Look, settle bool) (elsewhere bool) {
+// recover decides what follows a mishap, once nothing is in flight. It reports whether a boot should be tried on another node,
+// and says in a word what it has made of a crash. A failed step is no crash, and has no word.
+func (v *VM) recover(look Look, settle bool) (elsewhere bool, word string) {
 	w := v.Work
 	m, step, state := w.Mishap, w.Plan[0], v.State
 	w.Mishap = nil
@@ -103,7 +118,7 @@ func (v *VM) recover(look Look, settle bool) (elsewhere bool) {
 	case stranded && w.Name == opDelete:
 		v.commit()
 		w.Plan = slices.DeleteFunc(w.Plan, func(s Step) bool { return !s.trailing() })
-		action = "left the rest owed"
+		word, action = recoveryOwed, "left the rest owed"
 	case m.Failed && step.Verb == fleet.Start && look(step.Node).Power == fleet.PowerRunning, m.Failed && w.Final:
 		v.succeed(fleet.Reply{})
 		action = "went on without that step"
@@ -112,29 +127,30 @@ func (v *VM) recover(look Look, settle bool) (elsewhere bool) {
 		w.Goal, w.Failure = safeState("", state, power), strings.TrimPrefix(w.Failure+"; and then "+m.Cause, "; and then ")
 		action = "gave up"
 	case m.Failed || stranded:
-		elsewhere, action = w.Name == opBoot && !w.Cancelled, "rolled back"
+		elsewhere, word, action = w.Name == opBoot && !w.Cancelled, recoveryRolledBack, "rolled back"
 		v.rollBack(m.Cause, look)
 	case w.Decided, w.Resumes:
-		action = "resumed at " + step.name()
+		word, action = recoveryResumed, "resumed at "+step.name()
 	case settle || len(w.Recoveries) >= maxRecoveries:
-		action = v.settle(step.Task, power, m.Cause, look)
+		word, action = recoverySettled, v.settle(step.Task, power, m.Cause, look)
 	case w.migrating():
 		p := v.replan()
 		p.revive(look)
 		p.migrateLive()
-		w.Ventured, action = false, "began the migration again"
+		w.Ventured, word, action = false, recoveryRestarted, "began the migration again"
 	default:
-		action = "resumed at " + w.Plan[0].name()
+		word, action = recoveryResumed, "resumed at "+w.Plan[0].name()
 	}
-	if !m.Failed {
-		fenced := slices.DeleteFunc(w.nodes(), func(node string) bool { return slices.Contains(m.Absent, node) })
-		if len(fenced) > 0 {
-			actions = slices.Insert(actions, 0, "fenced "+strings.Join(fenced, " and "))
-		}
-		w.Recoveries = append(w.Recoveries, fmt.Sprintf("%s was interrupted, since %s; task_state %s, vm_state %s, power_state %s; actions: %s",
-			w.Name, m.Cause, step.Task, state, power, strings.Join(append(actions, action), ", ")))
+	if m.Failed {
+		return elsewhere, ""
 	}
-	return elsewhere
+	fenced := slices.DeleteFunc(w.nodes(), func(node string) bool { return slices.Contains(m.Absent, node) })
+	if len(fenced) > 0 {
+		actions = slices.Insert(actions, 0, "fenced "+strings.Join(fenced, " and "))
+	}
+	w.Recoveries = append(w.Recoveries, fmt.Sprintf("%s was interrupted, since %s; task_state %s, vm_state %s, power_state %s; actions: %s",
+		w.Name, m.Cause, step.Task, state, power, strings.Join(append(actions, action), ", ")))
+	return elsewhere, word
 }
 
 // arrived finds out whether a live migration has got as far as the destination, and if so plans what is left.
