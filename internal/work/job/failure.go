@@ -54,7 +54,7 @@ func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
 	}
 	if !elsewhere(plan.Request, nil) && tooLarge(tx.State, j.Spec.demand(plan.Request)) {
 		failure := retry.Failure{Label: last.Label}
-		return retry.Plan{}, retry.FinalMessage(failure, retry.Decision{Reason: fmt.Sprintf("no node can fit %s", plan.Request)}, last.Message)
+		return retry.Plan{Denial: retry.Unschedulable}, retry.FinalMessage(failure, retry.Decision{Reason: fmt.Sprintf("no node can fit %s", plan.Request)}, last.Message)
 	}
 	if !elsewhere(plan.Request, plan.Avoid) {
 		plan.Avoid = nil
@@ -74,6 +74,7 @@ func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
 		j.schedule(tx, last, plan)
 		return
 	}
+	j.countDecision(tx, last, plan)
 	if message != last.Message {
 		if last.Message = message; last.Returned != "" {
 			label := fleet.MaxRunsExceeded.Label()
