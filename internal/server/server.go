@@ -26,6 +26,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/server/api"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
+	"github.com/ostler-fleet/ostler/internal/server/metrics"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
@@ -64,6 +65,7 @@ type Server struct {
 	opts      Options
 	db        *store.DB
 	writer    *control.Writer
+	metrics   http.Handler
 	authority *auth.Authority
 	archives  *archive.Folder
 	blobs     *blob.Folder
@@ -168,6 +170,7 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 	if s.writer, err = control.Open(s.db, kinds, s.opts.Log); err != nil {
 		return err
 	}
+	s.metrics = metrics.New(s.writer)
 	s.tasks.Go(func() error { return s.writer.Run(ctx) })
 	return s.writer.Do(ctx, func(tx *control.Tx) (err error) {
 		tx.Emit(fleet.Event{Kind: "server.started", Message: fmt.Sprintf("term %d began", tx.Stamp().Term)})
@@ -182,7 +185,7 @@ func (s *Server) serve(ctx context.Context, l net.Listener) {
 	links.Own, links.Blobs = s.endpoint.outside(), s.blobs
 	web := &http.Server{
 		Handler: api.New(api.Site{
-			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links,
+			DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links, Metrics: s.metrics,
 			Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: s.opts.Log,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },

@@ -45,6 +45,7 @@ type Site struct {
 	Authority *auth.Authority
 	Archives  *archive.Folder
 	Blobs     *blob.Folder
+	Metrics   http.Handler
 	Addresses []string // at which agents reach the server
 	Port      string   // on which it listens
 	// ReadConfig reads the server's own settings file.

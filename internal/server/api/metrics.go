@@ -1,3 +1,19 @@
 package api
 
-func (h *handler) metricsRoutes() {}
+import (
+	"net/http"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// metricsRoutes serves the metrics at the root, where Prometheus looks by default.
+func (h *handler) metricsRoutes() {
+	h.mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		if c := r.Context().Value(callerKey{}).(caller); !c.Role.Allows(fleet.RoleViewer) {
+			writeError(w, h.explain(r.Context(), fleet.Refuse(fleet.Forbidden, "this needs the role %s, and the token of %s has the role %s", fleet.RoleViewer, c.Name, c.Role).
+				Try("make one for Prometheus: ostler token create --role viewer --name prometheus")))
+			return
+		}
+		h.Metrics.ServeHTTP(w, r)
+	})
+}
