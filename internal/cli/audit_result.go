@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/audit"
 )
 
@@ -102,10 +103,10 @@ func (r auditResult) writeDrains(w io.Writer) {
 		}
 		command := "scontrol"
 		if r.severalClusters && m.Cluster != "" {
-			command += " --clusters=" + shellWord(line(m.Cluster))
+			command += " --clusters=" + fleet.ShellWords(line(m.Cluster))
 		}
 		reason := fmt.Sprintf("ostler: %s (%s)", m.Reason, someRuns(m.Runs, 3))
-		fmt.Fprintf(w, "%s update NodeName=%s State=DRAIN Reason=%s\n", command, shellWord(m.Node), shellWord(line(reason)))
+		fmt.Fprintf(w, "%s update NodeName=%s State=DRAIN Reason=%s\n", command, fleet.ShellWords(m.Node), fleet.ShellWords(line(reason)))
 	}
 }
 

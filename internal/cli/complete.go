@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 // completeWithin bounds how long a server that has hung can hold up a shell.
@@ -173,7 +174,7 @@ func (a *app) live(ask source, always ...string) completer {
 func offer(choices []choice, typed string) (offered []cobra.Completion, _ cobra.ShellCompDirective) {
 	seen := make(map[string]bool)
 	for _, c := range choices {
-		if strings.HasPrefix(c.word, typed) && shellWord(c.word) == c.word && !seen[c.word] {
+		if strings.HasPrefix(c.word, typed) && fleet.ShellWords(c.word) == c.word && !seen[c.word] {
 			seen[c.word] = true
 			offered = append(offered, strings.TrimSuffix(cobra.CompletionWithDesc(c.word, line(clip(c.note, 60))), "\t"))
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 func (a *app) envCommand() *cobra.Command {
@@ -21,9 +22,9 @@ func (a *app) envCommand() *cobra.Command {
 				return err
 			}
 			return a.print(p, func(w io.Writer) {
-				fmt.Fprintf(w, "export OSTLER_URL=%s\nexport OSTLER_TOKEN=%s\n", shellWord(p.URL), shellWord(p.Token))
+				fmt.Fprintf(w, "export OSTLER_URL=%s\nexport OSTLER_TOKEN=%s\n", fleet.ShellWords(p.URL), fleet.ShellWords(p.Token))
 				if p.CA != "" {
-					fmt.Fprintf(w, "export OSTLER_CA=%s\n", shellWord(p.CA))
+					fmt.Fprintf(w, "export OSTLER_CA=%s\n", fleet.ShellWords(p.CA))
 				}
 			})
 		},

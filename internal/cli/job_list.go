@@ -82,7 +82,7 @@ func limitFlag(cmd *cobra.Command, limit *int, things string) {
 func writeJobs(w io.Writer, jobs []api.Job) {
 	t := newTable(w, "JOB", "NAME", "USER", "STATE", "SUCCEEDED", "CATEGORY", "SUBMITTED", "WAITING")
 	for _, j := range jobs {
-		name := cmp.Or(j.Title, j.Name, shellWords(j.Spec.Command)) // an older server gives no title
+		name := cmp.Or(j.Title, j.Name, fleet.ShellWords(j.Spec.Command...)) // an older server gives no title
 		t.row(fleet.ShortID(j.ID), clip(name, 40), j.User, string(j.State), fmt.Sprintf("%d/%d", j.Tasks.Succeeded, j.Tasks.Total),
 			categoryName(j.Category, j.Subcategory), moment(j.SubmittedAt), j.Waiting)
 	}
@@ -95,21 +95,4 @@ func clip(text string, n int) string {
 		return string(runes[:n-3]) + "..."
 	}
 	return text
-}
-
-// shellWords writes a command as a shell would read it back.
-func shellWords(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = shellWord(word)
-	}
-	return strings.Join(quoted, " ")
-}
-
-func shellWord(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%="
-	if word != "" && strings.Trim(word, plain) == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

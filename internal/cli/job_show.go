@@ -13,6 +13,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 // shownRuns is how many runs fit on a screen with the rest of a job.
@@ -77,7 +78,7 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("Playbook", d.Spec.Playbook)
 	t.field("Image", d.Spec.Image)
 	t.field("Cluster", d.Spec.Cluster)
-	t.field("Command", shellWords(d.Spec.Command))
+	t.field("Command", fleet.ShellWords(d.Spec.Command...))
 	t.field("Variables", strings.Join(slices.Sorted(maps.Keys(d.Spec.Env)), " "))
 	t.field("Workdir", d.Spec.Workdir)
 	t.field("CPU", d.Spec.CPU)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 // shownFailures is how many of a service's failed runs are shown with it.
@@ -107,7 +108,7 @@ func writeService(w io.Writer, d serviceDetail) {
 		if f := r.Failures; f.Start+f.Running >= 0.05 {
 			failures = fmt.Sprintf("%.1f at start, %.1f running", f.Start, f.Running)
 		}
-		t.row(r.Name, fmt.Sprintf("%d/%d", r.Ready, r.Count), placement, r.OnFailure, failures, clip(shellWords(r.Command), 50))
+		t.row(r.Name, fmt.Sprintf("%d/%d", r.Ready, r.Count), placement, r.OnFailure, failures, clip(fleet.ShellWords(r.Command...), 50))
 	}
 	t.end()
 	writeInstances(w, d.Roles)

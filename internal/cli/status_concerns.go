@@ -130,7 +130,7 @@ func lookCloser(c api.Concern) string {
 	if c.About == api.AboutSite {
 		return ""
 	}
-	return "ostler " + c.About + " show " + shellWord(c.Name)
+	return "ostler " + c.About + " show " + fleet.ShellWords(c.Name)
 }
 
 func lookAtAll(about string) string {

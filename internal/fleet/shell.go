@@ -3,7 +3,7 @@ package fleet
 import "strings"
 
 // ShellWords writes a command as a shell would read it back.
-func ShellWords(words []string) string {
+func ShellWords(words ...string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%="
 	quoted := make([]string, len(words))
 	for i, word := range words {

@@ -73,7 +73,7 @@ func jobPage(v *visit) (renderer, error) {
 	if err != nil {
 		return nil, err
 	}
-	view := jobView{Job: j, Manages: v.token.Manages(j.User), Command: fleet.ShellWords(j.Spec.Command), Filter: client.RunFilter{State: api.State(v.param("state")), Limit: runsShown, Backward: true}}
+	view := jobView{Job: j, Manages: v.token.Manages(j.User), Command: fleet.ShellWords(j.Spec.Command...), Filter: client.RunFilter{State: api.State(v.param("state")), Limit: runsShown, Backward: true}}
 	if text := v.param("task"); text != "" {
 		task, err := strconv.Atoi(text)
 		if err != nil || task < 0 {
