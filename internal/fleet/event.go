@@ -22,6 +22,12 @@ type Event struct {
 	Subcategory string
 }
 
+// Labelled returns the event with the category of the failure that it tells of.
+func (e Event) Labelled(l Label) Event {
+	e.Category, e.Subcategory = l.Category, l.Subcategory
+	return e
+}
+
 // A Stamp names one commit of one site.
 type Stamp struct {
 	Site string `json:"site"`

@@ -137,7 +137,7 @@ func (j *liveJob) failStint(tx *control.Tx, op *control.Operation) {
 		}
 		if !ran || stint.Attempts < tx.Site().Lab.ReimageAttempts && stint.Requeued < maxRequeued {
 			lease.Drop(tx, stint.Lease)
-			j.requeue(tx, op, outage)
+			j.requeue(tx, op, outage, run.Label)
 			return
 		}
 	}
@@ -152,7 +152,7 @@ func (j *liveJob) failStint(tx *control.Tx, op *control.Operation) {
 
 // requeue sends a job whose nodes were not reimaged to others. None of its own
 // work has run, so this is no retry, and --no-retry does not forbid it.
-func (j *liveJob) requeue(tx *control.Tx, op *control.Operation, outage bool) {
+func (j *liveJob) requeue(tx *control.Tx, op *control.Operation, outage bool, label fleet.Label) {
 	stint, pause := j.Stint, time.Duration(0)
 	var failed []string
 	for _, step := range op.Steps {
@@ -171,7 +171,7 @@ func (j *liveJob) requeue(tx *control.Tx, op *control.Operation, outage bool) {
 	stint.Lease, stint.Targets, stint.NotBefore, stint.Requeued = "", nil, tx.Now.Add(pause), stint.Requeued+1
 	j.State, j.Tasks.Begun = fleet.Queued, 0
 	tx.Publish(Topic(j.ID))
-	tx.Emit(fleet.Event{Kind: "job.requeued", Work: j.ID, Message: fmt.Sprintf("%s could not be reimaged, so it goes back to the queue after %s", strings.Join(failed, ", "), fleet.FormatDuration(pause))})
+	tx.Emit(fleet.Event{Kind: "job.requeued", Work: j.ID, Message: fmt.Sprintf("%s could not be reimaged, so it goes back to the queue after %s", strings.Join(failed, ", "), fleet.FormatDuration(pause))}.Labelled(label))
 	tx.At(stint.NotBefore, j.askForNodes)
 }
 

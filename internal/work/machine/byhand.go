@@ -33,8 +33,14 @@ func (byHand) Judge(tx *control.Tx, run *fleet.Run, o fleet.Outcome) []string {
 }
 
 func (byHand) OperationEnded(tx *control.Tx, op *control.Operation) {
+	var label fleet.Label
+	if op.State == fleet.Failed {
+		run, _, err := store.Run(tx.SQL, op.Failure().Run)
+		tx.SQL.Fail(err)
+		label = run.Label
+	}
 	for _, name := range op.Nodes {
-		tx.Emit(fleet.Event{Kind: "operation." + string(op.State), Node: name, Run: op.Steps[0].Run, Message: op.Name})
+		tx.Emit(fleet.Event{Kind: "operation." + string(op.State), Node: name, Run: op.Steps[0].Run, Message: op.Name}.Labelled(label))
 	}
 }
 

@@ -112,6 +112,7 @@ func (s *Service) ended(run *fleet.Run, now time.Time) {
 		return
 	}
 	s.Stumbled = true
+	defer s.labelSince(len(s.news), run.Label)
 	failure := fmt.Sprintf("%s failed on %s: %s", i.name(), i.Node, strings.TrimRight(run.Message, ": \n"))
 	blameless := how == taken || run.Label.Blame == fleet.BlamePlatform
 	switch {

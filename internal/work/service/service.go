@@ -213,6 +213,13 @@ func (s *Service) tell(kind, actor, format string, args ...any) {
 	s.news = append(s.news, fleet.Event{Kind: kind, Actor: actor, Service: s.Name, Message: fmt.Sprintf(format, args...)})
 }
 
+// labelSince gives the events noted since a point the category of the failure that has caused them.
+func (s *Service) labelSince(first int, label fleet.Label) {
+	for i := first; i < len(s.news); i++ {
+		s.news[i] = s.news[i].Labelled(label)
+	}
+}
+
 // tellOf notes an event about an instance.
 func (s *Service) tellOf(i *Instance, kind, what string) {
 	s.news = append(s.news, fleet.Event{Kind: kind, Service: s.Name, Run: i.Run, Node: i.Node, Message: i.name() + " " + what})

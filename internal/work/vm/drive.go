@@ -168,7 +168,10 @@ func (s site) recover(v *live) {
 		return
 	}
 	w.Tried = append(w.Tried, node)
-	if m.Failed && s.recordBoot(v, m.Cause).Blame == fleet.BlameJob || len(w.Tried) >= maxBoots {
+	if m.Failed {
+		w.Label = s.recordBoot(v, m.Cause)
+	}
+	if m.Failed && w.Label.Blame == fleet.BlameJob || len(w.Tried) >= maxBoots {
 		return
 	}
 	next := w.After

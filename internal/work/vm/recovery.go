@@ -251,8 +251,8 @@ func (v *VM) settle(task string, power fleet.PowerState, cause string, look Look
 func (v *VM) bootAgain(next Copy, why string, now time.Time) {
 	w := v.Work
 	v.owe(Debt{Node: w.After.Node, Why: "the VM did not boot there"})
-	v.tell("vm.retrying", next.Node, "it is tried on %s, since %s", next.Node, why)
-	v.Copy = w.Before
+	v.tellFailure(w.Label, "vm.retrying", next.Node, "it is tried on %s, since %s", next.Node, why)
+	v.Copy, w.Label = w.Before, fleet.Label{}
 	w.After, w.Goal, w.Began, w.Decided, w.Ventured, w.Failure = next, Active, now, false, false, ""
 	v.replan().boot()
 }

@@ -161,6 +161,11 @@ func (v *VM) tell(kind, node, format string, args ...any) {
 	v.news = append(v.news, fleet.Event{Kind: kind, VM: v.Guest.Name, Node: node, Message: fmt.Sprintf(format, args...)})
 }
 
+func (v *VM) tellFailure(label fleet.Label, kind, node, format string, args ...any) {
+	v.tell(kind, node, format, args...)
+	v.news[len(v.news)-1] = v.news[len(v.news)-1].Labelled(label)
+}
+
 func (v *VM) tellBy(actor, kind, format string, args ...any) {
 	v.tell(kind, v.Node, format, args...)
 	v.news[len(v.news)-1].Actor = actor

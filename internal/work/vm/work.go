@@ -48,6 +48,8 @@ type Work struct {
 	// Decided is set once the plan is what a roll-back or the table has left to do. Failure says why, if the request was lost.
 	Decided bool   `json:"decided,omitempty"`
 	Failure string `json:"failure,omitempty"`
+	// Label is that of its last attempt to boot, if that failed. Nothing else is classified.
+	Label fleet.Label `json:"label,omitzero"`
 	// Result says what it has made and removed, if the VM does not show that.
 	Result string `json:"result,omitempty"`
 	// Cancelled is set once a person has asked for it to be rolled back.
@@ -211,7 +213,7 @@ func (v *VM) finish(power fleet.PowerState) {
 	switch {
 	case w.Failure != "":
 		v.Fault = w.Name + ": " + w.Failure
-		v.tell("vm.failed", v.Node, "%s. The VM is %s", v.Fault, v.State)
+		v.tellFailure(w.Label, "vm.failed", v.Node, "%s. The VM is %s", v.Fault, v.State)
 	case w.Name == opCleanUp && len(v.Debts) > 0:
 	default:
 		v.tell("vm.succeeded", v.Node, "%s is done, and the VM is %s", w.Name, v.State)
