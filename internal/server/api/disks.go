@@ -51,7 +51,11 @@ func (u *upload) Resolve(ctx huma.Context) []error {
 
 func (h *handler) sendFile(ctx context.Context, c caller, in *upload) (api.File, error) {
 	sum, err := h.Blobs.Put(in.from, func(sum string) error {
-		return h.Writer.Do(ctx, func(tx *control.Tx) error { tx.SQL.NoteBlob(sum, c.Name, tx.Now); return nil })
+		return h.Writer.Do(ctx, func(tx *control.Tx) error {
+			tx.SQL.NoteBlob(sum, c.Name, tx.Now)
+			tx.Emit(fleet.Event{Kind: "file.sent", Actor: c.Name, Message: "sent one of an image's files"})
+			return nil
+		})
 	})
 	if refusal := (*fleet.Refusal)(nil); err != nil && !errors.As(err, &refusal) {
 		err = fleet.Refuse(fleet.Unavailable, "the file could not be stored: %s", err).Try("check the room on the server's disk, and send it again")

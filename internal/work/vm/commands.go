@@ -143,6 +143,7 @@ func (s site) cancel(v *live) error {
 	case !v.cancel(s.user.Name):
 		return fleet.Refuse(fleet.Conflict, "it is too late to cancel the %s of VM %s", v.Work.Name, name).Try("wait for its end with: ostler vm wait %s", name)
 	}
+	v.tellBy(s.user.Name, "vm.cancelling", "asked to cancel its %s", v.Work.Name)
 	v.asked = time.Time{}
 	s.Interrupt(s.Operation(v.Work.ID))
 	return nil
