@@ -192,6 +192,9 @@ func (tx *Tx) BringUp(name, by string) (*Node, error) {
 		return nil, fleet.Refuse(fleet.Conflict, "node %s was cordoned by %s, and ostler uncordons only what it has cordoned", name, n.Holds[0].By).
 			Try("once whoever did that agrees, run: kubectl uncordon %s", n.Facts.Hostname)
 	}
+	if len(n.Holds) == 0 && n.Suspicion() == "" {
+		tx.Emit(fleet.Event{Kind: "node.cleared", Actor: by, Node: name, Message: "it was up already, and its evidence starts afresh"})
+	}
 	for _, h := range slices.Clone(n.Holds) {
 		if h.Owner != fleet.HeldByCordon {
 			tx.lift(n, h, by)
