@@ -101,6 +101,14 @@ lab:
   maxArchive: 32Mi # how much of what a whole-node job leaves is archived; at most 64Mi
   powerTimeout: 2m # how long a node may take to reach the power state that was asked for
 
+# Receivers of events. Each is written as in:
+#   - name: ops
+#     url: https://alerts.example.com/ostler
+#     secretFile: /etc/ostler/ops.secret # or secret; make one with: echo "whsec_$(openssl rand -base64 32)"
+#     format: json # or slack, which needs no secret
+#     events: [node.*, brake.engaged] # by default holds, the brake, failed services, and the like
+webhooks: []
+
 # The first rule that matches decides, so the specific come before the general.
 # A file that has errorCategories replaces this whole section.
 #

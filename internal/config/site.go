@@ -29,6 +29,7 @@ type Site struct {
 	Lab         Lab
 	VMs         VMs
 	Kubernetes  Kubernetes
+	Webhooks    []Webhook
 }
 
 // Blame says how job outcomes take nodes out of service, and how those come back.
@@ -87,6 +88,7 @@ type siteFile struct {
 	Health          link.HealthCheck  `json:"health"`
 	DisableTargets  disableTargets    `json:"disable_targets"`
 	Lab             labSection        `json:"lab"`
+	Webhooks        []Webhook         `json:"webhooks"`
 	ErrorCategories *classify.Config  `json:"errorCategories"`
 }
 
@@ -138,6 +140,8 @@ func parseSite(w *walker, data []byte) (*Site, error) {
 	if err := file.read(w, data); err != nil {
 		return nil, err
 	}
+	webhooks := file.checkWebhooks(w)
+	w.withholdCredentials()
 	file.checkRuns(w)
 	file.checkBlame(w)
 	file.checkRetry(w)
@@ -185,6 +189,7 @@ func parseSite(w *walker, data []byte) (*Site, error) {
 		VMs:   vms,
 
 		Kubernetes: clusters,
+		Webhooks:   webhooks,
 	}, nil
 }
 

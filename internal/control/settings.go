@@ -25,6 +25,7 @@ func loadSite(r store.Reader) (*config.Site, error) {
 // Configure puts settings in force. text is the file that site was parsed from.
 func (tx *Tx) Configure(site *config.Site, text []byte, source, actor string) {
 	wasObserving := tx.site.Blame.Observe
+	tx.bookWebhooks(site.Webhooks)
 	tx.site, tx.ledger.Settings = site, site.Blame.Ledger
 	tx.SQL.SetSetting(siteSetting, text)
 	for _, a := range tx.agents {

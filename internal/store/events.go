@@ -51,6 +51,8 @@ func Events(r Reader, f EventFilter) ([]fleet.Event, error) {
 }
 
 // DeleteEvents removes those of the first limit events that are older than the cutoff, and returns how many.
+// It spares those that a webhook has yet to pass.
 func (tx *Tx) DeleteEvents(cutoff time.Time, limit int) int {
-	return int(tx.Exec(`DELETE FROM events WHERE at < $1 AND seq IN (SELECT seq FROM events ORDER BY seq LIMIT $2)`, cutoff, limit))
+	return int(tx.Exec(`DELETE FROM events WHERE at < $1 AND seq IN (SELECT seq FROM events ORDER BY seq LIMIT $2)
+		AND NOT EXISTS (SELECT 1 FROM webhooks WHERE after_event < events.seq)`, cutoff, limit))
 }

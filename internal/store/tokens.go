@@ -35,3 +35,9 @@ func (tx *Tx) DeleteToken(id string) { tx.Exec(`DELETE FROM tokens WHERE id = $1
 func (tx *Tx) AddUser(name string, now time.Time) {
 	tx.Exec(`INSERT INTO users (name, created_at) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING`, name, now)
 }
+
+// HasToken reports whether the token with the given id has not been revoked.
+func HasToken(r Reader, id string) (bool, error) {
+	_, found, err := First(r, Column[string], `SELECT id FROM tokens WHERE id = $1`, id)
+	return found, err
+}
