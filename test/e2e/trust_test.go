@@ -40,6 +40,9 @@ func request(t *testing.T, method, url, token, body string) (int, []byte) {
 		t.Fatal(err)
 	}
 	defer resp.Body.Close()
+	if resp.Header.Get("Content-Type") == "text/event-stream" { // it has no end
+		return resp.StatusCode, nil
+	}
 	reply, err := io.ReadAll(resp.Body)
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +65,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 		switch {
 		case path == "/agents":
 			return []string{"agent"}
-		case strings.HasPrefix(path, "/tokens"), strings.HasPrefix(path, "/config"), path == "/backup":
+		case strings.HasPrefix(path, "/tokens"), strings.HasPrefix(path, "/config"), strings.HasPrefix(path, "/webhooks"), path == "/backup":
 			return []string{"admin"}
 		case strings.HasSuffix(path, "/output"), strings.HasSuffix(path, "/archive"), method != http.MethodGet && (path == "/apply" || strings.HasPrefix(path, "/jobs") || strings.HasPrefix(path, "/leases") || strings.HasPrefix(path, "/services")),
 			method != http.MethodGet && (strings.HasPrefix(path, "/vms") || strings.HasPrefix(path, "/images") || strings.HasPrefix(path, "/volumes") || path == "/files"), strings.HasSuffix(path, "/console"),
