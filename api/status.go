@@ -58,6 +58,7 @@ type Cell struct {
 	Name    string `json:"name"`
 	State   string `json:"state"`
 	Running int    `json:"running,omitempty"`
+	VMs     int    `json:"vms,omitempty"`
 	Leased  bool   `json:"leased,omitempty"`
 }
 

@@ -55,7 +55,12 @@ func (c *Client) Retry(ctx context.Context, ref string) (api.Job, error) {
 
 // Failures sums up a job's failed runs, the most frequent label first.
 func (c *Client) Failures(ctx context.Context, ref string) ([]api.Failure, error) {
-	return get[[]api.Failure](ctx, c, "/jobs"+segment(ref)+"/failures", nil)
+	return c.LatestFailures(ctx, ref, 0)
+}
+
+// LatestFailures is Failures for only so many runs, from the last task back, or for 0 all.
+func (c *Client) LatestFailures(ctx context.Context, ref string, runs int) ([]api.Failure, error) {
+	return get[[]api.Failure](ctx, c, "/jobs"+segment(ref)+"/failures", url.Values{"runs": {strconv.Itoa(runs)}})
 }
 
 // A JobFilter picks jobs. Fields that are not set pick all.

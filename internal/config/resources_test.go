@@ -100,7 +100,7 @@ func TestResourceMistakes(t *testing.T) {
 		{"a Kubernetes job", "apiVersion: batch/v1\nkind: Job\nspec: {}", []string{"f:1: this document is a Kubernetes manifest"}},
 		{"a policy of another version", "apiVersion: v2\nkind: RetryPolicy\nretryLimt: 1", []string{`f:1: unknown apiVersion "v2"`, `f:3: unknown key "retryLimt"`}},
 		{"a misspelt policy", "apiVersion: armadaproject.io/v1beta1\nkind: retry-policy", []string{`f:2: unknown kind "retry-policy"; did you mean "RetryPolicy"?`}},
-		{"unknown keys", job + "memroy: 1Gi\nwork_dir: /\nimage: x", []string{`f:2: unknown key "memroy"; did you mean "memory"?`, `did you mean "workdir"?`, "the keys here are name, command,"}},
+		{"unknown keys", job + "memroy: 1Gi\nwork_dir: /\ncolour: x", []string{`f:2: unknown key "memroy"; did you mean "memory"?`, `did you mean "workdir"?`, "the keys here are name, command,"}},
 		{"a duplicate key", job + "name: a\nname: b", []string{`f:3: duplicate key "name", first on line 2`}},
 		{"a duplicate in JSON", "{\"kind\": \"Job\",\n\"env\": {\"A\": \"1\",\n\"A\": \"2\"}}", []string{`f:3: duplicate key "A", first on line 2`}},
 		{"a command as text", job + "command: echo hi", []string{"[echo, hi], or give the text to a shell: [sh, -c, 'echo hi']"}},

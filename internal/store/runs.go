@@ -51,18 +51,19 @@ type RunFilter struct {
 // Runs returns a page of runs, by task and then attempt.
 func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 	var where Where
-	if where.And("work = ?", f.Work); !f.Backward {
+	switch f.State { // a partial index serves only if its condition is spelt out
+	case fleet.Failed:
+		where.And("work = ? AND state = 'failed'", f.Work)
+	case fleet.Running: // and this one only if the work's cannot
+		where.And("work || '' = ? AND state = 'running'", f.Work)
+	default:
+		where.And("work = ?", f.Work)
+		where.Equal("state", string(f.State))
+	}
+	if !f.Backward {
 		where.And("(task, attempt) > (?, ?)", f.AfterTask, f.AfterAttempt)
 	} else if f.AfterAttempt > 0 {
 		where.And("(task, attempt) < (?, ?)", f.AfterTask, f.AfterAttempt)
-	}
-	switch f.State { // a partial index serves only if its condition is spelt out
-	case fleet.Failed:
-		where.And("state = 'failed'")
-	case fleet.Running:
-		where.And("state = 'running'")
-	default:
-		where.Equal("state", string(f.State))
 	}
 	if f.Again {
 		where.And("cause <> ''")

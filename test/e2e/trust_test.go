@@ -71,7 +71,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 			method != http.MethodGet && (strings.HasPrefix(path, "/vms") || strings.HasPrefix(path, "/images") || strings.HasPrefix(path, "/volumes") || path == "/files"), strings.HasSuffix(path, "/console"),
 			strings.HasSuffix(path, "/power"), strings.HasSuffix(path, "/reimage"):
 			return []string{"user", "admin"}
-		case method == http.MethodGet:
+		case method == http.MethodGet, path == "/rules/trial", path == "/sign-in-links":
 			return []string{"viewer", "user", "admin"}
 		}
 		return []string{"admin"}

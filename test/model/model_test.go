@@ -245,7 +245,7 @@ func TestJobQueries(t *testing.T) {
 		if err := s.db.Read(t.Context(), func(r store.Reader) error { _, err := job.Find(r, admin.Name, "%"); return err }); !errors.As(err, &refusal) {
 			t.Errorf("Find(%%) = %v", err)
 		}
-		failures := read(s, func(r store.Reader) ([]job.Failure, error) { return job.Failures(r, id) })
+		failures := read(s, func(r store.Reader) ([]job.Failure, error) { return job.Failures(r, id, 10000) })
 		if len(failures) != 2 || failures[0].Runs != 2 || failures[1].Task != 2 || !strings.Contains(failures[1].Message, "139") {
 			t.Errorf("failures: %+v", failures)
 		}

@@ -25,18 +25,18 @@ const rebound = "rebound.test"
 
 // A browser reaches only loopback. It fails its test if a script throws, or the security policy stops anything.
 type browser struct {
-	t    *testing.T
+	t    testing.TB
 	ctx  context.Context
 	base string
 }
 
-func needChromium(t *testing.T) string {
+func needChromium(t testing.TB) string {
 	path, err := exec.LookPath("chromium")
 	rig.Require(t, err == nil, "chromium")
 	return path
 }
 
-func newBrowser(t *testing.T, s *rig.Site) *browser {
+func newBrowser(t testing.TB, s *rig.Site) *browser {
 	b := &browser{t: t, base: s.Profile().URL}
 	server, _ := url.Parse(b.base)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(needChromium(t)), chromedp.DisableGPU, chromedp.WindowSize(1280, 800),

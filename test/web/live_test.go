@@ -27,7 +27,10 @@ func TestABlackHoleIsSeenAndBroughtUp(t *testing.T) {
 	s := rig.New(t)
 	up := s.Start("up", "--listen", s.Listen, "--nodes", "4").Ready()
 	var link string
-	rig.Eventually(t, "it prints a link", func() bool { link = regexp.MustCompile(`http\S+sign-in\S+ `).FindString(up.Stderr()); return link != "" })
+	rig.Eventually(t, "it prints a link", func() bool {
+		link = regexp.MustCompile(`http\S+sign-in\S+ `).FindString(up.Stderr())
+		return link != ""
+	})
 	b := newBrowser(t, s)
 	b.visit(strings.TrimSpace(link))
 	b.sees("#urgent", "Nothing needs a person")

@@ -70,6 +70,9 @@ func (n Node) Wary() bool { return n.Probation || n.Slowed }
 
 // answerable returns the nodes that account for a pod's wait: a cluster's members if they are why, or else the cluster.
 func answerable(d Demand, nodes []Node) (all []Node) {
+	if !slices.ContainsFunc(nodes, func(n Node) bool { return n.Cluster != nil }) {
+		return nodes
+	}
 	for _, n := range nodes {
 		switch {
 		case n.Cluster != nil && n.Members == nil:

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -145,12 +147,12 @@ func (h *handler) presentJobs(jobs []job.Job) (shown []api.Job, err error) {
 	}
 	trouble := h.Writer.Trouble()
 	return shown, h.Writer.View(func(s *control.State) error {
-		nodes := s.Loads()
+		explainer := job.NewExplainer(s, time.Now())
 		for i, j := range jobs {
 			if waits(j) && trouble != nil {
 				shown[i].Waiting = trouble.Error()
 			} else if waits(j) {
-				shown[i].Waiting = job.Why(s, nodes, j.ID, time.Now())
+				shown[i].Waiting = explainer.Why(j.ID)
 			}
 		}
 		return nil
@@ -188,13 +190,16 @@ func (h *handler) listRuns(ctx context.Context, c caller, in *struct {
 	return page, err
 }
 
-func (h *handler) listFailures(ctx context.Context, c caller, in *JobRef) ([]api.Failure, error) {
+func (h *handler) listFailures(ctx context.Context, c caller, in *struct {
+	JobRef
+	Runs int `query:"runs" minimum:"0" doc:"Sum up only so many, from the last task back. By default, all."`
+}) ([]api.Failure, error) {
 	return read(ctx, h, func(r store.Reader) ([]api.Failure, error) {
 		j, err := job.Find(r, c.Name, in.Job)
 		if err != nil {
 			return nil, err
 		}
-		failures, err := job.Failures(r, j.ID)
+		failures, err := job.Failures(r, j.ID, cmp.Or(in.Runs, math.MaxInt32))
 		return each(failures, presentFailure), err
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 	"github.com/ostler-fleet/ostler/internal/work/vm"
@@ -22,7 +23,7 @@ import (
 const maxConcerns = 50
 
 // Status returns the fleet at a glance. The writer waits while it is copied, so it is sorted afterwards.
-func Status(w *control.Writer, cells bool, now time.Time) (status api.Status, err error) {
+func Status(w *control.Writer, webhooks map[string]store.Webhook, cells bool, now time.Time) (status api.Status, err error) {
 	status = api.Status{Concerns: []api.Concern{}, Classes: []api.Class{}}
 	note := func(c api.Concern) {
 		if c.State != "" {
@@ -31,6 +32,11 @@ func Status(w *control.Writer, cells bool, now time.Time) (status api.Status, er
 	}
 	if trouble := w.Trouble(); trouble != nil {
 		note(api.Concern{About: api.AboutSite, Name: "database", State: "failed", Reason: trouble.Error(), NeedsPerson: true})
+	}
+	for _, h := range webhooks {
+		if h.Reported {
+			note(api.Concern{About: api.AboutSite, Name: "webhook " + h.Name, State: "failed", Reason: "it takes no events; see: ostler webhook list", Since: h.FailingSince, NeedsPerson: true})
+		}
 	}
 	err = w.View(func(s *control.State) error {
 		if mode := s.RestoreMode(); mode != nil {
@@ -80,7 +86,7 @@ func classOf(c *control.Class, cells bool) api.Class {
 	if cells {
 		shown.Nodes = make([]api.Cell, len(c.Nodes))
 		for i, n := range c.Nodes {
-			shown.Nodes[i] = api.Cell{Name: n.Name, State: string(n.Condition()), Running: n.Running(), Leased: n.Tenant() != nil}
+			shown.Nodes[i] = api.Cell{Name: n.Name, State: string(n.Condition()), Running: n.Running(), VMs: n.VMs(), Leased: n.Tenant() != nil}
 		}
 	}
 	return shown

@@ -10,7 +10,11 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 )
 
-const defaultSpan = "24h"
+const (
+	defaultSpan = "24h"
+	// othersShown keeps what needs nobody from pushing the nodes out of sight.
+	othersShown = 5
+)
 
 type fleetView struct {
 	api.Status
@@ -30,8 +34,10 @@ func fleetPage(v *visit) (renderer, error) {
 	for _, c := range status.Concerns {
 		if c.NeedsPerson {
 			view.Urgent = append(view.Urgent, c)
-		} else {
+		} else if len(view.Other) < othersShown {
 			view.Other = append(view.Other, c)
+		} else {
+			view.MoreConcerns++
 		}
 	}
 	for _, c := range status.Classes {

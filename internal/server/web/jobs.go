@@ -11,7 +11,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-const jobsShown, runsShown, failuresShown = 50, 20, 10
+const jobsShown, runsShown, failuresShown, runsSummed = 50, 20, 10, 10_000
 
 func jobsOf(user, search string) string {
 	return withQuery(&url.URL{Path: "/jobs"}, "user", user, "search", search)
@@ -57,6 +57,7 @@ type jobView struct {
 	Manages  bool
 	Command  string
 	Failures []failureCard
+	Summed   int // how many failed runs, if that may not be all
 	Filter   client.RunFilter
 	Runs     []runCard
 	Next     string
@@ -82,9 +83,16 @@ func jobPage(v *visit) (renderer, error) {
 		view.Filter.Task = &task
 	}
 	if j.Tasks.Total > 1 { // one task's runs speak for themselves
-		failures, err := v.api.Failures(v.ctx(), j.ID)
+		failures, err := v.api.LatestFailures(v.ctx(), j.ID, runsSummed)
 		if err != nil {
 			return nil, err
+		}
+		total := 0
+		for _, f := range failures {
+			total += f.Runs
+		}
+		if total == runsSummed {
+			view.Summed = total
 		}
 		for i, f := range failures[:min(len(failures), failuresShown)] {
 			view.Failures = append(view.Failures, failureCard{f, logPane{Run: f.Run, Allowed: view.Manages, Open: i == 0}})

@@ -35,7 +35,7 @@ func runPage(v *visit) (renderer, error) {
 	// Its pane says so, if the output is somebody else's.
 	card := cards([]api.Run{run}, v.token.Manages(v.token.Name))[0]
 	card.Log.Open = true
-	return show("run", "jobs", sentence(runName(run)), card), err
+	return show("run", "jobs", runName(run), card), err
 }
 
 // A logStretch is what the script is sent. With Error, there is nothing more for now.

@@ -79,7 +79,7 @@ func clip(n int, text string) string {
 	return text
 }
 
-// sentence capitalises one of the server's own phrases.
+// sentence capitalises one of the server's own phrases. It is not for one that may begin with a name.
 func sentence(text string) string {
 	if text == "" || text[0] < 'a' || text[0] > 'z' {
 		return text
@@ -115,10 +115,10 @@ func roughly(d time.Duration) string {
 
 func ago(t time.Time) string {
 	switch d := time.Since(t); {
-	case d.Abs() < time.Minute:
+	case d < -2*time.Second: // more than clocks differ
+		return "in " + roughly(-d)
+	case d < time.Minute:
 		return "just now"
-	case d < 0:
-		return "in " + roughly(max(-d, 90*time.Second))
 	case d < 90*time.Second:
 		return "1 min ago"
 	default:
@@ -166,11 +166,11 @@ func runName(r api.Run) string {
 	case r.Service != "":
 		return r.Service + " " + r.Instance
 	case r.Workload != "":
-		return "pod " + r.Pod
+		return "Pod " + r.Pod
 	case r.Step != "":
-		return strings.TrimSuffix(r.Step+" of "+strings.Join(r.Targets, ", "), " of ")
+		return strings.TrimSuffix(sentence(r.Step)+" of "+strings.Join(r.Targets, ", "), " of ")
 	case r.Job == "":
-		return "boot of a VM"
+		return "Boot of a VM"
 	}
-	return fmt.Sprintf("task %d, attempt %d", r.Task, r.Attempt)
+	return fmt.Sprintf("Task %d, attempt %d", r.Task, r.Attempt)
 }

@@ -39,7 +39,9 @@ func servicePage(v *visit) (_ renderer, err error) {
 	if err != nil {
 		return nil, err
 	}
-	view.Failures = cards(runs, v.token.Manages(view.User))
+	if view.Failures = cards(runs, v.token.Manages(view.User)); len(runs) > 0 {
+		view.Failures[0].Log.Open = view.State != api.ServiceRunning
+	}
 	view.Timeline, err = timeline(v, client.EventFilter{Service: view.Name})
 	return show("service", "services", view.Name, view), err
 }

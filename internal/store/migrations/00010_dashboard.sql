@@ -30,5 +30,6 @@ CREATE INDEX runs_failed_by_work ON runs (work, task, attempt) WHERE state = 'fa
 CREATE INDEX runs_unlabelled ON runs (ended_at) WHERE state = 'failed' AND (category = 'nonzero_exit' OR rule = '' AND category NOT IN ('internal', 'preemption'));
 CREATE INDEX jobs_by_user ON jobs (user_name, seq);
 CREATE INDEX jobs_by_category ON jobs (category, seq) WHERE category <> '';
+CREATE INDEX jobs_by_subcategory ON jobs (subcategory, seq) WHERE subcategory <> '';
 CREATE INDEX jobs_unsuccessful ON jobs (state, seq) WHERE state IN ('failed', 'cancelled', 'preempted');
 CREATE INDEX events_by_kind ON events (kind, seq);

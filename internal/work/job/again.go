@@ -34,7 +34,7 @@ func (j *liveJob) schedule(tx *control.Tx, last *fleet.Run, plan retry.Plan) {
 	j.again[a.task] = a
 	j.Tasks.Again++
 	tx.SQL.Exec(`INSERT INTO retries (job, task, attempt, plan, not_before) VALUES ($1, $2, $3, $4, $5)`, j.ID, a.task, a.attempt, store.JSON(&plan), a.notBefore)
-	tx.Emit(fleet.Event{Kind: "task.retrying", Work: j.ID, Message: fmt.Sprintf("task %d goes again, as %s: %s", a.task, describe(plan.Cause), plan.Reason)})
+	tx.Emit(fleet.Event{Kind: "task.retrying", Work: j.ID, Message: fmt.Sprintf("task %d goes again, as %s: %s", a.task, describe(plan.Cause), plan.Reason)}.Labelled(last.Label))
 	j.countDecision(tx, last, plan)
 	a.await(tx.State)
 }

@@ -39,9 +39,7 @@ func (f Filter) where() (where store.Where) {
 	}
 	where.Equal("user_name", f.User)
 	where.Equal("category", f.Category)
-	if f.Subcategory != "" {
-		where.And("subcategory = ? AND category <> ''", f.Subcategory)
-	}
+	where.Equal("subcategory", f.Subcategory)
 	if f.Search != "" {
 		literal := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(f.Search)
 		where.And(`seq >= (SELECT MIN(seq) FROM (SELECT seq FROM jobs ORDER BY seq DESC LIMIT ?) AS searched) AND (LOWER(title) LIKE LOWER(?) ESCAPE '!' OR id LIKE ? ESCAPE '!')`,

@@ -92,17 +92,18 @@ type Failure struct {
 	Run, Message                string // that task's latest such
 }
 
-// Failures sums up a job's failed runs, the most frequent label first.
-func Failures(r store.Reader, id string) ([]Failure, error) {
+// Failures sums up the failed runs of a job's last tasks, up to limit, the most frequent label first.
+func Failures(r store.Reader, id string, limit int) ([]Failure, error) {
 	return store.Select(r, func(f *Failure) []any {
 		return []any{&f.Category, &f.Subcategory, &f.Hint, &f.Blame, &f.Runs, &f.Tasks, &f.Nodes, &f.Node, &f.Task, &f.Run, &f.Message}
 	}, `SELECT g.category, g.subcategory, g.hint, g.blame, n, tasks, nodes, one_node, example, id, message
 		FROM (SELECT category, subcategory, hint, blame, COUNT(*) AS n, COUNT(DISTINCT task) AS tasks, COUNT(DISTINCT CASE WHEN step = '' THEN node END) AS nodes,
-			MIN(CASE WHEN step = '' THEN node ELSE '' END) AS one_node, MIN(task) AS example FROM runs
-			WHERE work = $1 AND state = 'failed' GROUP BY category, subcategory, hint, blame) AS g
+			MIN(CASE WHEN step = '' THEN node ELSE '' END) AS one_node, MIN(task) AS example
+			FROM (SELECT category, subcategory, hint, blame, task, step, node FROM runs WHERE work = $1 AND state = 'failed' ORDER BY task DESC, attempt DESC LIMIT $2) AS latest
+			GROUP BY category, subcategory, hint, blame) AS g
 		JOIN runs ON id = (SELECT id FROM runs e WHERE work = $1 AND task = example AND state = 'failed'
-			AND e.category = g.category AND e.subcategory = g.subcategory ORDER BY attempt DESC LIMIT 1)
-		ORDER BY tasks DESC, example`, id)
+			AND e.category = g.category AND e.subcategory = g.subcategory AND e.blame = g.blame ORDER BY attempt DESC LIMIT 1)
+		ORDER BY tasks DESC, example`, id, limit)
 }
 
 // doubtedNodes returns the nodes of a job's failures that no rule or verdict has settled.
