@@ -76,8 +76,8 @@ func TestARestartStartsNoPodTwice(t *testing.T) {
 		t.Errorf("%+v", o)
 	}
 	b.change("lives", exited(0))
-	if o := b.outcome("lives"); o.State() != fleet.Succeeded || b.calls("create", "pods") != 3 {
-		t.Errorf("%+v, after %d pods were asked for", o, b.calls("create", "pods"))
+	if o := b.outcome("lives"); o.State() != fleet.Succeeded || b.calls("create") != 3 {
+		t.Errorf("%+v, after %d pods were asked for", o, b.calls("create"))
 	}
 	b.remove("lives")
 	if out := b.Read(t.Context(), link.Read{Run: "lives"}); !out.Done || len(out.Pieces) != 1 || string(out.Pieces[0].Data) != "fake logs" {
@@ -107,7 +107,7 @@ func TestAStoppedRun(t *testing.T) {
 	b.launch("live")
 	b.Apply(link.Orders{Stop: []link.Stop{{Run: "live", Keeper: b.id}, {Run: "unknown", Keeper: b.id}}})
 	b.order("unknown")
-	if live, unknown := b.outcome("live"), b.outcome("unknown"); !live.Stopped || !unknown.Stopped || b.pod("live") != nil || b.calls("create", "pods") != 1 {
+	if live, unknown := b.outcome("live"), b.outcome("unknown"); !live.Stopped || !unknown.Stopped || b.pod("live") != nil || b.calls("create") != 1 {
 		t.Errorf("%+v and %+v", live, unknown)
 	}
 }

@@ -82,7 +82,7 @@ var testChecks = fleet.PodChecks{Pending: fleet.PendingChecks{
 }}
 
 func (b *bench) start() *bench {
-	watches := b.calls("watch", "pods")
+	watches := b.calls("watch")
 	var err error
 	b.Cluster, err = Open(b.t.Context(), Config{Dir: b.dir, Name: "c", Role: fleet.Executor, Namespaces: []string{"jobs"}, Client: fakeClient{&fake.FakeCoreV1{Fake: b.api}}, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
@@ -100,7 +100,7 @@ func (b *bench) start() *bench {
 		})
 	})
 	b.halt = sync.OnceFunc(func() { cancel(); watching.Wait(); _ = b.Close() })
-	b.until("it watches", func() bool { return b.calls("watch", "pods") > watches }) // the fake loses what comes before
+	b.until("it watches", func() bool { return b.calls("watch") > watches }) // the fake loses what comes before
 	b.Apply(link.Orders{Settings: &b.settings})
 	return b
 }
@@ -114,8 +114,8 @@ func (b *bench) until(what string, holds func() bool) {
 	}
 }
 
-func (b *bench) calls(verb, resource string) int {
-	return len(slices.DeleteFunc(b.api.Actions(), func(a clienttest.Action) bool { return !a.Matches(verb, resource) }))
+func (b *bench) calls(verb string) int {
+	return len(slices.DeleteFunc(b.api.Actions(), func(a clienttest.Action) bool { return !a.Matches(verb, "pods") }))
 }
 
 func (b *bench) order(run string) {

@@ -75,10 +75,10 @@ func (c *Cluster) probed(member string, result link.Health) {
 
 func (p *probe) judge(pod *core.Pod, events []fleet.PodEvent, now time.Time) (result link.Health, over bool) {
 	why := strings.Join(strings.Fields(read(pod, events).Evidence.ErrorMessage()), " ")
-	switch {
-	case pod.Status.Phase == core.PodSucceeded:
+	switch pod.Status.Phase {
+	case core.PodSucceeded:
 		return link.Health{Passed: true}, true
-	case pod.Status.Phase == core.PodFailed:
+	case core.PodFailed:
 		return link.Health{Reason: why}, true
 	}
 	return link.Health{Reason: cmp.Or(why, "it had not ended after "+fleet.FormatDuration(p.Timeout))}, !now.Before(p.deadline)

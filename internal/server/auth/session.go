@@ -10,7 +10,10 @@ import (
 )
 
 // How long a link to the dashboard waits to be used, and how long a browser then stays signed in.
-const LinkLife, SessionLife = time.Hour, 7 * 24 * time.Hour
+const (
+	LinkLife    = time.Hour
+	SessionLife = 7 * 24 * time.Hour
+)
 
 // CreateLink returns the code of a link that signs one browser in as a token's user.
 func CreateLink(tx *control.Tx, token fleet.Token) (code string, expires time.Time) {

@@ -32,11 +32,12 @@ func fleetPage(v *visit) (renderer, error) {
 	}
 	view := fleetView{Status: status, Span: cmp.Or(v.param("span"), defaultSpan)}
 	for _, c := range status.Concerns {
-		if c.NeedsPerson {
+		switch {
+		case c.NeedsPerson:
 			view.Urgent = append(view.Urgent, c)
-		} else if len(view.Other) < othersShown {
+		case len(view.Other) < othersShown:
 			view.Other = append(view.Other, c)
-		} else {
+		default:
 			view.MoreConcerns++
 		}
 	}
