@@ -9,16 +9,19 @@ type ServiceSpec struct {
 
 // A RoleSpec is a number of instances of one program.
 type RoleSpec struct {
-	Name    string            `json:"name,omitempty"`
-	Count   *int              `json:"count,omitempty" doc:"By default, one."`
-	Command []string          `json:"command,omitempty" nullable:"false" doc:"The program and its arguments. No shell is involved."`
-	Env     map[string]string `json:"env,omitempty"`
-	Workdir string            `json:"workdir,omitempty" doc:"An absolute path on the node. By default, the instance's data folder."`
-	CPU     string            `json:"cpu,omitempty" example:"500m"`
-	Memory  string            `json:"memory,omitempty" example:"64Mi"`
-	Flavor  string            `json:"flavor,omitempty"`
-	Ports   []string          `json:"ports,omitempty" nullable:"false" doc:"Each is a name, which gets a free port, or NAME:NUMBER."`
-	After   []string          `json:"after,omitempty" nullable:"false" doc:"The roles that must be ready before this one starts."`
+	Name      string            `json:"name,omitempty"`
+	Count     *int              `json:"count,omitempty" doc:"By default, one."`
+	Command   []string          `json:"command,omitempty" nullable:"false" doc:"The program and its arguments. No shell is involved."`
+	Env       map[string]string `json:"env,omitempty"`
+	Workdir   string            `json:"workdir,omitempty" doc:"An absolute path on the node. By default, the instance's data folder."`
+	CPU       string            `json:"cpu,omitempty" example:"500m"`
+	Memory    string            `json:"memory,omitempty" example:"64Mi"`
+	GPUs      int               `json:"gpus,omitempty"`
+	Resources map[string]int    `json:"resources,omitempty" doc:"Further countable resources."`
+	Secrets   []SecretUse       `json:"secrets,omitempty" nullable:"false"`
+	Flavor    string            `json:"flavor,omitempty"`
+	Ports     []string          `json:"ports,omitempty" nullable:"false" doc:"Each is a name, which gets a free port, or NAME:NUMBER."`
+	After     []string          `json:"after,omitempty" nullable:"false" doc:"The roles that must be ready before this one starts."`
 
 	Placement   string `json:"placement,omitempty" doc:"sticky, the default, strict, anywhere or spread."`
 	WaitForNode string `json:"waitForNode,omitempty" example:"20s" doc:"How long an instance waits for the node that has its data."`

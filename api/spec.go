@@ -19,6 +19,17 @@ type JobSpec struct {
 	RetryPolicy string `json:"retryPolicy,omitempty" doc:"The name of a retry policy. By default, the site's."`
 	Flavor      string `json:"flavor,omitempty" doc:"The sort of node that it needs."`
 
+	GPUs          int            `json:"gpus,omitempty" doc:"How many each run has to itself."`
+	Resources     map[string]int `json:"resources,omitempty" doc:"Further countable resources for each run, by the names that agents declare."`
+	On            string         `json:"on,omitempty" doc:"The only node that will do."`
+	Selector      string         `json:"selector,omitempty" example:"class=gpu,cpus>=16,!slow" doc:"The nodes that will do, by class, property, capability and trait."`
+	PriorityClass string         `json:"priorityClass,omitempty" example:"preemptible"`
+	After         []string       `json:"after,omitempty" nullable:"false" doc:"The jobs that must succeed first."`
+
+	Input       string      `json:"input,omitempty" doc:"The checksum of an archive that has been sent, which becomes each run's working folder."`
+	OutputPaths []string    `json:"outputPaths,omitempty" nullable:"false" doc:"Patterns of the files to keep, of those that a run leaves."`
+	Secrets     []SecretUse `json:"secrets,omitempty" nullable:"false"`
+
 	Image     string          `json:"image,omitempty" doc:"Run it on Kubernetes, in a container of this image."`
 	PodSpec   json.RawMessage `json:"podSpec,omitempty" doc:"Run it on Kubernetes, as a pod with this spec. Only the owner and admins see it."`
 	Cluster   string          `json:"cluster,omitempty" doc:"By default, any."`
@@ -31,6 +42,13 @@ type JobSpec struct {
 	OSVersion       string `json:"os_version,omitempty"`
 	SSHKey          string `json:"ssh_key,omitempty" doc:"A public key for the reimage to install, as one line."`
 	UnlockOnFailure *bool  `json:"unlock_on_failure,omitempty" doc:"False keeps the nodes leased after a failure, for a while."`
+}
+
+// A SecretUse gives each run a secret, as a variable or as a file.
+type SecretUse struct {
+	Name string `json:"name"`
+	Env  string `json:"env,omitempty" doc:"The variable that holds it. With neither this nor file, its own name."`
+	File string `json:"file,omitempty" doc:"The name of the file that holds it, in the folder OSTLER_SECRETS."`
 }
 
 // A Resource is one document of an applied file. Exactly one field is set.

@@ -30,7 +30,9 @@ type Options struct {
 	Join   string // a join token
 	Server string // a host and port, in place of those in the join token
 	Slots  int
-	RunAs  string
+	// Devices, unless nil, take the place of those that it remembers.
+	Devices *fleet.Devices
+	RunAs   string
 	// Libvirt is the URI that makes the node a hypervisor, and Mixed has it take other work too.
 	Libvirt string
 	Mixed   *bool
@@ -114,7 +116,7 @@ func openBackend(ctx context.Context, opts Options, id *identity) (Backend, erro
 		return openCluster(ctx, opts, id)
 	}
 	return process.Open(process.Config{
-		Dir: filepath.Join(opts.Dir, "work"), Node: id.Name, Slots: id.slots(), RunAs: id.RunAs, Hypervisor: id.Libvirt != "", Mixed: id.Mixed, Keeper: opts.Keeper, Log: opts.Log,
+		Dir: filepath.Join(opts.Dir, "work"), Node: id.Name, Slots: id.slots(), Devices: id.Devices, RunAs: id.RunAs, Hypervisor: id.Libvirt != "", Mixed: id.Mixed, Keeper: opts.Keeper, Log: opts.Log,
 	})
 }
 

@@ -27,16 +27,17 @@ const identityFile = "agent.json"
 // An identity is what an agent remembers between starts. It is one file, so
 // that a crash never leaves half of it.
 type identity struct {
-	Name        string     `json:"name"`
-	Slots       int        `json:"slots,omitempty"` // by default, one for each core
-	RunAs       string     `json:"run_as,omitempty"`
-	Libvirt     string     `json:"libvirt,omitempty"`
-	Mixed       bool       `json:"mixed,omitempty"`
-	Kubernetes  Kubernetes `json:"kubernetes,omitzero"`
-	Addresses   []string   `json:"addresses"`
-	CA          string     `json:"ca"` // its fingerprint
-	Key         string     `json:"key"`
-	Certificate string     `json:"certificate,omitempty"` // empty until it has joined
+	Name        string        `json:"name"`
+	Slots       int           `json:"slots,omitempty"` // by default, one for each core
+	Devices     fleet.Devices `json:"devices,omitempty"`
+	RunAs       string        `json:"run_as,omitempty"`
+	Libvirt     string        `json:"libvirt,omitempty"`
+	Mixed       bool          `json:"mixed,omitempty"`
+	Kubernetes  Kubernetes    `json:"kubernetes,omitzero"`
+	Addresses   []string      `json:"addresses"`
+	CA          string        `json:"ca"` // its fingerprint
+	Key         string        `json:"key"`
+	Certificate string        `json:"certificate,omitempty"` // empty until it has joined
 
 	path   string
 	join   string // the join token, if one was given
@@ -71,6 +72,7 @@ func (id *identity) overlay(opts Options, hostname string, root bool) error {
 	if id.Libvirt = cmp.Or(opts.Libvirt, id.Libvirt); opts.Mixed != nil {
 		id.Mixed = *opts.Mixed
 	}
+	id.Devices = *cmp.Or(opts.Devices, &id.Devices)
 	if opts.Join != "" {
 		token, err := link.ParseJoinToken(opts.Join)
 		if err != nil {
@@ -92,8 +94,8 @@ func (id *identity) overlay(opts Options, hostname string, root bool) error {
 	}
 	if err := id.Kubernetes.overlay(opts.Kubernetes, joined); err != nil {
 		return err
-	} else if id.Kubernetes.Role != "" && id.RunAs+id.Libvirt != "" {
-		return fleet.Refuse(fleet.Invalid, "a cluster's agent runs nothing on its own machine").Try("leave out --run-as and --libvirt")
+	} else if id.Kubernetes.Role != "" && id.RunAs+id.Libvirt+string(id.Devices) != "" {
+		return fleet.Refuse(fleet.Invalid, "a cluster's agent runs nothing on its own machine").Try("leave out --run-as, --libvirt, --gpus and --resource")
 	}
 	if root && id.RunAs == "" && id.Kubernetes.Role == "" {
 		return fleet.Refuse(fleet.Invalid, "the agent is running as root, and so would every job").Try("name the account for jobs with --run-as USER, as in --run-as nobody")

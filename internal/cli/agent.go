@@ -17,6 +17,7 @@ const joinVariable = "OSTLER_JOIN"
 func (a *app) agentCommand() *cobra.Command {
 	var opts agent.Options
 	var mixed, cluster, watch bool
+	var devices deviceOptions
 	cmd := &cobra.Command{
 		Use:   "agent --dir FOLDER [--name NAME] [--join TOKEN]",
 		Short: "Make this machine, or a Kubernetes cluster, a node",
@@ -46,6 +47,9 @@ results are reported when it is back.`,
 			if err != nil {
 				return err
 			}
+			if opts.Devices, err = devices.parse(cmd); err != nil {
+				return err
+			}
 			if opts.Hooks = a.hooks; cmd.Flags().Changed("mixed") {
 				opts.Mixed = &mixed
 			}
@@ -61,6 +65,7 @@ results are reported when it is back.`,
 	flags.StringVar(&opts.Join, "join", "", "a join token, for the first start; "+joinVariable+" serves too")
 	flags.StringVar(&opts.Server, "server", "", "the server's host:port, if it is not where the join token says")
 	flags.IntVar(&opts.Slots, "slots", 0, "how many runs to take at once (default: one for each core)")
+	devices.flags(cmd)
 	flags.StringVar(&opts.RunAs, "run-as", "", "the account that runs have; an agent that runs as root must name one")
 	flags.StringVar(&opts.Libvirt, "libvirt", "", "make the node a hypervisor, through the libvirt at this URI, as qemu:///system")
 	flags.BoolVar(&mixed, "mixed", false, "have a hypervisor take jobs and services too")
@@ -69,6 +74,35 @@ results are reported when it is back.`,
 	flags.StringVar(&opts.Kubernetes.Kubeconfig, "kubeconfig", "", "the cluster's kubeconfig (default: the cluster that the agent is in, or kubectl's)")
 	flags.StringSliceVar(&opts.Kubernetes.Namespaces, "namespace", nil, "where pods may run; the first is the default (default: ostler-jobs, or for a guard's probes ostler-probes)")
 	return cmd
+}
+
+// deviceOptions are the countable resources that a node declares.
+type deviceOptions struct {
+	gpus      string
+	resources []string
+}
+
+func (o *deviceOptions) flags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.gpus, "gpus", "", "how many GPUs a node has, or their ids, as 2,3")
+	cmd.Flags().StringArrayVar(&o.resources, "resource", nil, "another countable resource of a node's, as NAME=COUNT or NAME=ID,ID; may be given several times")
+}
+
+func (o *deviceOptions) declared() []string {
+	if o.gpus == "" {
+		return o.resources
+	}
+	return append([]string{fleet.GPU + "=" + o.gpus}, o.resources...)
+}
+
+// parse returns nil if none was declared.
+func (o *deviceOptions) parse(cmd *cobra.Command) (*fleet.Devices, error) {
+	devices, err := fleet.ParseDevices(o.declared())
+	if err != nil {
+		return nil, usagef(cmd, "%s", err)
+	} else if o.declared() == nil {
+		return nil, nil
+	}
+	return &devices, nil
 }
 
 func checkRange(cmd *cobra.Command, flag string, value, most int) error {

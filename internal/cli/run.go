@@ -63,6 +63,8 @@ safe to repeat. --no-retry forbids that.`,
 	flags.StringVar(&opts.spec.ResourceClass, "resource-class", "", "with --nodes: their class")
 	flags.StringVar(&opts.spec.Playbook, "playbook", "", "with --nodes: a playbook to run first, which must exist on the runner")
 	flags.BoolVar(&opts.keepOnFailure, "keep-on-failure", false, "with --nodes: keep them leased after a failure, for a while")
+	placementFlags(cmd, &opts.spec)
+	secretFlags(cmd, &opts.spec)
 	opts.keyFile = imageFlags(cmd, &opts.spec.OSType, &opts.spec.OSVersion)
 	flags.BoolVarP(&opts.detach, "detach", "d", false, "print the job's id, and do not wait")
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {

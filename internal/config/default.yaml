@@ -53,6 +53,18 @@ vms:
 
 recovery: resume # or settle, which gives up an interrupted operation on a VM and follows the recovery table
 
+sharing:
+  reserveAfter: 10s # how long a task that fits nowhere lets others pass, before a node is kept for it
+  preemptAfter: 5s # how long work waits for its queue's fair share, before it preempts to get it
+  priorityClasses: # yours are added to these, or replace those with their names
+    - {name: urgent, priority: 100, preemptible: false}
+    - {name: default, priority: 0, preemptible: false}
+    - {name: preemptible, priority: 0, preemptible: true}
+    - {name: background, priority: -100, preemptible: true}
+
+leases:
+  notice: 30m # how long before a lease expires its owner is told
+
 kubernetes:
   failedPodExpiry: 10m # how long a failed pod is kept, under action: Retain
   minimumPodAge: 3m # a younger pod is cleared away only to keep to maxTerminatedPods

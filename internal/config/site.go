@@ -29,6 +29,8 @@ type Site struct {
 	Lab         Lab
 	VMs         VMs
 	Kubernetes  Kubernetes
+	Sharing     Sharing
+	Leases      Leases
 	Webhooks    []Webhook
 }
 
@@ -83,6 +85,8 @@ type siteFile struct {
 	} `json:"services"`
 	VMs             vmSection         `json:"vms"`
 	Kubernetes      kubernetesSection `json:"kubernetes"`
+	Sharing         Sharing           `json:"sharing"`
+	Leases          Leases            `json:"leases"`
 	Recovery        string            `json:"recovery"`
 	Retry           Retry             `json:"retry"`
 	Health          link.HealthCheck  `json:"health"`
@@ -146,6 +150,8 @@ func parseSite(w *walker, data []byte) (*Site, error) {
 	file.checkBlame(w)
 	file.checkRetry(w)
 	file.checkHealth(w)
+	file.Leases.check(w)
+	sharing := file.Sharing.check(w)
 	lab, vms := file.checkLab(w), file.checkVMs(w)
 	clusters, clusterAgents := file.Kubernetes.check(w)
 
@@ -189,6 +195,8 @@ func parseSite(w *walker, data []byte) (*Site, error) {
 		VMs:   vms,
 
 		Kubernetes: clusters,
+		Sharing:    sharing,
+		Leases:     file.Leases,
 		Webhooks:   webhooks,
 	}, nil
 }

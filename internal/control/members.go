@@ -90,7 +90,7 @@ func (tx *Tx) Heard(agent string, news link.ClusterNews) error {
 
 func (tx *Tx) setMember(cluster *Node, m fleet.Member) {
 	n := cluster.members[m.Name]
-	facts := fleet.Facts{Cluster: cluster.Name, Hostname: m.Name, Platform: m.Platform, Slots: m.Pods, Capacity: m.Capacity, NotReady: m.NotReady, ControlPlane: m.ControlPlane}
+	facts := fleet.Facts{Cluster: cluster.Name, Hostname: m.Name, Platform: m.Platform, Slots: m.Pods, Capacity: m.Capacity, NotReady: m.NotReady, ControlPlane: m.ControlPlane, Labels: m.Labels}
 	switch {
 	case m.Gone && n != nil:
 		tx.forget(n, "", "it has left cluster "+cluster.Name)

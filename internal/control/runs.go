@@ -88,8 +88,9 @@ func (tx *Tx) order(run *fleet.Run) {
 	if launch.Pod != nil {
 		launch.Pod.Exclude = tx.excluded(run)
 	} else {
-		launch.Env = append(slices.Clip(launch.Env), "OSTLER_NODE="+run.Node)
+		launch.Env = slices.Concat(launch.Env, []string{"OSTLER_NODE=" + run.Node}, fleet.DeviceEnv(tx.host(run).Facts.Devices, run.Devices))
 	}
+	tx.unseal(run, &launch)
 	orders := tx.ordersFor(tx.agents[run.Agent])
 	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Launch: launch, Origin: tx.originOf(run, launch)})
 }

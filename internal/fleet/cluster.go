@@ -19,6 +19,7 @@ type Member struct {
 	Capacity Resources `json:"capacity,omitzero"`
 	Pods     int       `json:"pods,omitempty"`
 	NotReady bool      `json:"not_ready,omitempty"`
+	Labels   string    `json:"labels,omitempty"` // as Facts has them
 	// ControlPlane is set if a taint keeps it for that.
 	ControlPlane bool `json:"control_plane,omitempty"`
 	// CordonedBy names whoever has cordoned it, unless that is this agent.
@@ -41,6 +42,8 @@ type PodLaunch struct {
 	Spec      string `json:"spec,omitempty"` // a pod spec as JSON, in place of Image and the command
 	// Asked is the job's own memory request. A retry may have been given more.
 	Asked Bytes `json:"asked,omitempty"`
+	// On is the only member that will do, if it is set.
+	On string `json:"on,omitempty"`
 	// Patience, unless zero, is how long it may wait for a node, whatever the checks allow.
 	Patience time.Duration `json:"patience,omitempty"`
 	// Exclude are the members that the pod must not go to.

@@ -32,6 +32,7 @@ type Origin struct {
 	Task     int       `json:"task,omitempty"`
 	Attempt  int       `json:"attempt"`
 	Whole    bool      `json:"whole,omitempty"`
+	Devices  []Device  `json:"devices,omitempty"`
 	Assigned time.Time `json:"assigned"`
 	Owner    string    `json:"owner,omitempty"`
 	Name     string    `json:"name,omitempty"`    // of its job

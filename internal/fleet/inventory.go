@@ -56,5 +56,5 @@ func (f *Flavor) Fill(r Resources) Resources {
 	if f.Class != "" {
 		return r
 	}
-	return Resources{CPU: cmp.Or(r.CPU, f.Size.CPU), Memory: cmp.Or(r.Memory, f.Size.Memory)}
+	return Resources{CPU: cmp.Or(r.CPU, f.Size.CPU), Memory: cmp.Or(r.Memory, f.Size.Memory), Devices: r.Devices}
 }

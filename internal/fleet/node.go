@@ -25,6 +25,7 @@ type Facts struct {
 	Platform string    `json:"platform,omitempty"` // as "linux/amd64"
 	Slots    int       `json:"slots"`              // how many runs it takes at once
 	Capacity Resources `json:"capacity"`
+	Devices  Devices   `json:"devices,omitempty"` // which Capacity counts. Kubernetes keeps its own to itself.
 	// Cgroups is "v1" or "v2" where memory limits are enforced. Otherwise it is
 	// empty, and NoCgroups says why.
 	Cgroups   string `json:"cgroups,omitempty"`
@@ -43,6 +44,7 @@ type Facts struct {
 	// Cluster is set for a member of one. Hostname is then its name in Kubernetes.
 	Cluster      string `json:"cluster,omitempty"`
 	NotReady     bool   `json:"not_ready,omitempty"`
+	Labels       string `json:"labels,omitempty"` // a line of NAME=value for each
 	ControlPlane bool   `json:"control_plane,omitempty"`
 	// Seen is the address that its link comes from. The server fills it in.
 	Seen string `json:"seen,omitempty"`

@@ -10,22 +10,32 @@ import (
 	"time"
 )
 
-// Resources are an amount of CPU and memory: asked for, in use, or there.
+// Resources are an amount of CPU, memory and devices: asked for, in use, or there.
 type Resources struct {
-	CPU    CPU   `json:"cpu,omitempty"`
-	Memory Bytes `json:"memory,omitempty"`
+	CPU     CPU    `json:"cpu,omitempty"`
+	Memory  Bytes  `json:"memory,omitempty"`
+	Devices Counts `json:"devices,omitempty"`
 }
 
 // Add returns the sum of r and o.
-func (r Resources) Add(o Resources) Resources { return Resources{r.CPU + o.CPU, r.Memory + o.Memory} }
+func (r Resources) Add(o Resources) Resources {
+	return Resources{r.CPU + o.CPU, r.Memory + o.Memory, r.Devices.merge(o.Devices, func(a, b int) int { return a + b })}
+}
 
 // Sub returns r less o.
-func (r Resources) Sub(o Resources) Resources { return Resources{r.CPU - o.CPU, r.Memory - o.Memory} }
+func (r Resources) Sub(o Resources) Resources {
+	return Resources{r.CPU - o.CPU, r.Memory - o.Memory, r.Devices.merge(o.Devices, func(a, b int) int { return a - b })}
+}
+
+// Max returns the larger of r's and o's, of each resource.
+func (r Resources) Max(o Resources) Resources {
+	return Resources{max(r.CPU, o.CPU), max(r.Memory, o.Memory), r.Devices.merge(o.Devices, func(a, b int) int { return max(a, b) })}
+}
 
 // Within reports whether a request for r can be met from room. What is not
 // asked for never stands in the way, even on a node that is overcommitted.
 func (r Resources) Within(room Resources) bool {
-	return r.CPU <= max(room.CPU, 0) && r.Memory <= max(room.Memory, 0)
+	return r.CPU <= max(room.CPU, 0) && r.Memory <= max(room.Memory, 0) && r.Devices.within(room.Devices)
 }
 
 func (r Resources) String() string {
@@ -35,6 +45,9 @@ func (r Resources) String() string {
 	}
 	if r.Memory > 0 {
 		parts = append(parts, r.Memory.String()+" of memory")
+	}
+	for name, amount := range r.Devices.All {
+		parts = append(parts, fmt.Sprint(amount, " ", name))
 	}
 	return strings.Join(parts, " and ")
 }

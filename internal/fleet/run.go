@@ -17,6 +17,7 @@ const (
 	Succeeded State = "succeeded"
 	Failed    State = "failed"
 	Cancelled State = "cancelled"
+	Preempted State = "preempted"
 )
 
 // Ended reports whether the state is final.
@@ -31,7 +32,8 @@ type Run struct {
 	Attempt int
 	Cause   Cause // empty for a task's first run
 	Request Resources
-	Whole   bool // it has its node to itself
+	Whole   bool     // it has its node to itself
+	Devices []Device // its own, of its node's
 
 	// Instance is set if it is one of a service's. Its Task is then the same for each run in that place.
 	Instance *Instance
@@ -142,6 +144,9 @@ type Launch struct {
 	Workdir string        `json:"workdir,omitempty"` // empty for the run's scratch folder
 	Request Resources     `json:"request,omitzero"`  // its memory is also its limit
 	Timeout time.Duration `json:"timeout,omitempty"`
+
+	Cargo   *Files      `json:"cargo,omitempty"`
+	Secrets []SecretUse `json:"secrets,omitempty"`
 
 	// Lodging is set for a service's instance, and needs a node whose Facts have Services.
 	Lodging *Lodging `json:"lodging,omitempty"`

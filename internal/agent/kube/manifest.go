@@ -46,7 +46,7 @@ func manifest(r *record, agent string, killAfter time.Duration) (*core.Pod, erro
 	if spec.TerminationGracePeriodSeconds == nil {
 		spec.TerminationGracePeriodSeconds = wholeSeconds(killAfter)
 	}
-	exclude(spec, launch.Pod.Exclude)
+	confine(spec, launch.Pod.On, launch.Pod.Exclude)
 	return pod, nil
 }
 
@@ -62,6 +62,9 @@ func mainContainer(launch fleet.Launch) core.Container {
 	if memory := launch.Request.Memory; memory > 0 {
 		size := *resource.NewQuantity(int64(memory), resource.BinarySI)
 		c.Resources.Requests[core.ResourceMemory], c.Resources.Limits[core.ResourceMemory] = size, size
+	}
+	for name, count := range launch.Request.Devices.All { // a limit stands for the request too
+		c.Resources.Limits[core.ResourceName(fleet.ExtendedName(name))] = *resource.NewQuantity(int64(count), resource.DecimalSI)
 	}
 	return c
 }
@@ -95,13 +98,15 @@ func raiseMemory(r *core.ResourceRequirements, factor float64) {
 	}
 }
 
-// exclude keeps a pod off some nodes. Terms are alternatives, so each gets all of them, and a requirement on a field takes only one value.
-func exclude(spec *core.PodSpec, nodes []string) {
-	if len(nodes) == 0 {
+// confine keeps a pod to one node, or off some. Terms are alternatives, so each gets all of them, and a requirement on a field takes only one value.
+func confine(spec *core.PodSpec, on string, excluded []string) {
+	var off []core.NodeSelectorRequirement
+	if on != "" {
+		off = append(off, core.NodeSelectorRequirement{Key: meta.ObjectNameField, Operator: core.NodeSelectorOpIn, Values: []string{on}})
+	} else if len(excluded) == 0 {
 		return
 	}
-	var off []core.NodeSelectorRequirement
-	for _, node := range nodes {
+	for _, node := range excluded {
 		off = append(off, core.NodeSelectorRequirement{Key: meta.ObjectNameField, Operator: core.NodeSelectorOpNotIn, Values: []string{node}})
 	}
 	required := made(&made(&made(&spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution)

@@ -53,6 +53,13 @@ func memberOf(n *core.Node, agent string) fleet.Member {
 		}),
 		NotReady: !slices.ContainsFunc(n.Status.Conditions, func(c core.NodeCondition) bool { return c.Type == core.NodeReady && c.Status == core.ConditionTrue }),
 	}
+	devices := make(map[string]int)
+	for name, amount := range has {
+		if own := fleet.FromExtended(string(name)); own != "" {
+			devices[own] = int(amount.Value())
+		}
+	}
+	m.Capacity.Devices, m.Labels = fleet.CountsOf(devices), strings.Join(fleet.Environ(n.Labels), "\n")
 	if !n.Spec.Unschedulable && n.Annotations[byNote] == agent {
 		m.Uncordoned = n.Annotations[holdNote]
 	}

@@ -40,12 +40,13 @@ const closePatience = 5 * time.Second
 
 // Config says where and as whom a back end runs work.
 type Config struct {
-	Dir    string // absolute, and the back end's alone
-	Node   string
-	Slots  int
-	RunAs  string   // a user's name; empty for the agent's own
-	Keeper []string // the start of a command line that runs keeper.Main
-	Log    *slog.Logger
+	Dir     string // absolute, and the back end's alone
+	Node    string
+	Slots   int
+	Devices fleet.Devices
+	RunAs   string   // a user's name; empty for the agent's own
+	Keeper  []string // the start of a command line that runs keeper.Main
+	Log     *slog.Logger
 	// These two are only passed on in the node's facts.
 	Hypervisor, Mixed bool
 }
@@ -82,6 +83,7 @@ func Open(cfg Config) (*Backend, error) {
 		return nil, err
 	}
 	b := &Backend{cfg: cfg, facts: machineFacts(cfg.Slots, user), awaited: make(map[string]chan struct{})}
+	b.facts.Devices, b.facts.Capacity.Devices = cfg.Devices, fleet.CountDevices(cfg.Devices.List())
 	b.facts.Hypervisor, b.facts.Mixed = cfg.Hypervisor, cfg.Mixed
 	if b.boot, err = proc.Boot(); err != nil {
 		return nil, fleet.Refuse(fleet.Unavailable, "cannot read the boot id: %v", err).Try("mount /proc")

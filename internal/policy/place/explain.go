@@ -89,7 +89,7 @@ func Impossible(d Demand, nodes []Node) (largest fleet.Resources, impossible boo
 		} else if n.refuses(d) != tooSmall {
 			return fleet.Resources{}, false
 		}
-		largest = fleet.Resources{CPU: max(largest.CPU, n.Capacity.CPU), Memory: max(largest.Memory, n.Capacity.Memory)}
+		largest = largest.Max(n.Capacity)
 	}
 	return largest, largest != fleet.Resources{}
 }

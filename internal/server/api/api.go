@@ -86,6 +86,8 @@ func New(site Site) Handler {
 	h.outputRoutes()
 	h.workloadRoutes()
 	h.archiveRoutes()
+	h.jobFileRoutes()
+	h.secretRoutes()
 	h.applyRoutes()
 	h.policyRoutes()
 	h.nodeRoutes()

@@ -131,7 +131,7 @@ func (b *batch) permit(c caller) error {
 func (b *batch) admit(tx *control.Tx, user fleet.User) error {
 	return fleet.CheckEach(len(b.resources), func(i int) []fleet.Problem {
 		if spec := b.resources[i].job; spec != nil {
-			return append(job.Admit(tx, *spec, b.policyNames), b.admitFlavor(tx, "flavor", spec.FlavorName)...)
+			return append(job.Admit(tx, user.Name, *spec, b.policyNames), b.admitFlavor(tx, "flavor", spec.FlavorName)...)
 		}
 		spec := b.resources[i].service
 		if spec == nil {
@@ -140,6 +140,10 @@ func (b *batch) admit(tx *control.Tx, user fleet.User) error {
 		problems := service.Admit(tx.State, user, *spec)
 		for j, role := range spec.Roles {
 			problems = append(problems, b.admitFlavor(tx, fmt.Sprintf("roles[%d].flavor", j), role.FlavorName)...)
+			for _, p := range tx.SecretProblems(user.Name, role.Secrets) {
+				p.Field = fmt.Sprintf("roles[%d].%s", j, p.Field)
+				problems = append(problems, p)
+			}
 		}
 		return problems
 	})

@@ -60,6 +60,12 @@ func presentSpec(s job.Spec) api.JobSpec {
 			shown.CPU, shown.Memory = "", "" // they come from the pod spec
 		}
 	}
+	if s.Files != nil {
+		shown.Input, shown.OutputPaths = s.Files.Input, s.Files.Outputs
+	}
+	for _, use := range s.Secrets {
+		shown.Secrets = append(shown.Secrets, api.SecretUse{Name: use.Name, Env: use.Env, File: use.File})
+	}
 	if s.Timeout > 0 {
 		shown.Timeout = fleet.FormatDuration(s.Timeout)
 	}

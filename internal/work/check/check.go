@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -86,6 +87,27 @@ func (c *Checker) Request(cpu, memory string) fleet.Resources {
 	return r
 }
 
+// Devices reads the keys gpus and resources.
+func (c *Checker) Devices(gpus int, resources map[string]int) fleet.Counts {
+	all := make(map[string]int)
+	add := func(field, name string, count int) {
+		if name = cmp.Or(fleet.FromExtended(name), name); count < 0 || count > 1_000_000 {
+			c.Fault(field, fmt.Sprintf("%.80s cannot be %d", field, count), "ask for 1 or more, or leave it out")
+		} else if err := fleet.CheckResource(name); err != nil {
+			c.Fault(field, err.Error(), "see what a node has with: ostler node show NODE")
+		} else if all[name] > 0 && count > 0 {
+			c.Fault(field, name+" is asked for twice", "keep one of the two")
+		} else {
+			all[name] += count
+		}
+	}
+	add("gpus", fleet.GPU, gpus)
+	for _, name := range slices.Sorted(maps.Keys(resources)) {
+		add("resources."+name, name, resources[name])
+	}
+	return fleet.CountsOf(all)
+}
+
 const durationRemedy = "write a duration such as 30s, 5m or 2h"
 
 // Limit reads a length of time that need not be set.
@@ -116,6 +138,12 @@ func (c *Checker) Fits(d place.Demand, nodes []place.Node) {
 	field := "memory"
 	if d.Request.CPU > largest.CPU {
 		field = "cpu"
+	}
+	for name, count := range d.Request.Devices.All {
+		if largest.Devices.Of(name) == 0 {
+			c.Fault("resources", fmt.Sprintf("no node has any %s", name), fmt.Sprintf("declare them on their nodes with: ostler agent --resource %s=%d", name, count))
+			return
+		}
 	}
 	c.Fault(field, fmt.Sprintf("no node can ever fit %s: the most that a node has is %s", d.Request, largest), "ask for less, or add a larger node")
 }

@@ -17,8 +17,8 @@ import (
 // Admit lists what stands between a checked job and this site: a queue or a
 // policy that it lacks, or a request that none of its nodes could ever meet.
 // alsoPolicies are about to be created.
-func Admit(tx *control.Tx, spec Spec, alsoPolicies []string) []fleet.Problem {
-	problems := slices.Concat(queueProblems(tx.State, spec), sizeProblems(tx.State, spec))
+func Admit(tx *control.Tx, owner string, spec Spec, alsoPolicies []string) []fleet.Problem {
+	problems := slices.Concat(queueProblems(tx.State, spec), sizeProblems(tx.State, spec), fileProblems(tx, owner, spec), tx.SecretProblems(owner, spec.Secrets))
 	if !slices.Contains(alsoPolicies, spec.RetryPolicy) {
 		_, missing := policyFor(tx, spec)
 		problems = append(problems, missing...)
@@ -67,7 +67,7 @@ func Submit(tx *control.Tx, user string, spec Spec) (Job, error) { return submit
 
 func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 	policy, problems := policyFor(tx, spec)
-	if problems = append(problems, queueProblems(tx.State, spec)...); problems != nil {
+	if problems = slices.Concat(problems, queueProblems(tx.State, spec), fileProblems(tx, owner, spec), tx.SecretProblems(owner, spec.Secrets)); problems != nil {
 		return Job{}, fleet.RefuseProblems(problems)
 	}
 	spec.Policy = policy
@@ -90,6 +90,7 @@ func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 	}
 	record.Seq = tx.Emit(fleet.Event{Kind: "job.submitted", Actor: actor, Work: record.ID, Message: summary(&record)})
 	insert(tx.SQL, &record)
+	keepFiles(tx, &record)
 	j := bookOf(tx.State).open(tx.State, record)
 	if problems := sizeProblems(tx.State, spec); problems != nil {
 		label := fleet.JobRejected.Label()

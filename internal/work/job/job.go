@@ -94,7 +94,7 @@ func (j *Job) launch(run *fleet.Run, patience time.Duration) fleet.Launch {
 		"OSTLER_TASK="+strconv.Itoa(run.Task),
 		"OSTLER_TASKS="+strconv.Itoa(j.Spec.Array),
 		"OSTLER_ATTEMPT="+strconv.Itoa(run.Attempt))
-	launch := fleet.Launch{Command: j.Spec.Command, Env: env, Workdir: j.Spec.Workdir, Request: run.Request, Timeout: j.Spec.Timeout}
+	launch := fleet.Launch{Command: j.Spec.Command, Env: env, Workdir: j.Spec.Workdir, Request: run.Request, Timeout: j.Spec.Timeout, Cargo: j.Spec.Files, Secrets: j.Spec.Secrets}
 	if p := j.Spec.Pod; p != nil {
 		launch.Pod = &fleet.PodLaunch{Namespace: p.Namespace, Image: p.Image, Spec: p.Spec, Asked: j.Spec.Request.Memory}
 		if run.Cause == fleet.SecondOpinion { // its selectors may leave it no other node

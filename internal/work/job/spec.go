@@ -40,6 +40,16 @@ type Spec struct {
 	Queue    string            `json:"queue"`
 	NoRetry  bool              `json:"no_retry,omitempty"`
 
+	// On and Selector choose its nodes. The selector's name is its text.
+	On       string        `json:"on,omitempty"`
+	Selector *fleet.Flavor `json:"selector,omitempty"`
+	// Class is its priority class as that was at submission. Until then it has only a name.
+	Class fleet.PriorityClass `json:"class,omitzero"`
+	After []string            `json:"after,omitempty"` // ids, once it has been submitted
+
+	Files   *fleet.Files      `json:"files,omitempty"`
+	Secrets []fleet.SecretUse `json:"secrets,omitempty"`
+
 	// FlavorName is the name that the job gave, and Flavor that flavor as it was at submission.
 	FlavorName string        `json:"flavor_name,omitempty"`
 	Flavor     *fleet.Flavor `json:"flavor,omitempty"`
@@ -120,7 +130,7 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 	spec := Spec{
 		Name: in.Name, Command: in.Command, Env: in.Env, Workdir: in.Workdir, Priority: in.Priority,
 		Array: 1, Queue: cmp.Or(in.Queue, DefaultQueue), NoRetry: in.Retry != nil && !*in.Retry, RetryPolicy: in.RetryPolicy,
-		FlavorName: in.Flavor, Whole: checkWhole(&c, in),
+		FlavorName: in.Flavor, Whole: checkWhole(&c, in), Files: checkFiles(&c, in), Secrets: c.Secrets(in.Secrets, in.Env),
 	}
 	if spec.NoRetry && spec.RetryPolicy != "" {
 		c.Fault("retryPolicy", "the job names a retry policy, and forbids retries", "keep one of the two")

@@ -89,7 +89,7 @@ func (b *book) Launch(s *control.State, run *fleet.Run) fleet.Launch {
 	}
 	env := append(fleet.Environ(role.Env),
 		"OSTLER_SERVICE="+l.Name, "OSTLER_ROLE="+i.Role, "OSTLER_INSTANCE="+strconv.Itoa(i.Index), "OSTLER_ATTEMPT="+strconv.Itoa(i.Attempt))
-	return fleet.Launch{Command: role.Command, Env: env, Workdir: role.Workdir, Request: run.Request, Lodging: &fleet.Lodging{
+	return fleet.Launch{Command: role.Command, Env: env, Workdir: role.Workdir, Request: run.Request, Secrets: role.Secrets, Lodging: &fleet.Lodging{
 		// The id keeps a later service of the same name from this one's data.
 		Data: cmp.Or(l.seat(i.Role, i.Index).Data, fmt.Sprintf("%s.%s.%d.%s", l.Name, i.Role, i.Index, fleet.ShortID(l.ID))), HasData: i.HasData,
 		Host: conditionOf(s, i.Node).Host, Ports: ports,

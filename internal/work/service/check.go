@@ -132,6 +132,7 @@ func (c *checker) role(in api.RoleSpec) Role {
 
 func (c *checker) program(in api.RoleSpec) Program {
 	p := Program{Command: in.Command, Env: in.Env, Workdir: in.Workdir, Request: c.Request(in.CPU, in.Memory), FlavorName: in.Flavor, Ports: c.ports(in.Ports)}
+	p.Request.Devices, p.Secrets = c.Devices(in.GPUs, in.Resources), c.Secrets(in.Secrets, in.Env)
 	if len(in.Command) == 0 || in.Command[0] == "" {
 		c.Fault("command", "the role has no command", "give a program and its arguments, as in: command: [sleep, infinity]")
 	}

@@ -42,6 +42,7 @@ type Program struct {
 	Env        map[string]string `json:"env,omitempty"`
 	Workdir    string            `json:"workdir,omitempty"`
 	Request    fleet.Resources   `json:"request,omitzero"`
+	Secrets    []fleet.SecretUse `json:"secrets,omitempty"`
 	FlavorName string            `json:"flavor_name,omitempty"`
 	Flavor     *fleet.Flavor     `json:"flavor,omitempty"` // as it was when the service was applied
 	Ports      []fleet.Port      `json:"ports,omitempty"`
