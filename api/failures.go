@@ -68,7 +68,8 @@ type Suggestion struct {
 	Run      string    `json:"run" doc:"The latest."`
 	LastSeen time.Time `json:"last_seen"`
 	Category string    `json:"category" doc:"The name that the rule gives."`
-	Rule     string    `json:"rule" doc:"YAML, for the list under errorCategories.categories."`
+	Rule     string    `json:"rule" doc:"YAML, for the list under errorCategories.categories. Empty if there is nothing to match."`
+	Wordless bool      `json:"wordless,omitempty" doc:"They have only an exit code in common, so their rule belongs after the others."`
 }
 
 // A Draft is rules to try on history: a list of categories, or a whole site file.

@@ -46,7 +46,7 @@ func (c *Client) Enrol(ctx context.Context, request api.Enrolment) (api.Enrolled
 
 // An EventFilter picks a page of events. Fields that are not set pick all.
 type EventFilter struct {
-	Job, Service, VM, Node, Kind string
+	Job, Service, VM, Node, Kind, Category string
 	// After is a cursor, or Beginning. Without it, the page holds the newest events.
 	After string
 	// Before is a cursor. Only events that came before it are read.
@@ -64,7 +64,7 @@ func (c *Client) Events(ctx context.Context, f EventFilter) (api.EventPage, erro
 	if f.Limit <= 0 || f.Limit > PageSize {
 		f.Limit = PageSize
 	}
-	query := url.Values{"job": {f.Job}, "service": {f.Service}, "vm": {f.VM}, "node": {f.Node}, "kind": {f.Kind}, "after": {f.After}, "before": {f.Before}, "limit": {strconv.Itoa(f.Limit)}}
+	query := url.Values{"job": {f.Job}, "service": {f.Service}, "vm": {f.VM}, "node": {f.Node}, "kind": {f.Kind}, "category": {f.Category}, "after": {f.After}, "before": {f.Before}, "limit": {strconv.Itoa(f.Limit)}}
 	if f.Wait {
 		query.Set("wait", longPoll.String())
 	}

@@ -46,6 +46,7 @@ nothing across a restart of the server, and prints JSON as one event a line.`,
 	cmd.Flags().StringVar(&filter.VM, "vm", "", "only this VM's events")
 	cmd.Flags().StringVar(&filter.Node, "node", "", "only this node's events")
 	cmd.Flags().StringVar(&filter.Kind, "kind", "", "only events of this kind, as run.failed")
+	cmd.Flags().StringVar(&filter.Category, "category", "", "only failures of this category")
 	cmd.Flags().StringVar(&filter.After, "after", "", "start after the event that has this cursor")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing events as they happen")
 	return cmd

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -40,14 +41,19 @@ site file's categories, ahead of nonzero_exit.`,
 			if err != nil {
 				return err
 			}
-			if len(found.Groups) == 0 {
-				a.notef("No failure lacks a rule.")
-			} else if found.Withheld > 0 {
+			if found.Withheld > 0 {
 				a.notef("The output of %s is not yours to read, and was left out.", count(found.Withheld, "failure"))
+			} else if len(found.Groups) == 0 {
+				a.notef("No failure lacks a rule.")
 			}
 			return a.print(found.Groups, func(w io.Writer) {
-				for _, g := range found.Groups {
-					fmt.Fprintf(w, "# %s on %s, last at %s\n# %s\n%s\n", count(g.Runs, "run"), count(g.Nodes, "node"), moment(g.LastSeen), line(g.Example), block(g.Rule))
+				for _, wordless := range []bool{false, true} { // a rule on an exit code would keep those after it from matching
+					for _, g := range found.Groups {
+						if g.Wordless == wordless {
+							fmt.Fprintf(w, "# %s on %s, last at %s\n# %s\n%s\n", count(g.Runs, "run"), count(g.Nodes, "node"), moment(g.LastSeen), line(g.Example),
+								block(cmp.Or(g.Rule, "# There is nothing for a rule to match.\n")))
+						}
+					}
 				}
 			})
 		}),

@@ -17,10 +17,10 @@ func (tx *Tx) AddEvent(e fleet.Event) {
 
 // An EventFilter picks a page of the log.
 type EventFilter struct {
-	Work, Service, VM, Node, Kind string
-	After, Before                 int64 // Before is 0 for no bound
-	Newest                        bool  // take the last of the events that match, rather than the first
-	Limit                         int
+	Work, Service, VM, Node, Kind, Category string
+	After, Before                           int64 // Before is 0 for no bound
+	Newest                                  bool  // take the last of the events that match, rather than the first
+	Limit                                   int
 }
 
 // Events returns a page of events, oldest first. Each has the present epoch, whose history it has become part of.
@@ -35,6 +35,7 @@ func Events(r Reader, f EventFilter) ([]fleet.Event, error) {
 	where.Equal("vm", f.VM)
 	where.Equal("node", f.Node)
 	where.Equal("kind", f.Kind)
+	where.Equal("category", f.Category)
 	order := "ASC"
 	if f.Newest {
 		order = "DESC"

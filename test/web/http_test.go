@@ -154,6 +154,9 @@ func TestOutputIsItsOwners(t *testing.T) {
 			}
 		}
 		if !reads {
+			if body := v.ask("/unlabelled", nil).body; strings.Contains(body, "no message") {
+				t.Errorf("output that is withheld is taken for none:\n%s", body)
+			}
 			v.expect(http.StatusForbidden, "/jobs/"+id+"/retry", url.Values{})
 			if body := v.ask("/trial", draft).body; !strings.Contains(body, "relabel 0 of") {
 				t.Errorf("a pattern tells what the output has:\n%s", body)

@@ -43,6 +43,9 @@ func TestABlackHoleIsSeenAndBroughtUp(t *testing.T) {
 	b.sees("#failures", "nonzero_exit")
 	b.until(`window.neverReloaded && document.activeElement.value === "half a thought"`)
 
+	b.press("nonzero_exit")
+	b.sees("td", "run.failed")
+	b.press("Fleet")
 	b.press("convicting runs")
 	b.sees("#verdict", "nonzero_exit")
 	if shown, want := eval[int](b, `document.querySelectorAll("#verdict tbody tr").length`), len(s.Node("node4").Convicting); shown != want {
@@ -142,7 +145,7 @@ func TestMarkupStaysText(t *testing.T) {
 	const start = "</title></pre></textarea>"
 	for path, selector := range map[string]string{
 		"/": "#other", "/nodes/n1": "#holds", "/nodes/spare": "#lease", "/jobs": "td", "/jobs/" + id: ".log", "/runs/" + run: ".message", "/runs/" + run + "/output": "body",
-		"/faults": "th", "/unlabelled": ".message", "/leases": "td", "/events": "td", "/find?q=" + start: "td", "/jobs?sort=" + start: ".alert",
+		"/faults": "th", "/unlabelled": ".message", "/leases": "td", "/events": "td", "/find?q=" + start: "td", "/find?q=" + run[:8]: ".message", "/jobs?sort=" + start: ".alert",
 	} {
 		b.visit(path)
 		b.sees(selector, start)
@@ -152,7 +155,10 @@ func TestMarkupStaysText(t *testing.T) {
 	}
 	// It also comes by an update.
 	b.visit("/nodes/spare")
+	eval[bool](b, `!getSelection().selectAllChildren(document.querySelector("h1"))`)
 	s.OK("node", "down", "spare", "--reason", markup)
+	b.sees("#stale", "paused")
+	eval[bool](b, `!getSelection().removeAllRanges()`)
 	b.sees("#holds", markup)
 }
 

@@ -39,6 +39,9 @@ var (
 	// A build tool's last word is that something under it failed.
 	echo = regexp.MustCompile(`^(g?make(\[\d+\])?: |ninja: build stopped|exit status \d|npm (ERR!|error) +A complete log|FAIL\b\s*\S*\s*\S*$)`)
 
+	// A summary may say that nothing did.
+	none = regexp.MustCompile(`\b(0|no) (fail|error)\w*|(fail|error)\w*[=:] ?0\b`)
+
 	alarms = []string{"error", "fatal", "fail", "panic", "exception", "denied", "refused", "cannot", "can't", "could not", "unable", "not found", "no such", "timed out", "invalid", "abort"}
 )
 
@@ -70,7 +73,7 @@ func clueOf(e fleet.Evidence) clue {
 func telling(text string) (best string, words []string) {
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 	for _, line := range slices.Backward(lines[max(len(lines)-lastLines, 0):]) {
-		lower := strings.ToLower(line)
+		lower := none.ReplaceAllString(strings.ToLower(line), "")
 		alarming := slices.ContainsFunc(alarms, func(alarm string) bool { return strings.Contains(lower, alarm) }) && !echo.MatchString(line)
 		if words != nil && !alarming {
 			continue

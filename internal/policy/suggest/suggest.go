@@ -20,6 +20,9 @@ type Group struct {
 	clue          // with the words that they all share
 }
 
+// HasWords reports whether a failure said anything that a pattern could match.
+func HasWords(e fleet.Evidence) bool { return clueOf(e).source != exitCode }
+
 // Groups returns the groups, the largest first. A failure that has neither words nor an exit code is in none.
 func Groups(failures []fleet.Evidence) []*Group {
 	type shape struct {
@@ -76,10 +79,17 @@ func (g *Group) pattern() string {
 	return strings.Join(phrases, ".*")
 }
 
-// YAML returns a category of one rule, as an item of a list.
+// Wordless reports whether the group has only an exit code in common.
+func (g *Group) Wordless() bool { return g.source == exitCode }
+
+// YAML returns a category of one rule, as an item of a list. For exit code 1 it
+// returns nothing, since that rule would take most of the failures that are yet to come.
 func (g *Group) YAML(name string) string {
+	if g.Wordless() && g.code == 1 {
+		return ""
+	}
 	matcher := fmt.Sprintf("{pattern: '%s'}", strings.ReplaceAll(g.pattern(), "'", "''"))
-	if g.source == exitCode {
+	if g.Wordless() {
 		matcher = fmt.Sprintf("{operator: In, values: [%d]}", g.code)
 	}
 	return fmt.Sprintf("- name: %s\n  rules:\n    - %s: %s\n", name, g.source, matcher)
@@ -94,7 +104,7 @@ func (g *Group) Name(taken []string) string {
 	words := strings.FieldsFunc(strings.ToLower(strings.Join(g.words, " ")), func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) })
 	words = slices.DeleteFunc(words, func(word string) bool { return len(word) < 2 || slices.Contains(idle, word) })
 	base := fmt.Sprintf("%.*s", longest, cmp.Or(strings.Join(words[:min(len(words), most)], "_"), "failure"))
-	if g.source == exitCode {
+	if g.Wordless() {
 		base = fmt.Sprint("exit_", g.code)
 	}
 	name := base

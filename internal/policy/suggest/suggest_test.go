@@ -30,6 +30,8 @@ func TestGroups(t *testing.T) {
 		{"so may one word in four", printed("user ann has no quota left", "user bob has no quota left"), []string{"2 user_no_quota onOutput: {pattern: 'user.*has no quota left'}"}},
 		{"and not one in two", printed("access denied", "access expired"), []string{"1 access_denied onOutput: {pattern: 'access denied'}", "1 access_expired onOutput: {pattern: 'access expired'}"}},
 		{"the error, and not what follows it", printed("a.c:1: error: expected ';'\nmake: *** [all] Error 1\ncleaning up\n"), []string{"1 expected onOutput: {pattern: 'error: expected'}"}},
+		{"nor a summary of no failures", printed("error: upload rejected\nTests: 3 passed, 0 failed\n"), []string{"1 upload_rejected onOutput: {pattern: 'error: upload rejected'}"}},
+		{"exit code 1 is no clue", []fleet.Evidence{{Containers: []fleet.Container{{ExitCode: 1}}}}, []string{"1 exit_1 "}},
 		{"colours, quotes and brackets", printed("\x1b[31mKeyError:\x1b[0m \"a b\" can't (yet)"), []string{`1 keyerror_can_yet onOutput: {pattern: 'KeyError:.*can''t \(yet\)'}`}},
 		{"a name that is taken", printed("oom"), []string{"1 oom_2 onOutput: {pattern: 'oom'}"}},
 		{"nothing was said", printed("", "42\n"), []string{"2 exit_3 onExitCodes: {operator: In, values: [3]}"}},

@@ -16,19 +16,20 @@ func (h *handler) eventRoutes() {
 }
 
 type eventQuery struct {
-	After   string `query:"after" doc:"A cursor, or 0 for the beginning. Without it, the page holds the newest events."`
-	Before  string `query:"before" doc:"A cursor. Only events that came before it."`
-	Limit   int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
-	Job     string `query:"job"`
-	Service string `query:"service"`
-	VM      string `query:"vm"`
-	Node    string `query:"node"`
-	Kind    string `query:"kind"`
+	After    string `query:"after" doc:"A cursor, or 0 for the beginning. Without it, the page holds the newest events."`
+	Before   string `query:"before" doc:"A cursor. Only events that came before it."`
+	Limit    int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	Job      string `query:"job"`
+	Service  string `query:"service"`
+	VM       string `query:"vm"`
+	Node     string `query:"node"`
+	Kind     string `query:"kind"`
+	Category string `query:"category" doc:"Of a failure."`
 	Waiting
 }
 
 func (h *handler) listEvents(ctx context.Context, c caller, in *eventQuery) (api.EventPage, error) {
-	filter := store.EventFilter{Service: in.Service, VM: in.VM, Node: in.Node, Kind: in.Kind, Limit: in.Limit}
+	filter := store.EventFilter{Service: in.Service, VM: in.VM, Node: in.Node, Kind: in.Kind, Category: in.Category, Limit: in.Limit}
 	if in.Job != "" {
 		j, err := h.findJob(ctx, c, in.Job)
 		if err != nil {

@@ -32,7 +32,15 @@ func findRun(r store.Reader, id string) (fleet.Run, error) {
 }
 
 func (h *handler) getRun(ctx context.Context, _ caller, in *RunRef) (api.Run, error) {
-	run, err := read(ctx, h, func(r store.Reader) (fleet.Run, error) { return findRun(r, in.Run) })
+	run, err := read(ctx, h, func(r store.Reader) (fleet.Run, error) {
+		var where store.Where
+		where.Prefix("id", in.Run)
+		ids, err := store.Select(r, store.Column[string], "SELECT id FROM runs"+where.String()+" LIMIT 2", where.Args...)
+		if err == nil && len(ids) == 1 && len(in.Run) >= fleet.ShortIDLength { // as events shorten it
+			return findRun(r, ids[0])
+		}
+		return findRun(r, in.Run)
+	})
 	return presentRun(run), err
 }
 

@@ -57,6 +57,7 @@ type streamQuery struct {
 	VM          string `query:"vm"`
 	Node        string `query:"node"`
 	Kind        string `query:"kind"`
+	Category    string `query:"category"`
 }
 
 // A stream is one client's place in the log. It holds no events, so a slow client costs nothing.
@@ -70,7 +71,7 @@ type stream struct {
 
 // openStream refuses what it can while there is still a status to refuse with.
 func (h *handler) openStream(ctx context.Context, c caller, in *streamQuery) (*stream, error) {
-	s := &stream{handler: h, token: c.Token, filter: store.EventFilter{Service: in.Service, VM: in.VM, Node: in.Node, Kind: in.Kind, Limit: streamPage}}
+	s := &stream{handler: h, token: c.Token, filter: store.EventFilter{Service: in.Service, VM: in.VM, Node: in.Node, Kind: in.Kind, Category: in.Category, Limit: streamPage}}
 	if in.Job != "" {
 		j, err := h.findJob(ctx, c, in.Job)
 		if err != nil {

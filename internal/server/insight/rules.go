@@ -63,7 +63,9 @@ func Suggest(r store.Reader, user fleet.User, rules *classify.Classifier, limit 
 	evidence := make([]fleet.Evidence, len(failures))
 	for i, f := range failures {
 		if evidence[i] = f.evidence; f.withheld {
-			shown.Withheld++
+			if shown.Withheld++; !suggest.HasWords(f.evidence) {
+				evidence[i] = fleet.Evidence{} // it may have said anything, so it is in no group
+			}
 		}
 	}
 	taken := rules.Names()
@@ -80,7 +82,7 @@ func Suggest(r store.Reader, user fleet.User, rules *classify.Classifier, limit 
 		name := g.Name(taken)
 		taken = append(taken, name)
 		shown.Groups = append(shown.Groups, api.Suggestion{
-			Runs: len(g.Members), Nodes: len(nodes), Example: suggest.Said(last.evidence), Run: last.run, LastSeen: last.ended, Category: name, Rule: g.YAML(name),
+			Runs: len(g.Members), Nodes: len(nodes), Example: suggest.Said(last.evidence), Run: last.run, LastSeen: last.ended, Category: name, Rule: g.YAML(name), Wordless: g.Wordless(),
 		})
 	}
 	return shown, err

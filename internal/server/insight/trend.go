@@ -21,11 +21,12 @@ func stepFor(span time.Duration) time.Duration {
 	return day * (1 + (span-1)/(day*maxSteps))
 }
 
-// Trend counts the failures in the span before now. The last step is the one under way.
+// Trend counts the failures in the span before now. It begins and ends on whole steps, so it may cover a little more.
 func Trend(r store.Reader, span time.Duration, now time.Time) (api.Trend, error) {
 	step := stepFor(span)
-	steps := int((span + step - 1) / step)
-	trend := api.Trend{From: now.UTC().Truncate(step).Add(-time.Duration(steps-1) * step), StepSeconds: int(step.Seconds()), Steps: steps, Counts: []api.TrendCount{}}
+	from := now.UTC().Add(-span).Truncate(step)
+	steps := int(now.Sub(from)/step) + 1
+	trend := api.Trend{From: from, StepSeconds: int(step.Seconds()), Steps: steps, Counts: []api.TrendCount{}}
 	counts, err := store.FailureCounts(r, trend.From, step)
 	for _, c := range counts { // a node's clock may be ahead
 		trend.Counts = append(trend.Counts, api.TrendCount{Step: min(c.Step, steps-1), Category: c.Category, Blame: string(c.Blame), Runs: c.Runs})

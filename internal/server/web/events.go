@@ -2,6 +2,8 @@ package web
 
 import (
 	"cmp"
+	"errors"
+	"net/http"
 	"slices"
 
 	"github.com/ostler-fleet/ostler/api"
@@ -26,10 +28,13 @@ type eventsView struct {
 
 func eventsPage(v *visit) (_ renderer, err error) {
 	view := eventsView{Filter: client.EventFilter{
-		Kind: v.param("kind"), Node: v.param("node"), Job: v.param("job"), Service: v.param("service"), VM: v.param("vm"), Before: v.param("after"), Limit: eventsShown,
+		Kind: v.param("kind"), Category: v.param("category"), Node: v.param("node"), Job: v.param("job"), Service: v.param("service"), VM: v.param("vm"), Before: v.param("after"), Limit: eventsShown,
 	}}
 	if view.Events, err = timeline(v, view.Filter); len(view.Events) == eventsShown {
 		view.Next = view.Events[eventsShown-1].Cursor
+	}
+	if refusal, refused := errors.AsType[*api.Error](err); refused && refusal.Status == http.StatusNotFound { // no such job, so no events
+		err = nil
 	}
 	return show("events", "events", "Events", view), err
 }

@@ -128,6 +128,8 @@ func find(v *visit) error {
 		return v.seeOther(link("services", name), nil)
 	} else if vm, err := v.api.VM(ctx, name); err == nil && (vm.Name == name || vm.ID == name) {
 		return v.seeOther(link("vms", vm.Name), nil)
+	} else if run, err := v.api.Run(ctx, name); err == nil {
+		return v.seeOther(link("runs", run.ID), nil)
 	} else if j, err := v.api.Job(ctx, name); err == nil && len(name) >= 4 && strings.HasPrefix(j.ID, name) {
 		return v.seeOther(link("jobs", j.ID), nil)
 	}

@@ -11,11 +11,13 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
@@ -87,7 +89,9 @@ func New(site Site) http.Handler {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if _, pattern := h.mux.Handler(r); pattern == "" {
+	_, pattern := h.mux.Handler(r)
+	mistyped := pattern == "" && strings.Contains(r.Header.Get("Accept"), "text/html") && !strings.HasPrefix(r.URL.Path, "/api/") && auth.Bearer(r) == ""
+	if pattern == "" && !mistyped {
 		h.API.ServeHTTP(w, r)
 		return
 	}
@@ -98,6 +102,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Cross-Origin-Opener-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
+	if mistyped {
+		h.refuse(&visit{Request: r, w: w}, fleet.Refuse(fleet.NotFound, "there is no page at this address").Try("check it, or start from the fleet"))
+		return
+	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 	h.mux.ServeHTTP(w, r)
 }

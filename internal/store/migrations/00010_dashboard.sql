@@ -33,3 +33,4 @@ CREATE INDEX jobs_by_category ON jobs (category, seq) WHERE category <> '';
 CREATE INDEX jobs_by_subcategory ON jobs (subcategory, seq) WHERE subcategory <> '';
 CREATE INDEX jobs_unsuccessful ON jobs (state, seq) WHERE state IN ('failed', 'cancelled', 'preempted');
 CREATE INDEX events_by_kind ON events (kind, seq);
+CREATE INDEX events_by_category ON events (category, kind, seq) WHERE category <> '';

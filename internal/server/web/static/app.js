@@ -74,6 +74,11 @@ async function refresh() {
   } finally {
     hidden.abort();
   }
+  // An update would take a selection away from whoever is copying it.
+  while (!getSelection().isCollapsed) {
+    warn("Updates are paused while text is selected.");
+    await new Promise((resolve) => document.addEventListener("selectionchange", resolve, { once: true }));
+  }
   const began = performance.now();
   const reply = await get(location.href, AbortSignal.timeout(45000));
   if (!reply.ok) {
@@ -83,8 +88,7 @@ async function refresh() {
   }
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   localise(fresh);
-  if (getSelection().isCollapsed) morph(main, fresh.querySelector("main"));
-  else main.dataset.version = "selecting"; // look again soon, and meanwhile leave the text be
+  morph(main, fresh.querySelector("main"));
   warn("");
   main.querySelectorAll(".log[open]").forEach(follow);
   // A page that is costly to draw is drawn less often.
@@ -105,7 +109,7 @@ async function stayFresh() {
   }
 }
 
-const keptPieces = 256 * 1024; // characters of a log that stay on the page
+const keptText = 256 * 1024; // characters of a log that stay on the page
 const logs = new WeakMap();
 
 // follow reads a log while its pane is open.
@@ -113,11 +117,13 @@ async function follow(pane) {
   if (!logs.has(pane)) logs.set(pane, { offset: Number(pane.dataset.offset), decoder: new TextDecoder(), size: 0 });
   const log = logs.get(pane), pre = pane.querySelector("pre");
   if (log.reading || log.done) return;
+  if (Number(pane.dataset.offset) && !pre.firstChild) pre.classList.toggle("cut", log.offset > 0);
   const add = (node) => {
     const atEnd = pre.scrollHeight - pre.scrollTop - pre.clientHeight < 20;
     pre.append(node);
-    for (log.size += node.textContent.length; log.size > keptPieces && pre.childNodes.length > 1; pre.firstChild.remove()) {
+    for (log.size += node.textContent.length; log.size > keptText && pre.childNodes.length > 1; pre.firstChild.remove()) {
       log.size -= pre.firstChild.textContent.length;
+      pre.classList.add("cut");
     }
     if (atEnd) pre.scrollTop = pre.scrollHeight;
   };
@@ -127,7 +133,9 @@ async function follow(pane) {
   };
   for (log.reading = true; pane.open && pane.isConnected && !log.done; ) {
     await visible();
-    const stretch = await get(`/runs/${encodeURIComponent(pane.dataset.run)}/log?offset=${log.offset}`).then((reply) => reply.json()).catch(() => ({ next: log.offset }));
+    const stretch = await get(`/runs/${encodeURIComponent(pane.dataset.run)}/log?offset=${log.offset}`)
+      .then((reply) => (reply.ok ? reply.json() : { error: "You have been signed out", done: true }))
+      .catch(() => ({ next: log.offset }));
     note(stretch.error || stretch.note);
     if (stretch.skipped) note(`${stretch.skipped} bytes are no longer kept`);
     for (const piece of stretch.pieces ?? []) {
