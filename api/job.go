@@ -12,6 +12,7 @@ const (
 	Succeeded State = "succeeded"
 	Failed    State = "failed"
 	Cancelled State = "cancelled"
+	Preempted State = "preempted"
 )
 
 // Ended reports whether the state is final.
@@ -24,7 +25,7 @@ type Job struct {
 	Title      string   `json:"title" doc:"Its name, or else the start of what it runs."`
 	User       string   `json:"user"`
 	Queue      string   `json:"queue"`
-	State      State    `json:"state" doc:"queued, running, succeeded, failed or cancelled."`
+	State      State    `json:"state" doc:"queued, running, succeeded, failed, cancelled or preempted."`
 	Cancelling bool     `json:"cancelling,omitempty" doc:"Its runs have been ordered to stop."`
 	Waiting    string   `json:"waiting,omitempty" doc:"Why it, or some of its tasks, wait."`
 	Tasks      Tasks    `json:"tasks"`
@@ -50,6 +51,7 @@ type Tasks struct {
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 	Cancelled int `json:"cancelled"`
+	Preempted int `json:"preempted"`
 	Retried   int `json:"retried" doc:"Of those that succeeded, how many did so only on a retry."`
 }
 
@@ -68,6 +70,8 @@ type Run struct {
 	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: second-opinion, given-back, policy, startup or restore."`
 	Node    string `json:"node"`
 	State   State  `json:"state"`
+
+	Devices []string `json:"devices,omitempty" doc:"Its own, as gpu=1."`
 
 	Service  string `json:"service,omitempty" doc:"Of an instance, which has no job."`
 	Instance string `json:"instance,omitempty" example:"replica/1"`

@@ -35,6 +35,8 @@ type Node struct {
 	Capacity Amount `json:"capacity"`
 	Used     Amount `json:"used"`
 
+	Devices []Device `json:"devices,omitempty"`
+
 	MemoryLimits MemoryLimits `json:"memory_limits"`
 	JoinedAt     time.Time    `json:"joined_at"`
 }
@@ -49,9 +51,20 @@ type NodeDetail struct {
 
 // An Amount is what a node has, or what its runs have asked for.
 type Amount struct {
-	Slots       int     `json:"slots"`
-	CPU         float64 `json:"cpu"`
-	MemoryBytes int64   `json:"memory_bytes"`
+	Slots       int            `json:"slots"`
+	CPU         float64        `json:"cpu"`
+	MemoryBytes int64          `json:"memory_bytes"`
+	Resources   map[string]int `json:"resources,omitempty" doc:"The countable ones, such as gpu."`
+}
+
+// A Device is one of a node's countable resources.
+type Device struct {
+	Resource   string    `json:"resource"`
+	ID         string    `json:"id"`
+	Run        string    `json:"run,omitempty" doc:"The live run that has it."`
+	Fault      string    `json:"fault,omitempty" doc:"Why it is out of service, until its node is brought up."`
+	Since      time.Time `json:"since,omitzero"`
+	Convicting []string  `json:"convicting_runs,omitempty"`
 }
 
 // MemoryLimits says whether a node holds runs to the memory that they ask for.

@@ -58,4 +58,5 @@ type Resource struct {
 	RetryPolicy *RetryPolicy `json:"retryPolicy,omitempty"`
 	Node        *NodeSpec    `json:"node,omitempty"`
 	Flavor      *Flavor      `json:"flavor,omitempty"`
+	Queue       *QueueSpec   `json:"queue,omitempty"`
 }

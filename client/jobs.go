@@ -65,15 +65,15 @@ func (c *Client) LatestFailures(ctx context.Context, ref string, runs int) ([]ap
 
 // A JobFilter picks jobs. Fields that are not set pick all.
 type JobFilter struct {
-	State                       api.State
-	User, Category, Subcategory string
-	Search                      string // part of a title, or the start of an id
-	Sort                        string // as "category", or "-category" for the reverse
-	Limit                       int
+	State                              api.State
+	User, Queue, Category, Subcategory string
+	Search                             string // part of a title, or the start of an id
+	Sort                               string // as "category", or "-category" for the reverse
+	Limit                              int
 }
 
 func (f JobFilter) query() url.Values {
-	return url.Values{"state": {string(f.State)}, "user": {f.User}, "category": {f.Category}, "subcategory": {f.Subcategory}, "search": {f.Search}, "sort": {f.Sort}}
+	return url.Values{"state": {string(f.State)}, "user": {f.User}, "queue": {f.Queue}, "category": {f.Category}, "subcategory": {f.Subcategory}, "search": {f.Search}, "sort": {f.Sort}}
 }
 
 // JobPage returns the page of jobs after a cursor, or the first.

@@ -18,7 +18,7 @@ func (a *app) wordCompleter(cmd *cobra.Command, word string) completer {
 	case "job cancel JOB":
 		return a.live(jobsIn(api.Running, api.Queued))
 	case "job retry JOB":
-		return a.live(jobsIn(api.Failed, api.Cancelled))
+		return a.live(jobsIn(api.Failed, api.Cancelled, api.Preempted))
 	}
 	switch word {
 	case "FILE", "COMMAND":
@@ -53,6 +53,10 @@ func (a *app) flagCompleter(cmd *cobra.Command, name, usage string) completer {
 	switch path + " --" + name {
 	case "run --image": // a container's
 		return nothing
+	case "run --after":
+		return a.live(jobsIn(api.Running, api.Queued))
+	case "run --priority-class":
+		return oneOf("urgent", "default", "preemptible", "background")
 	case "job fetch --to":
 		return folders
 	case "job list --state":

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -87,7 +88,7 @@ func (a *app) jobCancelCommand() *cobra.Command {
 				case j.State == api.Cancelled:
 					fmt.Fprintf(w, "job %s was cancelled\n", short)
 				default:
-					fmt.Fprintf(w, "job %s had already %s\n", short, j.State)
+					fmt.Fprintf(w, "job %s had already %s\n", short, strings.Replace(outcomeOf(j.State), "was", "been", 1))
 				}
 			})
 		}),

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	jobStates = []string{string(api.Queued), string(api.Running), string(api.Succeeded), string(api.Failed), string(api.Cancelled)}
+	jobStates = []string{string(api.Queued), string(api.Running), string(api.Succeeded), string(api.Failed), string(api.Cancelled), string(api.Preempted)}
 	jobOrders = []string{"name", "user", "state", "category", "subcategory", "submitted", "duration"}
 )
 
@@ -46,6 +46,7 @@ func (a *app) jobListCommand() *cobra.Command {
 	limitFlag(cmd, &filter.Limit, "jobs")
 	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs that are queued, running, succeeded, failed or cancelled")
 	cmd.Flags().StringVar(&filter.User, "user", "", "only this user's jobs")
+	cmd.Flags().StringVar(&filter.Queue, "queue", "", "only this queue's jobs")
 	cmd.Flags().StringVar(&filter.Category, "category", "", "only jobs whose last failed task has this category")
 	cmd.Flags().StringVar(&filter.Subcategory, "subcategory", "", "only jobs whose last failed task has this subcategory")
 	cmd.Flags().StringVar(&filter.Search, "search", "", "only jobs with this `text` in their title, or at the start of their id")

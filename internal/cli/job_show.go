@@ -71,6 +71,9 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("Name", d.Name)
 	t.field("State", state)
 	t.field("Waiting", d.Waiting)
+	if d.State == api.Cancelled && d.Category == "" || d.State == api.Preempted {
+		t.field("Why", strings.Join(strings.Fields(d.Message), " "))
+	}
 	t.field("Tasks", tally(d.Tasks))
 	t.field("Flavor", d.Spec.Flavor)
 	t.field("Lease", d.Lease)
@@ -83,6 +86,14 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("Workdir", d.Spec.Workdir)
 	t.field("CPU", d.Spec.CPU)
 	t.field("Memory", d.Spec.Memory)
+	t.field("Devices", string(fleet.CountsOf(d.Spec.Resources)))
+	if d.Spec.GPUs > 0 {
+		t.field("GPUs", strconv.Itoa(d.Spec.GPUs))
+	}
+	t.field("On", d.Spec.On)
+	t.field("Selector", d.Spec.Selector)
+	t.field("After", strings.Join(d.Spec.After, " "))
+	t.field("Priority class", d.Spec.PriorityClass)
 	t.field("Timeout", d.Spec.Timeout)
 	if d.Spec.Priority != 0 {
 		t.field("Priority", strconv.Itoa(d.Spec.Priority))
@@ -93,6 +104,7 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("Ended", moment(d.EndedAt))
 	if d.Tasks.Total == 1 && len(d.Runs) > 0 {
 		t.field("Rule", d.Runs[len(d.Runs)-1].Rule)
+		t.field("Has", strings.Join(d.Runs[len(d.Runs)-1].Devices, " "))
 		t.field("Pod", d.Runs[len(d.Runs)-1].Pod)
 		t.field("Scratch", d.Runs[len(d.Runs)-1].Scratch)
 	}

@@ -156,6 +156,14 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 	t.field("Silent since", moment(n.SilentSince))
 	writeInventory(t, n.Node)
 	writeAgent(t, n.Node)
+	for name, count := range fleet.CountsOf(n.Capacity.Resources).All {
+		t.field("Resource", fmt.Sprintf("%s: %d of %d free", name, max(count-n.Used.Resources[name], 0), count))
+	}
+	for _, d := range n.Devices {
+		if d.Fault != "" {
+			t.field("Device down", fmt.Sprintf("%s %s %s (at %s)", d.Resource, d.ID, d.Fault, moment(d.Since)))
+		}
+	}
 	t.field("Unknown runs", strings.Join(n.UnknownRuns, " "))
 	t.end()
 	if len(n.Runs) > 0 {

@@ -63,7 +63,7 @@ func (m *meter) show(jobs []api.Job, now time.Time) {
 	for _, j := range jobs {
 		t := j.Tasks
 		sum = api.Tasks{Total: sum.Total + t.Total, Queued: sum.Queued + t.Queued, Running: sum.Running + t.Running,
-			Succeeded: sum.Succeeded + t.Succeeded, Failed: sum.Failed + t.Failed, Cancelled: sum.Cancelled + t.Cancelled}
+			Succeeded: sum.Succeeded + t.Succeeded, Failed: sum.Failed + t.Failed, Cancelled: sum.Cancelled + t.Cancelled, Preempted: sum.Preempted + t.Preempted}
 		if waiting == "" {
 			waiting = j.Waiting
 		}
@@ -103,7 +103,7 @@ func tally(t api.Tasks) string {
 	for _, c := range []struct {
 		n     int
 		state api.State
-	}{{t.Succeeded, api.Succeeded}, {t.Failed, api.Failed}, {t.Cancelled, api.Cancelled}, {t.Running, api.Running}, {t.Queued, api.Queued}} {
+	}{{t.Succeeded, api.Succeeded}, {t.Failed, api.Failed}, {t.Cancelled, api.Cancelled}, {t.Preempted, api.Preempted}, {t.Running, api.Running}, {t.Queued, api.Queued}} {
 		if c.n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", c.n, c.state))
 		}

@@ -206,7 +206,11 @@ func writeVerdict(w io.Writer, d jobDetail) {
 	}
 	if len(d.Runs) > 1 && d.Runs[len(d.Runs)-1].Cause != "" {
 		earlier := d.Runs[len(d.Runs)-2]
-		verdict += fmt.Sprintf(", on a retry after failing on %s (blame: %s)", earlier.Node, earlier.Blame)
+		if earlier.State == api.Preempted {
+			verdict += ", on a retry after it was preempted on " + earlier.Node
+		} else {
+			verdict += fmt.Sprintf(", on a retry after failing on %s (blame: %s)", earlier.Node, earlier.Blame)
+		}
 	}
 	fmt.Fprintf(w, "job %s %s%s\n", fleet.ShortID(d.ID), screenOf(w).state(outcomeOf(d.State)), line(verdict))
 	writeMessage(w, "  ", message, hint)

@@ -22,6 +22,7 @@ const maxLocalNodes = 256
 type upOptions struct {
 	server       server.Options
 	nodes, slots int
+	devices      deviceOptions
 	wait         bool
 }
 
@@ -40,7 +41,9 @@ if they all succeeded. Interrupting it then cancels them.`,
 			if err := errors.Join(checkRange(cmd, "nodes", opts.nodes, maxLocalNodes), checkRange(cmd, "slots", opts.slots, agent.MaxSlots)); err != nil {
 				return err
 			}
-			if opts.wait && len(files) == 0 {
+			if _, err := opts.devices.parse(cmd); err != nil {
+				return err
+			} else if opts.wait && len(files) == 0 {
 				return usagef(cmd, "--wait needs a file of jobs to wait for")
 			}
 			documents, err := a.readResources(files)
@@ -58,6 +61,7 @@ if they all succeeded. Interrupting it then cancels them.`,
 	serverFlags(cmd, &opts.server)
 	cmd.Flags().IntVar(&opts.nodes, "nodes", 2, "how many agents to start")
 	cmd.Flags().IntVar(&opts.slots, "slots", 1, "how many runs each takes at once")
+	opts.devices.flags(cmd)
 	cmd.Flags().BoolVar(&opts.wait, "wait", false, "end when the files' jobs have")
 	return cmd
 }

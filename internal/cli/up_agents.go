@@ -38,6 +38,9 @@ func (f *localFleet) start(ctx context.Context, s *server.Server, c *client.Clie
 	if err != nil {
 		return err
 	}
+	for _, resource := range opts.devices.declared() {
+		common = append(common, "--resource", resource)
+	}
 	running, cancel := context.WithCancel(context.Background())
 	f.cancel = cancel
 	joining, stopJoining := context.WithCancelCause(ctx)

@@ -19,8 +19,8 @@ func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 	switch {
 	case n == nil, !tellsOfNode(run):
 		return nil
-	case failed && n.standing.Phase == blame.Held:
-		if run.BlameIsOpen() && !tx.site.Blame.Observe { // it was left to finish on a node that has since been convicted
+	case failed && (n.standing.Phase == blame.Held || n.hadFaultyDevice(run)):
+		if run.BlameIsOpen() && !tx.site.Blame.Observe { // it was left to finish on what has since been convicted
 			run.Label.Blame, run.BlamedBy = fleet.BlameNode, fleet.ByVerdict
 		}
 		return nil

@@ -32,6 +32,7 @@ type Node struct {
 	claims  []place.Claim
 	hypervisor
 	membership
+	devices
 
 	tenant     *Tenant
 	reserved   bool
@@ -78,6 +79,10 @@ func (n *Node) Load() place.Node {
 		Guests: n.guests, Surveyed: n.survey != nil,
 		Turn:    n.turn,
 		Failing: n.standing.Pace.Failed, Paused: n.paused, Slowed: n.slowed, Probation: n.probation,
+	}
+	if len(n.standing.Devices) > 0 {
+		faulty := fleet.Resources{Devices: fleet.CountDevices(n.faultyDevices())}
+		load.Used, load.Stays = load.Used.Add(faulty), load.Stays.Add(faulty)
 	}
 	if n.whole {
 		load.Running = max(load.Running, load.Slots)
@@ -152,6 +157,7 @@ func (s *State) refresh(n *Node) {
 func (tx *Tx) nodeChanged(n *Node, e fleet.Event) {
 	tx.refresh(n)
 	tx.fleetChanged(n)
+	tx.total = nil
 	e.Node = n.Name
 	tx.Emit(e)
 	tx.Publish(TopicNodes)
@@ -204,6 +210,10 @@ func (tx *Tx) BringUp(name, by string) (*Node, error) {
 	if n.Suspicion() != "" {
 		tx.nodeChanged(n, fleet.Event{Kind: "node.cleared", Actor: by, Message: "no longer suspect"})
 	}
+	for _, f := range n.standing.Devices {
+		tx.nodeChanged(n, fleet.Event{Kind: "device.up", Actor: by, Message: f.Device.String() + " is back in service"})
+	}
+	n.deviceRuns = nil
 	tx.ledger.note(note{Reset: name})
 	tx.setStanding(n, blame.Standing{})
 	return n, nil

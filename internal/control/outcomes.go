@@ -131,11 +131,14 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 		tx.stepEnded(run, o)
 		return
 	}
-	verdict := tx.weigh(run)
+	fault, verdict := tx.weighDevices(run, tx.weigh(run))
+	tx.withdrawStuck(run, o)
 	tx.record(run, o)
 	tx.tasker(run).Ended(tx, run)
 	if verdict != nil {
 		tx.convict(tx.nodes[run.Node], *verdict)
+	} else if fault != nil {
+		tx.BlameNode(fault.Runs)
 	}
 }
 
@@ -153,6 +156,9 @@ func (tx *Tx) record(run *fleet.Run, o fleet.Outcome, targets ...string) {
 		event.Category, event.Subcategory = run.Label.Category, run.Label.Subcategory
 		tx.Emit(event)
 		tx.countFailure(run, o, targets)
+	} else if run.State == fleet.Preempted {
+		tx.Emit(run.Event("run.preempted", fmt.Sprintf("%s, attempt %d: %s", run.Name(), run.Attempt, run.Message)).Labelled(run.Label))
+		tx.countFailure(run, o, nil)
 	}
 }
 
@@ -163,7 +169,11 @@ func (tx *Tx) conclude(run *fleet.Run, o fleet.Outcome) {
 	if c, exited := o.Evidence.Decisive(); exited {
 		run.ExitCode, run.Signal, run.Reason = &c.ExitCode, c.Signal, cmp.Or(o.Evidence.Reason, c.Reason)
 	}
-	if run.State != fleet.Failed {
+	if run.Yielding() && run.State == fleet.Cancelled {
+		run.State = fleet.Preempted
+		return
+	}
+	if run.Label, run.Message = (fleet.Label{}), ""; run.State != fleet.Failed { // it may have ended by itself before the notice came
 		return
 	}
 	run.Message = o.Evidence.ErrorMessage()

@@ -2,12 +2,11 @@ package control
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/place"
-	"github.com/ostler-fleet/ostler/internal/store"
 )
 
 // maxPassedOver bounds how far down one line the placer looks for work that a wary node will take.
@@ -25,6 +24,9 @@ type Waiter interface {
 
 // A Shape is what decides a run's place in the queue, and whether a node has room for it.
 type Shape struct {
+	// Queue is empty for work that has none, and so takes no part in sharing. Urgency is the priority of its class.
+	Queue    string
+	Urgency  int
 	Priority int
 	Again    bool // a further attempt goes first, since a verdict may be waiting for it
 	Request  fleet.Resources
@@ -42,6 +44,18 @@ type line struct {
 	shape   Shape
 	waiting []ticket // by order
 	next    int      // in this placement, the first that has not been passed over
+	// overtaken is since when others have been taking room that its first task lacks, and short since when its queue has had less than its share.
+	overtaken, short time.Time
+}
+
+// head returns the first that still waits, or nil.
+func (l *line) head() Waiter {
+	for _, t := range l.waiting {
+		if t.Waiting() > 0 {
+			return t.Waiter
+		}
+	}
+	return nil
 }
 
 type ticket struct {
@@ -80,6 +94,8 @@ func (q queue) advance(l *line) bool {
 
 func sooner(a, b *line) int {
 	switch {
+	case a.shape.Urgency != b.shape.Urgency:
+		return cmp.Compare(b.shape.Urgency, a.shape.Urgency)
 	case a.shape.Priority != b.shape.Priority:
 		return cmp.Compare(b.shape.Priority, a.shape.Priority)
 	case a.shape.Again && !b.shape.Again:
@@ -88,52 +104,6 @@ func sooner(a, b *line) int {
 		return 1
 	}
 	return cmp.Compare(a.waiting[a.next].order, b.waiting[b.next].order)
-}
-
-// place gives waiting work to free nodes, in the commit that freed them. Work
-// that fits nowhere does not hold up what is behind it.
-func (tx *Tx) place() {
-	defer func() { tx.replan = false }()
-	if !tx.replan || len(tx.free) == 0 {
-		return
-	}
-	var lines []*line
-	for _, l := range tx.queue {
-		if l.next = 0; tx.queue.advance(l) {
-			lines = append(lines, l)
-		}
-	}
-	slices.SortFunc(lines, sooner)
-	for len(lines) > 0 && len(tx.free) > 0 {
-		l := lines[0]
-		lines = lines[1:]
-		if hasRoom := tx.offer(l.waiting[l.next]); hasRoom && l.waiting[l.next].Waiting() > 0 {
-			l.next++ // the room is on a node that will not take this work, and may take the next
-		} else if !hasRoom && l.waiting[l.next].Waiting() > 0 {
-			continue
-		}
-		if tx.queue.advance(l) {
-			at, _ := slices.BinarySearchFunc(lines, l, sooner)
-			lines = slices.Insert(lines, at, l)
-		}
-	}
-}
-
-// offer starts as many of a waiter's runs as it can, and reports whether a node still has room for another.
-func (tx *Tx) offer(w Waiter) (hasRoom bool) {
-	nodes, demand := slices.Collect(maps.Keys(tx.free)), tx.Resolve(w.Demand(tx.State))
-	for _, i := range place.Choose(demand, w.Waiting(), loads(nodes)) {
-		if demand.Pod && !nodes[i].Load().Takes(demand) { // its only member that will do takes one at a time
-			continue
-		}
-		run := w.Next(tx, nodes[i])
-		if run.Whole = demand.Whole(); demand.Pod {
-			run.ID = store.NewID()
-			tx.exclude(run, nodes[i], demand)
-		}
-		tx.start(run, nodes[i])
-	}
-	return slices.ContainsFunc(nodes, func(n *Node) bool { return n.Load().HasRoom(demand) })
 }
 
 // Resolve drops the parts of a demand that nothing but waiting for ever would

@@ -70,7 +70,7 @@ func (tx *Tx) attach(a *Agent, session Session, report link.Report, rebooted boo
 		tx.SQL.PutAgent(a.Agent)
 	}
 	if report.Facts.Cluster = ""; n.Facts != report.Facts { // only the server makes a node a member
-		n.Facts = report.Facts
+		n.Facts, tx.total = report.Facts, nil
 		tx.SQL.PutNode(n.Node)
 	}
 	wasSilent := a.session == nil

@@ -30,6 +30,7 @@ func (s *State) track(run *fleet.Run) {
 	}
 	s.runs[run.ID], n.runs[run.ID] = run, run
 	n.used, n.whole = n.used.Add(run.Request), run.Whole
+	s.charge(run, +1)
 	if run.Instance != nil {
 		n.staying, n.stays = n.staying+1, n.stays.Add(run.Request)
 	}
@@ -43,6 +44,7 @@ func (s *State) untrack(run *fleet.Run) {
 		m.used = m.used.Sub(run.Request)
 	}
 	s.withdrawOffers(run)
+	s.charge(run, -1)
 	delete(s.runs, run.ID)
 	delete(n.runs, run.ID)
 	n.used, n.whole = n.used.Sub(run.Request), false
@@ -56,7 +58,7 @@ func (s *State) untrack(run *fleet.Run) {
 // keeper hears of it, and no other keeper is given it, so it starts at most once.
 func (tx *Tx) start(run *fleet.Run, n *Node) {
 	run.ID, run.Node, run.State, run.Assigned = cmp.Or(run.ID, store.NewID()), n.Name, fleet.Running, tx.Now
-	run.Agent, run.Keeper = n.agent.ID, n.agent.keeper
+	run.Agent, run.Keeper, run.Devices = n.agent.ID, n.agent.keeper, n.giveDevices(run.Request.Devices)
 	tx.turn++
 	n.turn = tx.turn
 	tx.track(run)

@@ -43,7 +43,6 @@ type State struct {
 	strayed map[*Node]struct{} // those that have had an unknown run
 	marks   marks
 	site    *config.Site
-	queues  []string
 	kinds   map[string]Kind
 
 	agents map[string]*Agent // by id
@@ -57,6 +56,7 @@ type State struct {
 	ledger ledger
 	paused map[*Node]struct{}
 
+	sharing
 	queue  queue
 	free   map[*Node]struct{} // those that could take a run
 	offers map[string][]*Node // by run, the members to which its pod is offered
@@ -78,9 +78,6 @@ func (s *State) Loaded() time.Time { return s.loaded }
 // Site returns the settings in force. They are replaced, never changed, so they may be kept.
 func (s *State) Site() *config.Site { return s.site }
 
-// Queues returns the names of the site's queues.
-func (s *State) Queues() []string { return s.queues }
-
 // Kind returns the live state of one kind of work.
 func (s *State) Kind(name string) Kind { return s.kinds[name] }
 
@@ -96,6 +93,7 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		nodes:      make(map[string]*Node),
 		runs:       make(map[string]*fleet.Run),
 		queue:      make(queue),
+		sharing:    sharing{accounts: make(map[string]*Account), yielding: make(map[*Node]int), shared: now},
 		offers:     make(map[string][]*Node),
 		free:       make(map[*Node]struct{}),
 		paused:     make(map[*Node]struct{}),
@@ -115,8 +113,12 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 	if s.site, err = loadSite(r); err != nil {
 		return nil, err
 	}
-	if s.queues, err = store.Queues(r); err != nil {
+	queues, err := store.Queues(r)
+	if err != nil {
 		return nil, err
+	}
+	for _, q := range queues {
+		s.openAccount(q)
 	}
 	if err := s.loadFleet(r, now); err != nil {
 		return nil, err
@@ -131,6 +133,9 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		if s.kinds[name], err = load(r, s); err != nil {
 			return nil, fmt.Errorf("%ss: %w", name, err)
 		}
+	}
+	for run := range s.OpenRuns() { // only now do they know their queues
+		s.charge(run, +1)
 	}
 	return s, nil
 }

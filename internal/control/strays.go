@@ -81,7 +81,7 @@ func (stray *Stray) details() string {
 }
 
 func (s *State) originOf(run *fleet.Run, launch fleet.Launch) *fleet.Origin {
-	o := &fleet.Origin{Kind: run.Kind, Work: run.Work, Task: run.Task, Attempt: run.Attempt, Whole: run.Whole, Assigned: run.Assigned,
+	o := &fleet.Origin{Kind: run.Kind, Work: run.Work, Task: run.Task, Attempt: run.Attempt, Whole: run.Whole, Devices: run.Devices, Assigned: run.Assigned,
 		Step: run.Step, Targets: run.Targets, Instance: run.Instance}
 	if adopter, ok := s.kinds[run.Kind].(Adopter); ok && run.Operation == "" {
 		o.Command = startOf(launch.Command)
@@ -115,7 +115,7 @@ func (s *State) adopter(stray *Stray) Adopter {
 
 func (tx *Tx) adopt(n *Node, stray *Stray) error {
 	o := *stray.Origin
-	run := &fleet.Run{ID: stray.Run, Kind: o.Kind, Work: o.Work, Task: o.Task, Attempt: o.Attempt, Request: stray.Request, Whole: o.Whole, Instance: o.Instance,
+	run := &fleet.Run{ID: stray.Run, Kind: o.Kind, Work: o.Work, Task: o.Task, Attempt: o.Attempt, Request: stray.Request, Whole: o.Whole, Devices: o.Devices, Instance: o.Instance,
 		Agent: n.agent.ID, Node: n.Name, Keeper: stray.keeper, State: fleet.Running, Assigned: o.Assigned}
 	if err := tx.adopter(stray).Adopt(tx, run, o); err != nil {
 		return err

@@ -43,6 +43,16 @@ func (c Counts) All(yield func(name string, amount int) bool) {
 // Map returns the amounts by name. It is never nil.
 func (c Counts) Map() map[string]int { return maps.Collect(c.All) }
 
+// Apart returns the amounts as files give them: the GPUs, and the others, which are nil if there are none.
+func (c Counts) Apart() (gpus int, others map[string]int) {
+	others = c.Map()
+	gpus = others[GPU]
+	if delete(others, GPU); len(others) == 0 {
+		others = nil
+	}
+	return gpus, others
+}
+
 // Of returns the amount of one resource.
 func (c Counts) Of(resource string) int {
 	for name, amount := range c.All {

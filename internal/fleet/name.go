@@ -21,7 +21,9 @@ func CheckName(what, name string) error {
 }
 
 // VariableName returns a name as it stands in the name of an environment variable.
-func VariableName(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+func VariableName(name string) string {
+	return strings.ToUpper(strings.NewReplacer("-", "_", ".", "_", "/", "_").Replace(name))
+}
 
 // CompareNames orders names as people do, with node2 before node10.
 func CompareNames(a, b string) int {

@@ -84,6 +84,19 @@ const (
 	PiB
 )
 
+// Exact writes a size that reads back the same, or nothing for none.
+func (b Bytes) Exact() string {
+	switch back, _ := ParseBytes(b.String()); {
+	case b == 0:
+		return ""
+	case back == b:
+		return b.String()
+	case b%MiB == 0:
+		return strconv.FormatInt(int64(b/MiB), 10) + "Mi"
+	}
+	return strconv.FormatInt(int64(b), 10)
+}
+
 // String writes b in the largest binary unit that it fills, to one decimal place.
 func (b Bytes) String() string {
 	for i, unit := range []Bytes{PiB, TiB, GiB, MiB, KiB} {

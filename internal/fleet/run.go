@@ -35,6 +35,10 @@ type Run struct {
 	Whole   bool     // it has its node to itself
 	Devices []Device // its own, of its node's
 
+	// Queue and Class are those of its job. They are not stored.
+	Queue string
+	Class PriorityClass
+
 	// Instance is set if it is one of a service's. Its Task is then the same for each run in that place.
 	Instance *Instance
 
@@ -103,6 +107,9 @@ func (r *Run) Name() string {
 	}
 	return fmt.Sprintf("task %d", r.Task)
 }
+
+// Yielding reports whether the run is being preempted, or has been. It has its label from the moment that it is told to stop.
+func (r *Run) Yielding() bool { return r.Label.Category == CategoryPreemption }
 
 // BlameIsOpen reports whether the run has failed, and no rule or verdict has said whose fault that was.
 func (r *Run) BlameIsOpen() bool {

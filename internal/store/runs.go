@@ -9,14 +9,14 @@ import (
 const selectRuns = `SELECT id, kind, work, task, attempt, cause, cpu, memory, agent, node, keeper, state, stopping, reported,
 	assigned_at, started_at, ended_at, exit_code, signal, message,
 	category, subcategory, hint, action, blame, blamed_by, rule, scratch, output_size,
-	whole, operation, step, targets, unsettled, archive, instance, pod, returned FROM runs`
+	whole, operation, step, targets, unsettled, archive, instance, pod, returned, counts, devices FROM runs`
 
 func runFields(r *fleet.Run) []any {
 	return []any{
 		&r.ID, &r.Kind, &r.Work, &r.Task, &r.Attempt, &r.Cause, &r.Request.CPU, &r.Request.Memory, &r.Agent, &r.Node, &r.Keeper, &r.State, &r.Stopping, &r.Reported,
 		Time(&r.Assigned), Time(&r.Started), Time(&r.Ended), &r.ExitCode, &r.Signal, &r.Message,
 		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.BlamedBy, &r.Label.Rule, &r.Scratch, &r.OutputSize,
-		&r.Whole, &r.Operation, &r.Step, JSON(&r.Targets), &r.Unsettled, &r.Archive, JSON(&r.Instance), &r.Pod, &r.Returned,
+		&r.Whole, &r.Operation, &r.Step, JSON(&r.Targets), &r.Unsettled, &r.Archive, JSON(&r.Instance), &r.Pod, &r.Returned, &r.Request.Devices, JSON(&r.Devices),
 	}
 }
 
@@ -83,10 +83,10 @@ func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 // AddRun records a run as it is assigned.
 func (tx *Tx) AddRun(r *fleet.Run, stamp fleet.Stamp) {
 	tx.Exec(`INSERT INTO runs (id, kind, work, task, attempt, cpu, memory, agent, node, keeper, epoch, term, state, assigned_at, cause,
-		whole, operation, step, targets, instance)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)`,
+		whole, operation, step, targets, instance, counts, devices)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
 		r.ID, r.Kind, r.Work, r.Task, r.Attempt, r.Request.CPU, r.Request.Memory, r.Agent, r.Node, r.Keeper, stamp.Epoch, stamp.Term, r.State, r.Assigned, r.Cause,
-		r.Whole, r.Operation, r.Step, JSON(&r.Targets), JSON(&r.Instance))
+		r.Whole, r.Operation, r.Step, JSON(&r.Targets), JSON(&r.Instance), r.Request.Devices, JSON(&r.Devices))
 }
 
 // UpdateRun records all that can change of a run.

@@ -71,8 +71,3 @@ func Setting(r Reader, name string) ([]byte, error) {
 func (tx *Tx) SetSetting(name string, value []byte) {
 	tx.Exec(`INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
 }
-
-// Queues returns the names of the site's queues.
-func Queues(r Reader) ([]string, error) {
-	return Select(r, Column[string], `SELECT name FROM queues ORDER BY name`)
-}

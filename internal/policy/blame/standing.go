@@ -27,6 +27,8 @@ type Standing struct {
 	Until  time.Time `json:"until,omitzero"`
 	Passes int       `json:"passes,omitempty"` // on probation
 
+	Devices []DeviceFault `json:"devices,omitempty"`
+
 	// These come from steps against the node, rather than runs on it.
 	Doubt    Doubt    `json:"doubt,omitzero"`
 	Reimages Reimages `json:"reimages,omitzero"`

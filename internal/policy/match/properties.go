@@ -33,13 +33,16 @@ func property(n *fleet.Node, name string) string {
 	if value, set := n.Inventory.Properties[name]; set {
 		return value
 	}
-	if name == CPUArch {
+	switch name {
+	case CPUArch:
 		return architecture(n.Facts.Platform)
+	case "class", "resource_class":
+		return n.ResourceClass
 	}
 	if amount, known := size(n, name); known {
 		return decimal(amount)
 	}
-	return ""
+	return label(n, name)
 }
 
 // size returns a property that is a number.

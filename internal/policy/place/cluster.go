@@ -29,13 +29,7 @@ func (n Node) clusterRefuses(d Demand) refusal {
 	if r := n.membersRefuse(d); r != accepted {
 		return r
 	}
-	switch {
-	case n.Running >= n.Slots:
-		return noSlot
-	case !d.Request.Within(n.Capacity.Sub(n.Used)):
-		return noRoom
-	}
-	return accepted
+	return n.roomFor(d)
 }
 
 func (n Node) membersRefuse(d Demand) refusal {
@@ -59,10 +53,10 @@ func (n Node) membersRefuse(d Demand) refusal {
 // Takes reports whether the node would be given a run now.
 func (n Node) Takes(d Demand) bool { return n.refuses(d) == accepted }
 
-// Excludes reports whether a pod must be kept off a member. Its size and its room are Kubernetes' to judge.
+// Excludes reports whether a pod must be kept off a member. Its size, its room and whether it is the one asked for are Kubernetes' to judge.
 func (n Node) Excludes(d Demand) bool {
 	r := n.refuses(d)
-	return r != accepted && r != tooSmall && r < noSlot
+	return r != accepted && r != otherNode && r != tooSmall && r < noSlot
 }
 
 // Wary reports whether the node takes only one run at a time, of some work at least.

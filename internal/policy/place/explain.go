@@ -32,6 +32,8 @@ func Explain(d Demand, nodes []Node) string {
 		return "no node that would do is a hypervisor; an agent makes its node one with --libvirt"
 	case len(names[otherRole])+len(names[otherNode]) == len(nodes) && d.Service != "":
 		return "no node that would do has an agent that takes services"
+	case len(names[otherRole])+len(names[otherNode]) == len(nodes) && d.On != "":
+		return d.On + " does not take such jobs"
 	case len(names[otherRole]) == len(nodes) && d.Step:
 		return "no agent is one; an admin makes one so with: ostler node set NAME --runner"
 	case len(names[otherRole]) == len(nodes) && slices.ContainsFunc(nodes, func(n Node) bool { return n.servesPod(Demand{Pod: true}) }):
@@ -45,6 +47,12 @@ func Explain(d Demand, nodes []Node) string {
 	} else if d.Service != "" {
 		tried = [2]string{"has an instance of the role, or has been failing it", "have an instance of the role, or have been failing it"}
 	}
+	sort := "flavor"
+	if d.Selector != nil && d.Flavor != nil {
+		sort = "flavor and the selector"
+	} else if d.Selector != nil {
+		sort = "selector"
+	}
 	var reasons []string
 	// The reasons that will pass by themselves are what the run is waiting for, so they come first.
 	for _, r := range []struct {
@@ -54,6 +62,7 @@ func Explain(d Demand, nodes []Node) string {
 		{noSlot, "has no free slot", "have no free slot"},
 		{noRoom, "does not have " + d.Request.String() + " free", "do not have " + d.Request.String() + " free"},
 		{claimed, "keeps its room for a service's instance", "keep their room for services' instances"},
+		{reserved, "is kept for a larger or more urgent job", "are kept for larger or more urgent jobs"},
 		{oneAtATime, "is suspect, and takes one run at a time", "are suspect, and take one run at a time"},
 		{paused, "is paused after failing this work", "are paused after failing this work"},
 		{noWitness, "has been failing too", "have been failing too"},
@@ -63,7 +72,7 @@ func Explain(d Demand, nodes []Node) string {
 		{unreachable, "is unreachable", "are unreachable"},
 		{down, "is down", "are down"},
 		{tooSmall, "is too small for " + d.Request.String(), "are too small for " + d.Request.String()},
-		{otherFlavor, "does not match the flavor", "do not match the flavor"},
+		{otherFlavor, "does not match the " + sort, "do not match the " + sort},
 	} {
 		switch group := names[r.refusal]; {
 		case len(group) == 1:
@@ -84,7 +93,7 @@ func Explain(d Demand, nodes []Node) string {
 // unreachable count, since they may come back.
 func Impossible(d Demand, nodes []Node) (largest fleet.Resources, impossible bool) {
 	for _, n := range nodes {
-		if !n.serves(d) || n.Members != nil {
+		if !n.serves(d) || n.Members != nil || d.jobOn() != "" && d.On != n.Name {
 			continue
 		} else if n.refuses(d) != tooSmall {
 			return fleet.Resources{}, false

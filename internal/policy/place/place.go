@@ -49,20 +49,13 @@ type Node struct {
 	Probation bool
 }
 
-// A Claim is room that a node keeps for a service's instance, while that waits for its turn to start.
-type Claim struct {
-	Key, Service string
-	Request      fleet.Resources
-	Firm         bool // it does not give way even to its own service
-}
-
 // Free reports whether the node could take a run that asks for nothing.
 func (n Node) Free() bool { return n.HasRoom(Demand{Step: n.Runner, Pod: n.Members != nil}) }
 
 // HasRoom reports whether the node could take a run of some work with the demand's shape.
 func (n Node) HasRoom(d Demand) bool {
 	n.Paused, n.Slowed, n.Claims = false, false, nil
-	return n.refuses(Demand{Request: d.Request, Step: d.Step, Flavor: d.Flavor, Pod: d.Pod, Cluster: d.Cluster, Namespace: d.Namespace, anyWork: true}) == accepted
+	return n.refuses(Demand{Request: d.Request, Step: d.Step, Flavor: d.Flavor, Selector: d.Selector, On: d.jobOn(), Pod: d.Pod, Cluster: d.Cluster, Namespace: d.Namespace, anyWork: true}) == accepted
 }
 
 // Witness reports whether the node is in service, fits the demand, and has not been failing its work.
@@ -101,7 +94,7 @@ func (n Node) InService() bool { return n.State == fleet.NodeUp || n.State == fl
 
 // Suits reports whether the node is of the right sort and size for the demand, and not one that it avoids.
 func (n Node) Suits(d Demand) bool {
-	return n.Members == nil && n.serves(d) && n.matches(d) && d.Request.Within(n.Capacity) && !slices.Contains(d.Avoid, n.Name)
+	return n.Members == nil && (d.jobOn() == "" || d.On == n.Name) && n.serves(d) && n.matches(d) && d.Request.Within(n.Capacity) && !slices.Contains(d.Avoid, n.Name)
 }
 
 func (n Node) serves(d Demand) bool {
@@ -118,21 +111,33 @@ func (n Node) serves(d Demand) bool {
 	return !n.Agentless && n.Runner == d.Step && (d.Service == "" || facts.Services) && (d.Step || !facts.Hypervisor || facts.Mixed)
 }
 
-func (n Node) matches(d Demand) bool { return d.Flavor == nil || match.Why(d.Flavor, n.Of) == "" }
+func (n Node) matches(d Demand) bool {
+	return (d.Flavor == nil || match.Why(d.Flavor, n.Of) == "") && (d.Selector == nil || match.Why(d.Selector, n.Of) == "")
+}
+
+// jobOn returns the node that a job is pinned to. An instance or a VM is held to one only for a while.
+func (d Demand) jobOn() string {
+	if d.Service != "" || d.VM {
+		return ""
+	}
+	return d.On
+}
 
 // Whole reports whether the run has its node to itself, as one with a flavor of a class does.
 func (d Demand) Whole() bool { return d.Flavor != nil && d.Flavor.Class != "" }
 
 // A Demand is what a run asks of its node.
 type Demand struct {
-	Request fleet.Resources
-	Flavor  *fleet.Flavor
-	Step    bool // it needs a runner
-	VM      bool // it needs a hypervisor
-	Work    fleet.Workload
-	Final   bool // it will not be retried
-	Avoid   []string
-	Witness bool // only a witness will do
+	Request  fleet.Resources
+	Flavor   *fleet.Flavor
+	Selector *fleet.Flavor
+	Urgency  int  // the priority of its class
+	Step     bool // it needs a runner
+	VM       bool // it needs a hypervisor
+	Work     fleet.Workload
+	Final    bool // it will not be retried
+	Avoid    []string
+	Witness  bool // only a witness will do
 	// Unpaced work goes to a paused or slowed node too, since the question is whether it fails anywhere.
 	Unpaced bool
 
@@ -141,7 +146,7 @@ type Demand struct {
 	Cluster, Namespace string
 	anyWork            bool // no member's pace is to count
 
-	// Service is set for an instance. It may have the room of its own Claim, and if it is Pushy that of its siblings'.
+	// It may have the room of its own Claim. Service is set for an instance, which may have, if it is Pushy, that of its siblings'.
 	Service, Claim string
 	Pushy          bool
 	// On is the only node that will do, and Prefer the one to take if it has room.
@@ -170,12 +175,13 @@ const (
 	noSlot
 	noRoom
 	claimed
+	reserved
 	refusals
 )
 
 func (n Node) refuses(d Demand) refusal {
 	switch {
-	case n.Members != nil && d.On == "":
+	case n.Members != nil:
 		return n.clusterRefuses(d)
 	case d.On != "" && d.On != n.Name:
 		return otherNode
@@ -202,20 +208,8 @@ func (n Node) refuses(d Demand) refusal {
 		return paused
 	case n.Probation && n.Running > n.Staying, n.Slowed && !d.Unpaced && n.Trials > 0 && n.Failing.Covers(d.Work):
 		return oneAtATime
-	case n.Running >= n.Slots && !d.VM, d.Whole() && n.Guests > 0, d.Whole() && n.Running > 0:
-		return noSlot
-	case !d.Request.Within(n.Capacity.Sub(n.Used)):
-		return noRoom
 	}
-	for _, c := range n.Claims {
-		if c.Key != d.Claim && (c.Firm || !d.Pushy || c.Service != d.Service) {
-			n.Running, n.Used = n.Running+1, n.Used.Add(c.Request)
-		}
-	}
-	if n.Running >= n.Slots && !d.VM || d.Whole() && n.Running > 0 || !d.Request.Within(n.Capacity.Sub(n.Used)) {
-		return claimed
-	}
-	return accepted
+	return n.roomFor(d)
 }
 
 // Choose places up to count runs, and returns the index in nodes for each. It

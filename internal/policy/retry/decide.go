@@ -53,8 +53,8 @@ func Decide(p Policy, maxRetries int, f Failure) Decision {
 		rule, d.Ruled = p.Rules[i], true
 		d.Reason = fmt.Sprintf("rule %d says %s", i, rule.Action)
 	}
-	// Silence says nothing of the task's memory, and a node that is back may be sound.
-	if f.leaseExpired() {
+	// Neither silence nor preemption says anything of the task's memory, or of its node.
+	if f.leaseExpired() || f.Label.Category == fleet.CategoryPreemption {
 		rule.Avoid, rule.Memory = false, Growth{}
 	}
 	memory, stuck := rule.Memory.raise(f)

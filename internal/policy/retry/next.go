@@ -34,7 +34,7 @@ type Plan struct {
 	Denial  Denial          `json:"-"` // its policy's, if it is not run again
 }
 
-// Next decides what follows a task's runs, which have all failed. If nothing
+// Next decides what follows a task's runs, which have all failed or been preempted. If nothing
 // does, it returns the task's last word. It depends on the runs alone, so it
 // can be asked again when their blame changes.
 func Next(runs []fleet.Run, t Terms) (plan Plan, message string) {
@@ -46,7 +46,7 @@ func Next(runs []fleet.Run, t Terms) (plan Plan, message string) {
 		if excused[i] {
 			givenBack++
 		}
-		if i > 0 && run.Cause == fleet.ByPolicy && !excused[i-1] {
+		if i > 0 && run.Cause == fleet.ByPolicy && !excused[i-1] && runs[i-1].State != fleet.Preempted {
 			retries++
 		}
 		if !slices.Contains(tried, run.Node) {

@@ -90,6 +90,7 @@ func New(site Site) Handler {
 	h.secretRoutes()
 	h.applyRoutes()
 	h.policyRoutes()
+	h.queueRoutes()
 	h.nodeRoutes()
 	h.flavorRoutes()
 	h.leaseRoutes()

@@ -11,6 +11,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/inventory"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/queue"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
@@ -45,9 +46,9 @@ func (h *handler) apply(ctx context.Context, c caller, in *body[api.Apply]) ([]a
 
 // A batch is the resources of one apply, checked.
 type batch struct {
-	resources   []resource
-	policyNames []string
-	named       map[identity]bool // all but the jobs, whose names need not differ
+	resources []resource
+	pending   job.Batch
+	named     map[identity]bool // all but the jobs, whose names need not differ
 }
 
 type identity struct{ kind, name string }
@@ -60,16 +61,17 @@ type resource struct {
 	policy  *retry.Policy
 	node    *inventory.Description
 	flavor  *fleet.Flavor
+	queue   *fleet.Queue
 }
 
 // kindNouns are the kinds whose names must differ, as a sentence has them.
-var kindNouns = map[string]string{"Service": "service", "RetryPolicy": "retry policy", "Node": "node", "Flavor": "flavor"}
+var kindNouns = map[string]string{"Service": "service", "RetryPolicy": "retry policy", "Node": "node", "Flavor": "flavor", "Queue": "queue"}
 
 func checkBatch(in []api.Resource) (*batch, error) {
 	if len(in) > MaxResources {
 		return nil, fleet.Refuse(fleet.Invalid, "%d resources are over the limit of %d at once", len(in), MaxResources).Try("apply them in parts, or use an array")
 	}
-	b := &batch{resources: make([]resource, len(in)), named: make(map[identity]bool)}
+	b := &batch{resources: make([]resource, len(in)), named: make(map[identity]bool), pending: job.Batch{Queues: make(map[string]fleet.Queue), Jobs: make(map[string]int)}}
 	return b, fleet.CheckEach(len(in), func(i int) []fleet.Problem {
 		r, problems := checkResource(in[i])
 		if noun := kindNouns[r.kind]; noun != "" {
@@ -78,8 +80,15 @@ func checkBatch(in []api.Resource) (*batch, error) {
 			}
 			b.named[r.identity] = true
 		}
-		if r.policy != nil {
-			b.policyNames = append(b.policyNames, r.name)
+		switch _, seen := b.pending.Jobs[r.name]; {
+		case r.policy != nil:
+			b.pending.Policies = append(b.pending.Policies, r.name)
+		case r.node != nil:
+			b.pending.Nodes = append(b.pending.Nodes, r.name)
+		case r.queue != nil:
+			b.pending.Queues[r.name] = *r.queue
+		case r.job != nil && r.name != "" && !seen:
+			b.pending.Jobs[r.name] = i
 		}
 		b.resources[i] = r
 		return problems
@@ -103,8 +112,11 @@ func checkResource(in api.Resource) (resource, []fleet.Problem) {
 	case in.Flavor != nil && in == api.Resource{Flavor: in.Flavor}:
 		f, problems := inventory.CheckFlavor(*in.Flavor)
 		return resource{identity: identity{"Flavor", f.Name}, flavor: &f}, problems
+	case in.Queue != nil && in == api.Resource{Queue: in.Queue}:
+		q, problems := queue.Check(*in.Queue)
+		return resource{identity: identity{"Queue", q.Name}, queue: &q}, problems
 	}
-	return resource{}, []fleet.Problem{{Field: "job", Cause: "a resource must hold exactly one thing", Remedy: "give it a job, a service, a retryPolicy, a node or a flavor"}}
+	return resource{}, []fleet.Problem{{Field: "job", Cause: "a resource must hold exactly one thing", Remedy: "give it a job, a service, a retryPolicy, a node, a flavor or a queue"}}
 }
 
 // permit refuses a batch that has more than jobs and services, unless it is an admin's.
@@ -129,9 +141,19 @@ func (b *batch) permit(c caller) error {
 
 // admit refuses a batch that does not suit the site, before anything is changed.
 func (b *batch) admit(tx *control.Tx, user fleet.User) error {
+	for _, r := range b.resources {
+		if r.job != nil {
+			if err := job.Allow(tx.State, user, *r.job); err != nil {
+				return err
+			}
+		}
+	}
 	return fleet.CheckEach(len(b.resources), func(i int) []fleet.Problem {
 		if spec := b.resources[i].job; spec != nil {
-			return append(job.Admit(tx, user.Name, *spec, b.policyNames), b.admitFlavor(tx, "flavor", spec.FlavorName)...)
+			b.pending.Place = i
+			return append(job.Admit(tx, user.Name, *spec, b.pending), b.admitFlavor(tx, "flavor", spec.FlavorName)...)
+		} else if q := b.resources[i].queue; q != nil {
+			return queue.Admit(tx, *q, b.pending.Policies)
 		}
 		spec := b.resources[i].service
 		if spec == nil {
@@ -173,6 +195,8 @@ func (b *batch) apply(tx *control.Tx, user string) (applied []api.Applied, err e
 			applied[i].Result, err = job.PutPolicy(tx, user, *r.policy)
 		case r.flavor != nil:
 			applied[i].Result, err = inventory.PutFlavor(tx, user, *r.flavor)
+		case r.queue != nil:
+			applied[i].Result = queue.Put(tx, user, *r.queue)
 		case r.node != nil:
 			applied[i].Result = inventory.PutNode(tx, user, *r.node)
 		}

@@ -69,7 +69,7 @@ func (h *handler) removeFlavor(ctx context.Context, c caller, in *FlavorRef) (ap
 
 // presentFlavor gives a flavor that can be applied again, and is then unchanged.
 func presentFlavor(f fleet.Flavor) api.Flavor {
-	shown := api.Flavor{Name: f.Name, Memory: exactSize(f.Size.Memory), Capabilities: f.Capabilities, Traits: f.RequiredTraits, ForbiddenTraits: f.ForbiddenTraits}
+	shown := api.Flavor{Name: f.Name, Memory: f.Size.Memory.Exact(), Capabilities: f.Capabilities, Traits: f.RequiredTraits, ForbiddenTraits: f.ForbiddenTraits}
 	if f.Class != "" {
 		shown.Resources = map[string]string{f.Class: "1"}
 	}

@@ -61,6 +61,9 @@ func (h *handler) submitJob(ctx context.Context, c caller, in *body[api.JobSpec]
 		return api.Job{}, err
 	}
 	return write(ctx, h, c, in, func(tx *control.Tx) (api.Job, error) {
+		if err := job.Allow(tx.State, c.User, spec); err != nil {
+			return api.Job{}, err
+		}
 		j, err := job.Submit(tx, c.Name, spec)
 		return presentJob(j), err
 	})
@@ -113,12 +116,13 @@ func (h *handler) listJobs(ctx context.Context, _ caller, in *struct {
 	Paging
 	InState
 	User        string `query:"user"`
+	Queue       string `query:"queue"`
 	Category    string `query:"category"`
 	Subcategory string `query:"subcategory"`
 	Search      string `query:"search" doc:"Part of a title, or the start of an id, among the newest 50,000 jobs."`
 	Sort        string `query:"sort" doc:"name, user, state, category, subcategory, submitted or duration, after a - for the reverse. It orders the newest 10,000 that match."`
 }) (page api.JobPage, err error) {
-	filter := job.Filter{State: fleet.State(in.State), User: in.User, Category: in.Category, Subcategory: in.Subcategory, Search: in.Search, Sort: in.Sort, Limit: in.Limit}
+	filter := job.Filter{State: fleet.State(in.State), User: in.User, Queue: in.Queue, Category: in.Category, Subcategory: in.Subcategory, Search: in.Search, Sort: in.Sort, Limit: in.Limit}
 	if err := in.cursor("%d", &filter.Cursor); err != nil {
 		return page, err
 	}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -52,20 +51,7 @@ func presentRule(r retry.Rule) api.RetryRule {
 	shown := api.RetryRule{Action: string(r.Action), OnCategory: r.Category, OnSubcategory: r.Subcategory}
 	shown.Mutate.Affinity.AvoidSameNode = r.Avoid
 	if g := r.Memory; g != (retry.Growth{}) {
-		shown.Mutate.Resources.Memory = &api.MemoryGrowth{Factor: g.Factor, Static: exactSize(g.Static), Max: exactSize(g.Max)}
+		shown.Mutate.Resources.Memory = &api.MemoryGrowth{Factor: g.Factor, Static: g.Static.Exact(), Max: g.Max.Exact()}
 	}
 	return shown
-}
-
-// exactSize writes a size that reads back the same, or nothing for none.
-func exactSize(size fleet.Bytes) string {
-	switch back, _ := fleet.ParseBytes(size.String()); {
-	case size == 0:
-		return ""
-	case back == size:
-		return size.String()
-	case size%fleet.MiB == 0:
-		return strconv.FormatInt(int64(size/fleet.MiB), 10) + "Mi"
-	}
-	return strconv.FormatInt(int64(size), 10)
 }

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"strconv"
-
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/work/job"
@@ -24,7 +22,7 @@ func presentJob(j job.Job) api.Job {
 		ID: j.ID, Name: j.Spec.Name, Title: j.Spec.Title(), User: j.User, Queue: j.Spec.Queue, State: api.State(j.State), Cancelling: j.Cancelling,
 		Tasks: api.Tasks{
 			Total: j.Tasks.Total, Queued: j.Tasks.Queued(), Running: j.Tasks.Running(),
-			Succeeded: j.Tasks.Succeeded, Failed: j.Tasks.Failed, Cancelled: j.Tasks.Cancelled, Retried: j.Tasks.Retried,
+			Succeeded: j.Tasks.Succeeded, Failed: j.Tasks.Failed, Cancelled: j.Tasks.Cancelled, Preempted: j.Tasks.Preempted, Retried: j.Tasks.Retried,
 		},
 		Spec:     presentSpec(j.Spec),
 		Category: j.Category, Subcategory: j.Subcategory, Message: j.Message,
@@ -48,16 +46,17 @@ func presentSpec(s job.Spec) api.JobSpec {
 	if s.Request.CPU > 0 {
 		shown.CPU = s.Request.CPU.String()
 	}
-	if memory := s.Request.Memory; memory > 0 {
-		// A spec can be submitted again, so its size is exact even where that is less readable.
-		shown.Memory = memory.String()
-		if back, _ := fleet.ParseBytes(shown.Memory); back != memory {
-			shown.Memory = strconv.FormatInt(int64(memory), 10)
-		}
+	// A spec can be submitted again, so its size is exact even where that is less readable.
+	shown.Memory, shown.On, shown.After = s.Request.Memory.Exact(), s.On, s.After
+	if shown.GPUs, shown.Resources = s.Request.Devices.Apart(); s.Selector != nil {
+		shown.Selector = s.Selector.Name
+	}
+	if s.Class.Name != fleet.DefaultQueue {
+		shown.PriorityClass = s.Class.Name
 	}
 	if p := s.Pod; p != nil {
 		if shown.Image, shown.Cluster, shown.Namespace = p.Image, p.Cluster, p.Namespace; p.Spec != "" {
-			shown.CPU, shown.Memory = "", "" // they come from the pod spec
+			shown.CPU, shown.Memory, shown.GPUs, shown.Resources = "", "", 0, nil // they come from the pod spec
 		}
 	}
 	if s.Files != nil {
@@ -82,6 +81,9 @@ func presentRun(r fleet.Run) api.Run {
 		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch, OutputBytes: r.OutputSize,
 		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), BlamedBy: string(r.BlamedBy), Rule: r.Label.Rule,
 		AssignedAt: r.Assigned, StartedAt: r.Started, EndedAt: r.Ended,
+	}
+	for _, d := range r.Devices {
+		shown.Devices = append(shown.Devices, string(d))
 	}
 	switch i := r.Instance; {
 	case i != nil:

@@ -35,8 +35,8 @@ func presentNode(s *control.State, n *control.Node) api.Node {
 		Hostname: n.Facts.Hostname, Platform: n.Facts.Platform, RunAs: n.Facts.RunAs,
 		Capacity: presentAmount(load.Slots, load.Capacity), Used: presentAmount(load.Running, load.Used),
 		MemoryLimits: api.MemoryLimits{Enforced: n.Facts.Cgroups != "" || n.Facts.InKubernetes(), Cgroups: n.Facts.Cgroups, Reason: n.Facts.NoCgroups},
-		JoinedAt:     n.Joined,
-		Suspicion:    n.Suspicion(), Evidence: math.Round(100*s.Evidence(n, time.Now())) / 100,
+		JoinedAt:     n.Joined, Devices: presentDevices(n),
+		Suspicion: n.Suspicion(), Evidence: math.Round(100*s.Evidence(n, time.Now())) / 100,
 	}
 	maps.Copy(shown.Capabilities, n.Inventory.Capabilities)
 	if p := n.Inventory.Power; p != nil {
@@ -63,5 +63,23 @@ func presentNode(s *control.State, n *control.Node) api.Node {
 }
 
 func presentAmount(slots int, r fleet.Resources) api.Amount {
-	return api.Amount{Slots: slots, CPU: float64(r.CPU) / float64(fleet.Core), MemoryBytes: int64(r.Memory)}
+	return api.Amount{Slots: slots, CPU: float64(r.CPU) / float64(fleet.Core), MemoryBytes: int64(r.Memory), Resources: r.Devices.Map()}
+}
+
+func presentDevices(n *control.Node) (shown []api.Device) {
+	if n.Facts.Devices == "" {
+		return nil
+	}
+	users := n.DeviceUsers()
+	for _, d := range n.Facts.Devices.List() {
+		one := api.Device{Run: users[d]}
+		one.Resource, one.ID = d.Split()
+		for _, f := range n.Standing().Devices {
+			if f.Device == d {
+				one.Fault, one.Since, one.Convicting = f.Reason, f.At, f.Runs
+			}
+		}
+		shown = append(shown, one)
+	}
+	return shown
 }

@@ -138,6 +138,7 @@ func (a *again) Waiting() int {
 // Demand implements control.Waiter.
 func (a *again) Demand(s *control.State) place.Demand {
 	d := a.job.Demand(s)
+	d.Claim = fmt.Sprint(d.Claim, "/", a.task)
 	d.Request, d.Avoid, d.Witness = a.plan.Request, a.plan.Avoid, a.witness || a.expectsNode()
 	// Only a policy may grant a further run after this one.
 	d.Final = a.plan.Cause != fleet.ByPolicy

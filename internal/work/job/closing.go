@@ -66,4 +66,5 @@ func (j *liveJob) end(tx *control.Tx) {
 	delete(j.book.closing, j)
 	tx.Publish(Topic(j.ID))
 	tx.Emit(fleet.Event{Kind: "job." + string(j.State), Work: j.ID, Message: j.Tasks.tally(), Category: j.Category, Subcategory: j.Subcategory})
+	j.releaseFollowers(tx)
 }

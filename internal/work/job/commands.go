@@ -3,74 +3,21 @@ package job
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
-	"github.com/ostler-fleet/ostler/internal/policy/place"
-	"github.com/ostler-fleet/ostler/internal/policy/retry"
 	"github.com/ostler-fleet/ostler/internal/store"
-	"github.com/ostler-fleet/ostler/internal/work/check"
 )
-
-// Admit lists what stands between a checked job and this site: a queue or a
-// policy that it lacks, or a request that none of its nodes could ever meet.
-// alsoPolicies are about to be created.
-func Admit(tx *control.Tx, owner string, spec Spec, alsoPolicies []string) []fleet.Problem {
-	problems := slices.Concat(queueProblems(tx.State, spec), sizeProblems(tx.State, spec), fileProblems(tx, owner, spec), tx.SecretProblems(owner, spec.Secrets))
-	if !slices.Contains(alsoPolicies, spec.RetryPolicy) {
-		_, missing := policyFor(tx, spec)
-		problems = append(problems, missing...)
-	}
-	return problems
-}
-
-// policyFor returns the policy that a job names, or else the site's default if that exists.
-func policyFor(tx *control.Tx, spec Spec) (*retry.Policy, []fleet.Problem) {
-	policy, found, err := PolicyNamed(tx.SQL, cmp.Or(spec.RetryPolicy, tx.Site().Retry.DefaultPolicy, "default"))
-	switch tx.SQL.Fail(err); {
-	case found:
-		return &policy, nil
-	case spec.RetryPolicy == "":
-		return nil, nil
-	}
-	return nil, []fleet.Problem{{Field: "retryPolicy", Cause: fmt.Sprintf("there is no retry policy named %.80q", spec.RetryPolicy), Remedy: "see them with: ostler retry-policy list"}}
-}
-
-func tooLarge(s *control.State, d place.Demand) bool {
-	_, impossible := place.Impossible(place.Demand{Request: d.Request, Pod: d.Pod, Cluster: d.Cluster, Namespace: d.Namespace}, s.Loads())
-	return impossible
-}
-
-func queueProblems(s *control.State, spec Spec) []fleet.Problem {
-	if slices.Contains(s.Queues(), spec.Queue) {
-		return nil
-	}
-	return []fleet.Problem{{Field: "queue", Cause: fmt.Sprintf("there is no queue named %.80q", spec.Queue), Remedy: "use one of: " + strings.Join(s.Queues(), ", ")}}
-}
-
-func sizeProblems(s *control.State, spec Spec) []fleet.Problem {
-	if spec.Request == (fleet.Resources{}) {
-		return nil
-	}
-	var c check.Checker
-	d := spec.demand(spec.Request)
-	d.Flavor, d.Step = nil, spec.Whole != nil
-	c.Fits(d, s.Loads())
-	return c.Problems
-}
 
 // Submit queues a job. One that no node can ever fit is recorded, so that
 // operators see what was asked for, and fails at once as internal/job-rejected.
 func Submit(tx *control.Tx, user string, spec Spec) (Job, error) { return submit(tx, user, user, spec) }
 
 func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
-	policy, problems := policyFor(tx, spec)
-	if problems = slices.Concat(problems, queueProblems(tx.State, spec), fileProblems(tx, owner, spec), tx.SecretProblems(owner, spec.Secrets)); problems != nil {
+	spec, problems := resolve(tx, owner, spec, Batch{})
+	if problems != nil {
 		return Job{}, fleet.RefuseProblems(problems)
 	}
-	spec.Policy = policy
 	if spec.FlavorName != "" && spec.Flavor == nil { // a retry keeps the flavor as it was
 		var err error
 		if spec.Flavor, err = store.Flavor(tx.SQL, spec.FlavorName); err != nil {
@@ -97,6 +44,8 @@ func submit(tx *control.Tx, owner, actor string, spec Spec) (Job, error) {
 		j.Category, j.Subcategory, j.Message = label.Category, label.Subcategory, problems[0].Cause+"; "+problems[0].Remedy
 		j.Tasks.Begun, j.Tasks.Failed = j.Tasks.Total, j.Tasks.Total
 		j.end(tx)
+	} else {
+		j.checkForerunners(tx)
 	}
 	return j.Job, nil
 }
@@ -172,7 +121,7 @@ func Retry(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 	if err := old.Authorise(user, "retry"); err != nil {
 		return Job{}, err
 	}
-	if err := old.Spec.Permit(user); err != nil {
+	if err := cmp.Or(old.Spec.Permit(user), Allow(tx.State, user, old.Spec)); err != nil {
 		return Job{}, err
 	}
 	switch short := fleet.ShortID(old.ID); {
@@ -188,6 +137,9 @@ func Retry(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 		return Job{}, err
 	}
 	spec := old.Spec
+	if !old.Started.IsZero() { // they have succeeded, and may have left the history
+		spec.After = nil
+	}
 	spec.Again = &Again{Job: old.ID, Tasks: old.Spec.tasks().Without(succeeded), Attempt: max(attempts+1, old.Spec.firstAttempt())}
 	return submit(tx, old.User, user.Name, spec)
 }

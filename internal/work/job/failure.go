@@ -90,11 +90,16 @@ func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
 	j.fail(tx, runs)
 }
 
-// fail counts a task as failed.
+// fail counts a task as failed, or as preempted.
 func (j *liveJob) fail(tx *control.Tx, runs []fleet.Run) {
 	tx.Reblame(runs, j.failsEverywhere())
-	j.Tasks.Failed++
-	if len(runs) > 0 {
+	preempted := len(runs) > 0 && runs[len(runs)-1].State == fleet.Preempted
+	if preempted {
+		j.Tasks.Preempted++
+	} else {
+		j.Tasks.Failed++
+	}
+	if len(runs) > 0 && (!preempted || j.Tasks.Failed == 0) { // a failure says more
 		last := runs[len(runs)-1]
 		j.Category, j.Subcategory, j.Message = last.Label.Category, last.Label.Subcategory, last.Message
 	}
@@ -106,7 +111,7 @@ func (b *book) Blamed(tx *control.Tx, run *fleet.Run) {
 	runs := taskRuns(tx, run.Work, run.Task)
 	tx.Reblame(runs, false)
 	j := b.jobs[run.Work]
-	if j == nil || len(runs) == 0 || outcomeLost(&runs[len(runs)-1]) || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.State != fleet.Failed }) {
+	if j == nil || len(runs) == 0 || outcomeLost(&runs[len(runs)-1]) || runs[len(runs)-1].State != fleet.Failed {
 		return
 	}
 	plan, _ := j.plan(tx, runs)

@@ -39,18 +39,20 @@ type Job struct {
 
 // Counts say how far a job's tasks have come.
 type Counts struct {
-	Total                        int
-	Begun                        int // have had a run, or will never have one
-	Again                        int // have failed, and wait for a further attempt
-	Succeeded, Failed, Cancelled int
-	Retried                      int // succeeded, and not at their first attempt
+	Total                                   int
+	Begun                                   int // have had a run, or will never have one
+	Again                                   int // have failed, and wait for a further attempt
+	Succeeded, Failed, Cancelled, Preempted int
+	Retried                                 int // succeeded, and not at their first attempt
 }
 
 // Queued returns how many tasks wait for a run.
 func (c Counts) Queued() int { return c.Total - c.Begun + c.Again }
 
 // Running returns how many tasks have one.
-func (c Counts) Running() int { return c.Begun - c.Again - c.Succeeded - c.Failed - c.Cancelled }
+func (c Counts) Running() int {
+	return c.Begun - c.Again - c.Succeeded - c.Failed - c.Cancelled - c.Preempted
+}
 
 // Done reports whether every task has ended.
 func (c Counts) Done() bool { return c.Queued()+c.Running() == 0 }
@@ -62,6 +64,8 @@ func (c Counts) finalState() fleet.State {
 		return fleet.Cancelled
 	case c.Failed > 0:
 		return fleet.Failed
+	case c.Preempted > 0:
+		return fleet.Preempted
 	}
 	return fleet.Succeeded
 }
@@ -77,6 +81,9 @@ func (c Counts) tally() string {
 	}
 	if c.Cancelled > 0 {
 		s += fmt.Sprintf(", %d cancelled", c.Cancelled)
+	}
+	if c.Preempted > 0 {
+		s += fmt.Sprintf(", %d preempted", c.Preempted)
 	}
 	return s
 }
@@ -96,7 +103,7 @@ func (j *Job) launch(run *fleet.Run, patience time.Duration) fleet.Launch {
 		"OSTLER_ATTEMPT="+strconv.Itoa(run.Attempt))
 	launch := fleet.Launch{Command: j.Spec.Command, Env: env, Workdir: j.Spec.Workdir, Request: run.Request, Timeout: j.Spec.Timeout, Cargo: j.Spec.Files, Secrets: j.Spec.Secrets}
 	if p := j.Spec.Pod; p != nil {
-		launch.Pod = &fleet.PodLaunch{Namespace: p.Namespace, Image: p.Image, Spec: p.Spec, Asked: j.Spec.Request.Memory}
+		launch.Pod = &fleet.PodLaunch{Namespace: p.Namespace, Image: p.Image, Spec: p.Spec, Asked: j.Spec.Request.Memory, On: j.Spec.On}
 		if run.Cause == fleet.SecondOpinion { // its selectors may leave it no other node
 			launch.Pod.Patience = patience
 		}

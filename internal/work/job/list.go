@@ -14,10 +14,10 @@ const searched, sorted = 50_000, 10_000
 
 // A Filter picks a page of jobs.
 type Filter struct {
-	State                       fleet.State
-	User, Category, Subcategory string
-	Search                      string // part of its title, or the start of its id
-	Sort                        string // one of orders, after a - for the reverse
+	State                              fleet.State
+	User, Queue, Category, Subcategory string
+	Search                             string // part of its title, or the start of its id
+	Sort                               string // one of orders, after a - for the reverse
 	// Cursor is the Seq that the page comes before or, with a Sort, how many jobs it skips. It is 0 for the first.
 	Cursor int64
 	Limit  int
@@ -38,6 +38,7 @@ func (f Filter) where() (where store.Where) {
 		where.And("state IN ('failed', 'cancelled', 'preempted')")
 	}
 	where.Equal("user_name", f.User)
+	where.Equal("queue", f.Queue)
 	where.Equal("category", f.Category)
 	where.Equal("subcategory", f.Subcategory)
 	if f.Search != "" {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,6 +33,10 @@ type liveJob struct {
 	again    map[int]*again // by task
 	opinions opinions
 
+	forerunners []string // the jobs that it still waits for
+	followers   []*liveJob
+	released    time.Time // when the last of those succeeded, if that was since the server started
+
 	closingSince time.Time
 	doubted      []string // while it is closing, the nodes that may yet be blamed for its failures
 }
@@ -46,6 +51,7 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 	}
 	b := &book{jobs: make(map[string]*liveJob), changed: make(map[*liveJob]struct{}), closing: make(map[*liveJob]struct{}),
 		running: make(map[fleet.Workload]map[*fleet.Run]struct{}), busy: make(map[fleet.Workload]int), held: make(map[*liveJob]struct{})}
+	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Compare(a.Seq, b.Seq) })
 	for _, record := range jobs {
 		if j := b.open(s, record); j.Tasks.Done() {
 			s.At(time.Time{}, j.settle)
@@ -71,12 +77,15 @@ func (b *book) open(s *control.State, record Job) *liveJob {
 	if s.Distrusted(Kind, j.ID) {
 		b.held[j] = struct{}{}
 	}
+	j.awaitOthers()
 	j.enqueue(s)
 	return j
 }
 
 func (j *liveJob) enqueue(s *control.State) {
-	if j.Stint != nil {
+	if len(j.forerunners) > 0 {
+		return
+	} else if j.Stint != nil {
 		s.At(j.Stint.NotBefore, j.askForNodes)
 	} else if j.Waiting() > 0 {
 		s.Enqueue(j.Spec.shape(j.Spec.Request, false), j.Seq, j)
@@ -95,7 +104,7 @@ func (j *liveJob) Waiting() int {
 // safer than any other, and a node on probation must be given some.
 func (j *liveJob) Demand(s *control.State) place.Demand {
 	d := j.Spec.demand(j.Spec.Request)
-	d.Work, d.Final, d.Unpaced = j.workload, j.Spec.NoRetry && s.Site().Retry.Enabled, j.failsEverywhere()
+	d.Claim, d.Work, d.Final, d.Unpaced = j.ID, j.workload, j.Spec.NoRetry && s.Site().Retry.Enabled, j.failsEverywhere()
 	return d
 }
 
@@ -120,6 +129,7 @@ func (j *liveJob) track(run *fleet.Run) *fleet.Run {
 	if j.book.running[j.workload] == nil {
 		j.book.running[j.workload] = make(map[*fleet.Run]struct{})
 	}
+	run.Queue, run.Class = j.Spec.Queue, j.Spec.Class
 	j.runs[run], j.book.running[j.workload][run] = struct{}{}, struct{}{}
 	if run.Cause == fleet.SecondOpinion {
 		j.opinions.asked++

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -10,6 +11,7 @@ import (
 
 // A Backlog is the unfinished work of one queue.
 type Backlog struct {
+	Jobs            int
 	Queued, Running int           // tasks
 	Oldest          time.Duration // the longest that any has been waiting
 }
@@ -17,12 +19,12 @@ type Backlog struct {
 // Backlogs returns every queue's, by name.
 func Backlogs(s *control.State, now time.Time) map[string]Backlog {
 	all := make(map[string]Backlog)
-	for _, name := range s.Queues() {
-		all[name] = Backlog{}
+	for _, q := range s.Queues() {
+		all[q.Name] = Backlog{}
 	}
 	for _, j := range bookOf(s).jobs {
 		b := all[j.Spec.Queue]
-		all[j.Spec.Queue] = Backlog{b.Queued + j.Tasks.Queued(), b.Running + j.Tasks.Running(), max(b.Oldest, j.longestWait(now))}
+		all[j.Spec.Queue] = Backlog{b.Jobs + 1, b.Queued + j.Tasks.Queued(), b.Running + j.Tasks.Running(), max(b.Oldest, j.longestWait(now))}
 	}
 	return all
 }
@@ -32,11 +34,11 @@ func (j *liveJob) due() time.Time {
 	if j.Stint != nil && j.Stint.NotBefore.After(j.Submitted) {
 		return j.Stint.NotBefore
 	}
-	return j.Submitted
+	return cmp.Or(j.released, j.Submitted)
 }
 
 func (j *liveJob) longestWait(now time.Time) (longest time.Duration) {
-	if j.Tasks.Begun < j.Tasks.Total {
+	if j.Tasks.Begun < j.Tasks.Total && len(j.forerunners) == 0 {
 		return now.Sub(j.due()) // no retry can be older
 	}
 	for _, a := range j.again {

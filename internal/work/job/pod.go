@@ -52,7 +52,8 @@ func checkPod(c *check.Checker, in api.JobSpec) (*Pod, fleet.Resources) {
 		return p, fleet.Resources{}
 	}
 	refuse("cannot stand beside podSpec", "give it to one of the pod's containers",
-		given{"image", p.Image != ""}, given{"command", len(in.Command) > 0}, given{"workdir", in.Workdir != ""}, given{"cpu", in.CPU != ""}, given{"memory", in.Memory != ""})
+		given{"image", p.Image != ""}, given{"command", len(in.Command) > 0}, given{"workdir", in.Workdir != ""}, given{"cpu", in.CPU != ""}, given{"memory", in.Memory != ""},
+		given{"gpus", in.GPUs != 0}, given{"resources", len(in.Resources) > 0})
 	spec, ok := readPodSpec(c, p.Spec)
 	if !ok {
 		return p, fleet.Resources{}
@@ -126,15 +127,20 @@ func privileges(spec *core.PodSpec) string {
 // requestOf returns what the scheduler sets aside for a pod. A limit stands for a request that is left out.
 func requestOf(spec *core.PodSpec) (total fleet.Resources) {
 	of := func(r core.ResourceRequirements) fleet.Resources {
+		devices := make(map[string]int)
+		for name, limit := range r.Limits { // of these, a request must be the limit
+			if own := fleet.FromExtended(string(name)); own != "" {
+				devices[own] = int(max(limit.Value(), 0))
+			}
+		}
 		return fleet.Resources{
-			CPU:    fleet.CPU(max(cmp.Or(r.Requests.Cpu().MilliValue(), r.Limits.Cpu().MilliValue()), 0)) * fleet.Core / 1000,
-			Memory: fleet.Bytes(max(cmp.Or(r.Requests.Memory().Value(), r.Limits.Memory().Value()), 0)),
+			Devices: fleet.CountsOf(devices),
+			CPU:     fleet.CPU(max(cmp.Or(r.Requests.Cpu().MilliValue(), r.Limits.Cpu().MilliValue()), 0)) * fleet.Core / 1000,
+			Memory:  fleet.Bytes(max(cmp.Or(r.Requests.Memory().Value(), r.Limits.Memory().Value()), 0)),
 		}
 	}
 	var peak fleet.Resources
-	raise := func(r fleet.Resources) {
-		peak = fleet.Resources{CPU: max(peak.CPU, r.CPU), Memory: max(peak.Memory, r.Memory)}
-	}
+	raise := func(r fleet.Resources) { peak = peak.Max(r) }
 	for _, c := range spec.InitContainers {
 		if raise(total.Add(of(c.Resources))); c.RestartPolicy != nil && *c.RestartPolicy == core.ContainerRestartPolicyAlways {
 			total = total.Add(of(c.Resources))

@@ -60,6 +60,11 @@ func RemovePolicy(tx *control.Tx, actor, name string) (retry.Policy, error) {
 	if err != nil {
 		return p, err
 	}
+	for _, q := range tx.Queues() {
+		if q.RetryPolicy == name {
+			return p, fleet.Refuse(fleet.Conflict, "retry policy %s is that of queue %s", name, q.Name).Try("apply the queue without it first")
+		}
+	}
 	tx.SQL.Exec(`DELETE FROM retry_policies WHERE name = $1`, name)
 	tx.Emit(fleet.Event{Kind: "retry-policy.removed", Actor: actor, Message: name})
 	return p, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/match"
 	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
 	"github.com/ostler-fleet/ostler/internal/work/check"
@@ -25,7 +26,7 @@ const (
 )
 
 // DefaultQueue takes the jobs that name no other.
-const DefaultQueue = "default"
+const DefaultQueue = fleet.DefaultQueue
 
 // A Spec is a job that has been checked. It never changes.
 type Spec struct {
@@ -83,7 +84,7 @@ func (s *Spec) tasks() Tasks {
 
 // demand returns what a run of the job asks of a node, whatever its history.
 func (s *Spec) demand(request fleet.Resources) place.Demand {
-	d := place.Demand{Request: request, Flavor: s.Flavor}
+	d := place.Demand{Request: request, Flavor: s.Flavor, Selector: s.Selector, On: s.On, Urgency: s.Class.Priority}
 	if p := s.Pod; p != nil {
 		d.Pod, d.Cluster, d.Namespace = true, p.Cluster, p.Namespace
 	}
@@ -91,9 +92,12 @@ func (s *Spec) demand(request fleet.Resources) place.Demand {
 }
 
 func (s *Spec) shape(request fleet.Resources, again bool) control.Shape {
-	shape := control.Shape{Priority: s.Priority, Again: again, Request: request, Flavor: s.FlavorName}
+	shape := control.Shape{Queue: s.Queue, Urgency: s.Class.Priority, Priority: s.Priority, Again: again, Request: request, Flavor: s.FlavorName, Line: s.On}
+	if s.Selector != nil {
+		shape.Line += "/" + s.Selector.Name
+	}
 	if p := s.Pod; p != nil {
-		shape.Line = "pod/" + p.Cluster + "/" + p.Namespace
+		shape.Line += "/pod/" + p.Cluster + "/" + p.Namespace
 	}
 	return shape
 }
@@ -146,6 +150,7 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 	c.Command(in.Command, in.Env, "OSTLER_JOB", "OSTLER_TASK", "OSTLER_TASKS")
 	c.Workdir(in.Workdir)
 	spec.Request, spec.Timeout = cmp.Or(c.Request(in.CPU, in.Memory), podRequest), c.Limit("timeout", in.Timeout)
+	checkPlacement(&c, in, &spec)
 	if in.Priority < -MaxPriority || in.Priority > MaxPriority {
 		c.Fault("priority", fmt.Sprintf("priority %d is out of range", in.Priority), fmt.Sprintf("use a number from %d to %d", -MaxPriority, MaxPriority))
 	}
@@ -159,6 +164,28 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 		c.Fault("array", fmt.Sprintf("an array of %d tasks is over the limit of %d", spec.Array, MaxArray), "split it into several jobs")
 	}
 	return spec, c.Problems
+}
+
+// checkPlacement checks the keys that say where and when a job runs.
+func checkPlacement(c *check.Checker, in api.JobSpec, spec *Spec) {
+	spec.On, spec.Class.Name, spec.After = in.On, in.PriorityClass, in.After
+	if devices := c.Devices(in.GPUs, in.Resources); devices != "" {
+		spec.Request.Devices = devices
+	}
+	if in.Selector != "" {
+		var err error
+		if spec.Selector, err = match.ParseSelector(in.Selector); err != nil {
+			c.Fault("selector", "selector: "+err.Error(), "write terms with commas between, as in: class=gpu,cpus>=16,ssd,!slow")
+		}
+	}
+	if len(in.After) > maxAfter {
+		c.Fault("after", fmt.Sprintf("a job may wait for at most %d others", maxAfter), "make them the tasks of one array")
+	}
+	for _, key := range []given{{"gpus", in.GPUs != 0}, {"resources", len(in.Resources) > 0}, {"on", in.On != ""}, {"selector", in.Selector != ""}, {"priorityClass", in.PriorityClass != ""}} {
+		if key.given && in.Nodes != nil {
+			c.Fault(key.name, key.name+" is not for a job that takes whole nodes", "leave it out; a flavor chooses its nodes, and priority its turn")
+		}
+	}
 }
 
 // checkWhole checks the keys of a job that takes whole nodes, and returns nil for any other.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,6 +37,9 @@ func NewExplainer(s *control.State, now time.Time) *Explainer {
 
 func (e *Explainer) whyQueued(j *liveJob) string {
 	d := j.Demand(e.state)
+	if why := whyShared(e.state, j, d); why != "" {
+		return why
+	}
 	q := question{shape: j.Spec.shape(d.Request, false), flavor: d.Flavor, final: d.Final, unpaced: d.Unpaced}
 	if e.paced {
 		q.work = d.Work
@@ -44,6 +48,19 @@ func (e *Explainer) whyQueued(j *liveJob) string {
 		e.known[q] = place.Explain(e.state.Resolve(d), e.nodes)
 	}
 	return e.known[q]
+}
+
+// whyShared says what its queue's limits or a reservation have to do with a task's wait, if anything.
+func whyShared(s *control.State, j *liveJob, d place.Demand) string {
+	switch node, preempting := s.KeptFor(d.Claim); {
+	case s.Queue(j.Spec.Queue).Allowance(d.Request) == 0:
+		return "queue " + j.Spec.Queue + " is at its limit"
+	case preempting:
+		return "runs on " + node + " are being preempted for it"
+	case node != "":
+		return node + " is kept for it, until enough of its runs have ended"
+	}
+	return ""
 }
 
 // Why says why a job, or some of its tasks, wait. It returns "" if none does.
@@ -55,6 +72,8 @@ func (e *Explainer) Why(id string) string {
 		return ""
 	case j.whyHeld(s) != "":
 		return "the site was restored, and " + j.whyHeld(s) + "; see: ostler restore status"
+	case len(j.forerunners) > 0:
+		return fmt.Sprintf("it runs after job %s, which has not ended", fleet.ShortID(j.forerunners[0]))
 	case j.Stint != nil:
 		return j.whyStint(s, nodes)
 	case j.Waiting() > 0:
@@ -72,7 +91,8 @@ func (a *again) why(s *control.State, nodes []place.Node) string {
 	what := fmt.Sprintf("task %d wants %s", a.task, describe(a.plan.Cause))
 	switch {
 	case a.queued:
-		return what + ", and " + place.Explain(s.Resolve(a.Demand(s)), nodes)
+		d := a.Demand(s)
+		return what + ", and " + cmp.Or(whyShared(s, a.job, d), place.Explain(s.Resolve(d), nodes))
 	case a.plan.Cause == fleet.SecondOpinion:
 		return what + ", once earlier ones have answered"
 	}
