@@ -3,7 +3,6 @@ package share
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -44,9 +43,10 @@ func (b Books) Outranks(c Claimant, queue string, taken Amount) bool {
 // claimant to fit there: none of them could be spared. ok is false if no choice will do.
 func (b Books) Victims(c Claimant, runs []*fleet.Run, fitsWithout func([]*fleet.Run) bool) (victims []*fleet.Run, ok bool) {
 	// The least urgent go first, then those of the queue that has most, and then those that have least to lose.
+	// But a retry is always the newest, so it comes after first attempts, or one task would lose every time.
 	runs = slices.SortedFunc(slices.Values(runs), func(x, y *fleet.Run) int {
 		return cmp.Or(cmp.Compare(x.Class.Priority, y.Class.Priority), cmp.Compare(b.level(y.Queue, Amount{}), b.level(x.Queue, Amount{})),
-			y.Assigned.Compare(x.Assigned), cmp.Compare(y.Task, x.Task))
+			cmp.Compare(x.Attempt, y.Attempt), y.Assigned.Compare(x.Assigned), cmp.Compare(y.Task, x.Task))
 	})
 	runs = slices.DeleteFunc(runs, func(r *fleet.Run) bool {
 		return r.Class.Priority > c.Priority || r.Class.Priority == c.Priority && (!c.Due || !b.Outranks(c, r.Queue, One(r.Request)))
@@ -72,20 +72,13 @@ func (b Books) Victims(c Claimant, runs []*fleet.Run, fitsWithout func([]*fleet.
 	return victims, true
 }
 
-// Cheaper compares two choices of victims: fewer first, then the less urgent, and then those that began last.
+// Cheaper compares two choices of victims: fewer first, and then by the dearest of each, as Victims orders them.
 func Cheaper(x, y []*fleet.Run) int {
-	worst := func(victims []*fleet.Run) (priority int, began time.Time) {
-		for i, r := range victims {
-			if i == 0 || r.Class.Priority > priority {
-				priority = r.Class.Priority
-			}
-			if i == 0 || r.Assigned.Before(began) {
-				began = r.Assigned
-			}
-		}
-		return priority, began
+	dearer := func(a, b *fleet.Run) int {
+		return cmp.Or(cmp.Compare(a.Class.Priority, b.Class.Priority), cmp.Compare(a.Attempt, b.Attempt), b.Assigned.Compare(a.Assigned))
 	}
-	xPriority, xBegan := worst(x)
-	yPriority, yBegan := worst(y)
-	return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(xPriority, yPriority), yBegan.Compare(xBegan))
+	if len(x) != len(y) || len(x) == 0 {
+		return len(x) - len(y)
+	}
+	return dearer(slices.MaxFunc(x, dearer), slices.MaxFunc(y, dearer))
 }
