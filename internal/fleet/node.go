@@ -35,6 +35,8 @@ type Facts struct {
 	Confined bool `json:"confined,omitempty"`
 	// Services is set by an agent that can run instances.
 	Services bool `json:"services,omitempty"`
+	// Provisions is set by an agent that gives runs their secrets and files. An older one would start them without.
+	Provisions bool `json:"provisions,omitempty"`
 	// Hypervisor is set by an agent that runs VMs. It then takes no other work, unless Mixed.
 	Hypervisor bool `json:"hypervisor,omitempty"`
 	Mixed      bool `json:"mixed,omitempty"`
