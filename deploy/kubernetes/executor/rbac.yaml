@@ -34,6 +34,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  # For jobs with secrets. After a restart the executor gets a run's Secret, to go on masking its values.
+  - {apiGroups: [""], resources: [secrets], verbs: [create, get, delete]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

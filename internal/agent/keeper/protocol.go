@@ -14,7 +14,7 @@ import (
 // of the agent's own version is given new runs. So a new version may change how
 // runs start, but must still let an agent greet, post, stop, await and acknowledge as
 // every earlier one did. A reader ignores fields that it does not know.
-const Version = 3
+const Version = 4
 
 // Orders are one message to a keeper, carried out in the order of the fields.
 type Orders struct {

@@ -8,14 +8,17 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/agent/cgroup"
+	"github.com/ostler-fleet/ostler/internal/agent/mask"
 	"github.com/ostler-fleet/ostler/internal/agent/output"
 	"github.com/ostler-fleet/ostler/internal/agent/proc"
+	"github.com/ostler-fleet/ostler/internal/agent/retention"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
@@ -40,6 +43,7 @@ type run struct {
 
 	// What prepare has made.
 	scratch string
+	secrets string // the folder of those that are files
 	group   *cgroup.Group
 	pipes   *output.Pipes
 
@@ -77,16 +81,11 @@ func (k *keeper) supervise(r *run) {
 	})
 	if !f.started.IsZero() {
 		stopTending := k.tend(r, command)
-		r.pipes.Copy(func(stderr bool, data []byte) {
-			out.Write(stderr, data)
-			if stored := out.Stored(); r.stored.Swap(stored) != stored && r.awaited.Swap(false) {
-				k.locked(func() { k.tell(News{Printed: r.id}) })
-			}
-		})
-		out.Close()
+		secrets := mask.Of(r.launch.Secrets)
+		k.capture(r, out, secrets)
 		stopTending()
 		k.locked(func() { f = r.fate })
-		f.message = r.terminationMessage()
+		f.message = secrets.Text(r.terminationMessage())
 	}
 	f.oomKilled = r.group != nil && r.group.OOMKilled()
 	r.release()
@@ -102,6 +101,20 @@ func (k *keeper) supervise(r *run) {
 		o.Status = r.describe().Status
 		k.conclude(o)
 	})
+}
+
+// capture stores what a run prints, until it has ended.
+func (k *keeper) capture(r *run, out *output.Writer, secrets *mask.Set) {
+	streams := map[bool]*mask.Stream{false: secrets.Stream(), true: secrets.Stream()}
+	r.pipes.Copy(func(stderr bool, data []byte) {
+		out.Write(stderr, streams[stderr].Next(data))
+		if stored := out.Stored(); r.stored.Swap(stored) != stored && r.awaited.Swap(false) {
+			k.locked(func() { k.tell(News{Printed: r.id}) })
+		}
+	})
+	out.Write(false, streams[false].End())
+	out.Write(true, streams[true].End())
+	out.Close()
 }
 
 // prepare makes what the run needs, and finds its command.
@@ -121,8 +134,13 @@ func (k *keeper) prepare(r *run) (command, error) {
 	if err != nil {
 		return command{}, err
 	}
+	secrets, err := k.confide(r)
+	if err != nil {
+		return command{}, err
+	}
 
 	launch := r.launch
+	launch.Env = slices.Concat(launch.Env, secrets)
 	if r.lodger != nil {
 		env, err := k.lodge(r)
 		if err != nil {
@@ -183,6 +201,11 @@ func (r *run) release() {
 	if r.pipes != nil {
 		r.pipes.Close()
 	}
+	if r.secrets != "" {
+		if err := retention.Remove(r.secrets); err != nil {
+			slog.Warn("cannot remove a run's secrets", "run", r.id, "error", err)
+		}
+	}
 	if r.group != nil {
 		if err := r.group.Remove(); err != nil {
 			slog.Warn("cannot remove a cgroup", "run", r.id, "error", err)
@@ -198,6 +221,9 @@ func (r *run) terminationMessage() string {
 		return ""
 	}
 	defer file.Close()
+	if len(r.launch.Secrets) > 0 { // the scratch folder may be retained
+		defer os.Remove(file.Name())
+	}
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		return ""

@@ -20,6 +20,7 @@ type Client interface {
 	Nodes() Resource[*core.Node, *core.NodeList]
 	Pods(namespace string) Resource[*core.Pod, *core.PodList]
 	Events(namespace string) Resource[*core.Event, *core.EventList]
+	Secrets(namespace string) Resource[*core.Secret, *core.SecretList]
 	Log(ctx context.Context, pod *core.Pod, opts *core.PodLogOptions) (io.ReadCloser, error)
 }
 
@@ -58,6 +59,10 @@ func (c coreClient) Pods(namespace string) Resource[*core.Pod, *core.PodList] {
 
 func (c coreClient) Events(namespace string) Resource[*core.Event, *core.EventList] {
 	return gentype.NewClientWithList("events", c.rest, c.parameters, namespace, empty[core.Event], empty[core.EventList], gentype.PrefersProtobuf[*core.Event]())
+}
+
+func (c coreClient) Secrets(namespace string) Resource[*core.Secret, *core.SecretList] {
+	return gentype.NewClientWithList("secrets", c.rest, c.parameters, namespace, empty[core.Secret], empty[core.SecretList], gentype.PrefersProtobuf[*core.Secret]())
 }
 
 func (c coreClient) Log(ctx context.Context, pod *core.Pod, opts *core.PodLogOptions) (io.ReadCloser, error) {

@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	core "k8s.io/api/core/v1"
 
 	"github.com/ostler-fleet/ostler/internal/agent/keeper"
+	"github.com/ostler-fleet/ostler/internal/agent/mask"
 	"github.com/ostler-fleet/ostler/internal/agent/retention"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -38,6 +40,10 @@ type run struct {
 	acked    fleet.Action
 	surplus  bool // too many pods are kept, and this is among the oldest
 	log      *transcript
+
+	offered []fleet.SecretUse        // as the server last sent them
+	secrets []fleet.SecretUse        // as the pod has them. Only its own task uses this.
+	mask    atomic.Pointer[mask.Set] // nil until those are known, and till then nothing that the pod says is passed on
 }
 
 func newExecutor(c *Cluster) (*executor, error) {
@@ -102,10 +108,15 @@ func (e *executor) apply(orders link.Orders) {
 		if a.Keeper == e.id && e.runs[a.Run] == nil && keeper.ValidRun(a.Run) {
 			pod := made(&a.Launch.Pod)
 			e.runs[a.Run] = &run{record: record{Run: a.Run, Launch: a.Launch, Origin: a.Origin, Namespace: cmp.Or(pod.Namespace, e.Namespaces[0])}}
+			e.runs[a.Run].Launch.Secrets = withoutValues(a.Launch.Secrets)
 			e.touch(e.runs[a.Run])
 		} else if r := e.runs[a.Run]; r != nil && r.Launch.Pod != nil && a.Launch.Pod != nil &&
 			slices.ContainsFunc(a.Launch.Pod.Exclude, func(node string) bool { return !slices.Contains(r.Launch.Pod.Exclude, node) }) {
 			r.outdated = true
+			e.touch(r)
+		}
+		if r := e.runs[a.Run]; r != nil && r.Outcome == nil && len(a.Launch.Secrets) > 0 {
+			r.offered = a.Launch.Secrets
 			e.touch(r)
 		}
 	}
@@ -159,11 +170,11 @@ func (e *executor) do(ctx context.Context, id string) error {
 	s := step{executor: e, run: r, next: r.record, settings: *settings, checks: e.checks}
 	acked, surplus := r.acked, r.surplus
 	e.mu.Unlock()
-	switch {
-	case s.next.Outcome == nil:
+	if s.next.Outcome == nil {
 		return s.advance(ctx)
-	case acked != "":
-		return s.clear(ctx, acked, surplus)
 	}
-	return nil
+	if err := s.deleteSecret(ctx); err != nil || acked == "" {
+		return err
+	}
+	return s.clear(ctx, acked, surplus)
 }

@@ -36,6 +36,10 @@ func (c fakeClient) Events(namespace string) Resource[*core.Event, *core.EventLi
 	return c.FakeCoreV1.Events(namespace)
 }
 
+func (c fakeClient) Secrets(namespace string) Resource[*core.Secret, *core.SecretList] {
+	return c.FakeCoreV1.Secrets(namespace)
+}
+
 func (c fakeClient) Log(ctx context.Context, pod *core.Pod, opts *core.PodLogOptions) (io.ReadCloser, error) {
 	return c.FakeCoreV1.Pods(pod.Namespace).GetLogs(pod.Name, opts).Stream(ctx)
 }

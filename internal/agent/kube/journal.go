@@ -24,6 +24,8 @@ type record struct {
 	Asked  time.Time `json:"asked,omitzero"`
 	Made   bool      `json:"made,omitempty"`
 	Member string    `json:"member,omitempty"`
+	// Secret is set while the run may have one in Kubernetes. Launch has no secret's value.
+	Secret bool `json:"secret,omitempty"`
 
 	// Verdict is how the run is to end once its pod, whose deletion was decided on at Judged, has gone.
 	Verdict *fleet.Outcome `json:"verdict,omitempty"`
@@ -71,7 +73,7 @@ func (j journal) load() (records []record, err error) {
 		}
 		if err != nil {
 			return nil, fleet.Refuse(fleet.Invalid, "cannot read %s: %s", j.path(run), err).
-				Try("give up its runs: remove the folder %s, and in each of the agent's namespaces run: kubectl delete pods -l %s", j, agentLabel)
+				Try("give up its runs: remove the folder %s, and in each of the agent's namespaces run: kubectl delete pods,secrets -l %s", j, agentLabel)
 		}
 		records = append(records, r)
 	}

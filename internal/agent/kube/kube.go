@@ -199,7 +199,7 @@ func (c *Cluster) Watch(ctx context.Context, send func(link.FromAgent)) error {
 	c.mu.Lock()
 	report := &link.Report{Facts: fleet.Facts{Role: c.Role, Slots: c.Slots}, Boot: c.id, Keepers: []link.Keeper{{ID: c.id, Current: true}}}
 	if c.Role == fleet.Executor {
-		report.Facts.Namespaces = strings.Join(c.Namespaces, " ")
+		report.Facts.Namespaces, report.Facts.Provisions = strings.Join(c.Namespaces, " "), true
 	}
 	for _, m := range c.members {
 		report.Members = append(report.Members, m)

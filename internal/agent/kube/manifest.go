@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -30,13 +31,11 @@ func manifest(r *record, agent string, killAfter time.Duration) (*core.Pod, erro
 	} else if err := json.Unmarshal([]byte(launch.Pod.Spec), spec); err != nil {
 		return nil, err
 	}
-	for _, containers := range [][]core.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			c := &containers[i]
-			c.Env = append(environment(r.Run, launch.Env), c.Env...)
-			if asked := launch.Pod.Asked; launch.Pod.Spec != "" && asked > 0 && launch.Request.Memory > asked {
-				raiseMemory(&c.Resources, float64(launch.Request.Memory)/float64(asked))
-			}
+	confide(pod, launch.Secrets)
+	for c := range containersOf(spec) {
+		c.Env = append(environment(r.Run, launch.Env), c.Env...)
+		if asked := launch.Pod.Asked; launch.Pod.Spec != "" && asked > 0 && launch.Request.Memory > asked {
+			raiseMemory(&c.Resources, float64(launch.Request.Memory)/float64(asked))
 		}
 	}
 	spec.RestartPolicy, spec.AutomountServiceAccountToken = core.RestartPolicyNever, new(false)
@@ -48,6 +47,16 @@ func manifest(r *record, agent string, killAfter time.Duration) (*core.Pod, erro
 	}
 	confine(spec, launch.Pod.On, launch.Pod.Exclude)
 	return pod, nil
+}
+
+func containersOf(spec *core.PodSpec) iter.Seq[*core.Container] {
+	var all []*core.Container
+	for _, containers := range [][]core.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			all = append(all, &containers[i])
+		}
+	}
+	return slices.Values(all)
 }
 
 // wholeSeconds is never 0, which would have Kubernetes forget a pod without waiting for its end.

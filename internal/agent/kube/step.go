@@ -74,6 +74,9 @@ func (s *step) find(ctx context.Context) (*core.Pod, error) {
 
 // advance takes an open run as far as it can go.
 func (s *step) advance(ctx context.Context) error {
+	if err := s.recall(ctx); err != nil {
+		return err
+	}
 	pod, err := s.find(ctx)
 	if err != nil {
 		return err
@@ -86,6 +89,9 @@ func (s *step) advance(ctx context.Context) error {
 	s.mu.Unlock()
 	v.events = s.cache.eventsOf(s.next.key(), v.pod)
 	r, now := &s.next, time.Now()
+	if len(r.Launch.Secrets) > 0 {
+		v = v.masked(s.run.mask.Load())
+	}
 	if v.pod != nil && (!r.Made || r.Member != v.pod.Spec.NodeName) {
 		r.Made, r.Member = true, v.pod.Spec.NodeName
 		if err := s.commit(); err != nil {
@@ -124,16 +130,24 @@ func (s *step) advance(ctx context.Context) error {
 // create asks for the pod. Its name is the run's, so to ask twice makes only one.
 func (s *step) create(ctx context.Context) error {
 	r := &s.next
+	if s.run.mask.Load() == nil { // the server's repeat of its order brings the secrets
+		return nil
+	}
 	pod, err := manifest(r, s.id, s.settings.KillAfter)
+	for _, secret := range s.run.secrets {
+		err = cmp.Or(err, secret.Deliverable())
+	}
 	if !slices.Contains(s.Namespaces, r.Namespace) {
 		err = fmt.Errorf("the agent's namespaces are %s, and not %s", strings.Join(s.Namespaces, ", "), r.Namespace)
 	}
 	if err == nil {
-		r.Asked = cmp.Or(r.Asked, time.Now())
+		r.Asked, r.Secret = cmp.Or(r.Asked, time.Now()), len(r.Launch.Secrets) > 0
 		if err := s.commit(); err != nil {
 			return err
 		}
-		_, err = s.Client.Pods(r.Namespace).Create(ctx, pod, meta.CreateOptions{})
+		if err = s.createSecret(ctx, pod); err == nil {
+			_, err = s.Client.Pods(r.Namespace).Create(ctx, pod, meta.CreateOptions{})
+		}
 		switch {
 		case err == nil, apierrors.IsAlreadyExists(err):
 			r.Made = true
@@ -190,7 +204,10 @@ func (s *step) end(ctx context.Context, o fleet.Outcome, v view) error {
 		o.Evidence.Output = tail
 	}
 	s.next.Outcome, s.next.Launch = &o, fleet.Launch{Request: s.next.Launch.Request}
-	return s.commit()
+	if err := s.commit(); err != nil {
+		return err
+	}
+	return s.deleteSecret(ctx)
 }
 
 // clear deletes an acknowledged run's pod when its time is up, and then forgets the run.

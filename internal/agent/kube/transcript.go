@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/ostler-fleet/ostler/internal/agent/keeper"
+	"github.com/ostler-fleet/ostler/internal/agent/mask"
 	"github.com/ostler-fleet/ostler/internal/agent/output"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -23,10 +25,13 @@ import (
 type transcript struct {
 	client Client
 	dir    string
+	mask   *atomic.Pointer[mask.Set] // its run's
 
 	mu      sync.Mutex
 	writer  *output.Writer
 	copied  map[string]int64 // of each container's log
+	stream  *mask.Stream     // of the log that was copied last
+	source  string           // whose that is
 	changed chan struct{}
 	closed  bool
 	// These are set while a follower runs.
@@ -43,7 +48,7 @@ func (e *executor) transcriptOf(r *run) *transcript {
 func (e *executor) open(r *run) *transcript {
 	if r.log == nil {
 		dir := filepath.Join(e.output, r.Run)
-		r.log = &transcript{client: e.Client, dir: dir, writer: output.NewWriter(dir, int64(e.settings.MaxOutput), int(e.settings.Tail)),
+		r.log = &transcript{client: e.Client, dir: dir, mask: &r.mask, writer: output.NewWriter(dir, int64(e.settings.MaxOutput), int(e.settings.Tail)),
 			copied: make(map[string]int64), changed: make(chan struct{})}
 	}
 	return r.log
@@ -91,7 +96,7 @@ func (t *transcript) following() bool {
 
 // fetch copies what is new in a container's log. Kubernetes has no offsets, so it is read from its start.
 func (t *transcript) fetch(ctx context.Context, pod *core.Pod, container string, follow bool) error {
-	if !hasLog(pod, container) {
+	if !hasLog(pod, container) || t.mask.Load() == nil {
 		return nil
 	}
 	stream, err := t.client.Log(ctx, pod, &core.PodLogOptions{Container: container, Follow: follow})
@@ -124,10 +129,14 @@ func (c *copier) Write(p []byte) (int, error) {
 	if c.writer.Size() == 0 {
 		_ = os.RemoveAll(c.dir) // what an earlier start of the agent has copied
 	}
+	if c.source != c.container {
+		c.flush()
+		c.stream, c.source = c.mask.Load().Stream(), c.container
+	}
 	if had == 0 && c.headed {
 		c.writer.Write(true, []byte("==> container "+c.container+" <==\n"))
 	}
-	c.writer.Write(false, news)
+	c.writer.Write(false, c.stream.Next(news))
 	c.copied[c.container] = c.offset
 	c.signal()
 	return len(p), nil
@@ -164,8 +173,16 @@ func (t *transcript) close() (size int64, tail []byte) {
 	if t.closed = true; t.unfollow != nil {
 		t.unfollow()
 	}
+	t.flush()
 	t.writer.Close()
 	return t.writer.Size(), t.writer.Last()
+}
+
+// flush writes what was held back as the possible start of a secret.
+func (t *transcript) flush() {
+	if t.stream != nil {
+		t.writer.Write(false, t.stream.End())
+	}
 }
 
 func (t *transcript) signal() {

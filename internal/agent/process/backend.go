@@ -12,7 +12,7 @@
 //
 //	keepers/ID/    a keeper's socket, identity, log and record of retirement
 //	output/RUN/    what a run printed, if anything
-//	scratch/RUN/   a run's scratch folder
+//	scratch/RUN/   a run's scratch folder, with its secrets beside it while it lives
 //	data/          the folders that outlive instances
 //	elsewhere      a link to where scratch folders are, if runs cannot reach scratch/
 //	data-elsewhere the same for data/
@@ -96,7 +96,8 @@ func Open(cfg Config) (*Backend, error) {
 	b.mu.Lock()
 	err = b.gather()
 	if err == nil {
-		b.janitor = retention.Start(b.site.scratchRoots, b.site.host.Output, func(run string) bool { return b.holder(run) != nil }, cfg.Log)
+		held := func(name string) bool { return b.holder(name) != nil || keeper.HoldsSecrets(name) }
+		b.janitor = retention.Start(b.site.scratchRoots, b.site.host.Output, held, cfg.Log)
 	}
 	b.mu.Unlock()
 	if err != nil {

@@ -24,7 +24,7 @@ func (b *Backend) visit(f keeper.Folder) (*mirror, error) {
 		return newMirror(f, retired, nil, left), nil
 	}
 	b.cfg.Log.Warn("a keeper died, so its runs are lost", "keeper", f.ID(), "log", f.LastWords())
-	if err := errors.Join(err, f.Bury()); err != nil {
+	if err := errors.Join(err, f.RemoveSecrets(b.site.scratchRoots), f.Bury()); err != nil {
 		b.cfg.Log.Warn("cannot clean up fully after a keeper", "keeper", f.ID(), "error", err)
 	}
 	return newMirror(f, dead, nil, keeper.Hello{}), nil

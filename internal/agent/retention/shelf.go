@@ -120,14 +120,19 @@ func nearlyFull(path string) bool {
 }
 
 func (s *shelf) remove(path string) {
+	if err := Remove(path); err != nil {
+		s.log.Warn("cannot remove a run's folder", "error", err)
+	}
+}
+
+// Remove removes a folder that a run has had, whatever modes that has given its parts.
+func Remove(path string) error {
 	err := os.RemoveAll(path)
 	if errors.Is(err, fs.ErrPermission) {
 		unlock(path)
 		err = os.RemoveAll(path)
 	}
-	if err != nil {
-		s.log.Warn("cannot remove a run's folder", "error", err)
-	}
+	return err
 }
 
 // unlock makes every folder in a tree writable, following no link out of it.
