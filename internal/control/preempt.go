@@ -108,7 +108,7 @@ func (tx *Tx) makeRoomFor(w Waiter, shape Shape, c share.Claimant, books share.B
 	var fewest []*fleet.Run
 	for n := range tx.yielding {
 		own := slices.ContainsFunc(tx.reservations, func(r *reservation) bool { return r.node == n && awaited(r) })
-		victims, ok := n.victims(d, own, c, books)
+		victims, ok := tx.victims(n, d, own, c, books)
 		if ok && (best == nil || cmp.Or(share.Cheaper(victims, fewest), fleet.CompareNames(n.Name, best.Name)) < 0) {
 			best, fewest = n, victims
 		}
@@ -132,7 +132,7 @@ func (tx *Tx) makeRoomFor(w Waiter, shape Shape, c share.Claimant, books share.B
 }
 
 // victims returns the runs that must stop for one more run of a demand to fit on the node. With awaited, the room that it has been keeping will serve.
-func (n *Node) victims(d place.Demand, awaited bool, c share.Claimant, books share.Books) ([]*fleet.Run, bool) {
+func (tx *Tx) victims(n *Node, d place.Demand, awaited bool, c share.Claimant, books share.Books) ([]*fleet.Run, bool) {
 	load := n.Load()
 	if i := slices.IndexFunc(load.Claims, func(claim place.Claim) bool { return claim.Key == d.Claim }); awaited {
 		load.Claims = slices.Concat(load.Claims[:i], load.Claims[i+1:])
@@ -140,9 +140,13 @@ func (n *Node) victims(d place.Demand, awaited bool, c share.Claimant, books sha
 	d.Claim = "" // the room that is kept for its other runs is not this one's
 	var candidates, going []*fleet.Run
 	for _, run := range n.runs {
-		if run.Stopping {
+		switch safe := share.SafeUntil(run, tx.site.Sharing.PreemptAfter); {
+		case run.Stopping:
 			going = append(going, run)
-		} else if run.Class.Preemptible {
+		case !run.Class.Preemptible:
+		case run.Class.Priority == c.Priority && tx.Now.Before(safe):
+			tx.preemptAt(safe)
+		default:
 			candidates = append(candidates, run)
 		}
 	}

@@ -98,6 +98,8 @@ func (a *auditor) onSite() {
 		a.run("apply", applied[0], "apply", "-f", a.Write("applied.yaml", applied[1]))
 	}
 	a.line("remove-flavor", "flavor.removed", "flavor remove small")
+	a.run("apply", "queue.created", "apply", "-f", a.Write("queue.yaml", "{kind: Queue, name: ml}"))
+	a.line("remove-queue", "queue.removed", "queue remove ml")
 	a.line("remove-retry-policy", "retry-policy.removed", "retry-policy remove patient")
 }
 

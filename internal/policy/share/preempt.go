@@ -3,6 +3,7 @@ package share
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -37,6 +38,17 @@ type Claimant struct {
 // So a preemption always narrows the gap between the two, and none can undo it.
 func (b Books) Outranks(c Claimant, queue string, taken Amount) bool {
 	return b.level(c.Queue, Amount{}) < b.level(queue, Amount{})-slack && b.level(c.Queue, One(c.Request)) <= b.level(queue, Amount{}.Less(taken))+slack
+}
+
+// SafeUntil returns when a run may first be preempted for a fair share. The time doubles
+// with each attempt, so a task that keeps losing its place will at last have time to finish.
+func SafeUntil(run *fleet.Run, unit time.Duration) time.Time {
+	const longest = 30 * 24 * time.Hour
+	if run.Attempt < 2 {
+		return run.Assigned
+	}
+	doublings := min(run.Attempt-1, 30)
+	return run.Assigned.Add(min(unit, longest>>doublings) << doublings)
 }
 
 // Victims returns the fewest of one node's preemptible runs that must stop for a

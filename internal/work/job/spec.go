@@ -84,15 +84,20 @@ func (s *Spec) tasks() Tasks {
 
 // demand returns what a run of the job asks of a node, whatever its history.
 func (s *Spec) demand(request fleet.Resources) place.Demand {
-	d := place.Demand{Request: request, Flavor: s.Flavor, Selector: s.Selector, On: s.On, Urgency: s.Class.Priority}
+	d := place.Demand{Request: request, Flavor: s.Flavor, Selector: s.Selector, On: s.On, Urgency: s.Class.Priority, Provisions: s.provisioned()}
 	if p := s.Pod; p != nil {
 		d.Pod, d.Cluster, d.Namespace = true, p.Cluster, p.Namespace
 	}
 	return d
 }
 
+func (s *Spec) provisioned() bool { return s.Files != nil || len(s.Secrets) > 0 }
+
 func (s *Spec) shape(request fleet.Resources, again bool) control.Shape {
 	shape := control.Shape{Queue: s.Queue, Urgency: s.Class.Priority, Priority: s.Priority, Again: again, Request: request, Flavor: s.FlavorName, Line: s.On}
+	if s.provisioned() {
+		shape.Line += "/+"
+	}
 	if s.Selector != nil {
 		shape.Line += "/" + s.Selector.Name
 	}
