@@ -15,6 +15,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/work/inventory"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/queue"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
@@ -92,6 +93,8 @@ func (a *app) readResources(paths []string) ([]config.Document, error) {
 				_, problems = inventory.CheckNode(*r.Node)
 			case r.Flavor != nil:
 				_, problems = inventory.CheckFlavor(*r.Flavor)
+			case r.Queue != nil:
+				_, problems = queue.Check(*r.Queue)
 			}
 			mistakes = append(mistakes, locate(d, problems...)...)
 		}

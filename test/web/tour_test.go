@@ -54,7 +54,7 @@ roles:
 // populate gives a site something of everything, and returns the pages that it then has.
 func populate(t *testing.T, s *rig.Site) map[string]string {
 	for i := 1; i <= 6; i++ {
-		s.Agent(fmt.Sprint("build", i), 2)
+		s.Agent(fmt.Sprint("build", i), 2, "--gpus", "2")
 		s.OK("node", "set", fmt.Sprint("build", i), "--resource-class", "build")
 	}
 	s.OK("apply", "-f", s.Write("jobs.yaml", busyWork))
@@ -89,14 +89,15 @@ func populate(t *testing.T, s *rig.Site) map[string]string {
 	stop.Wait()
 	s.OK("vm", "start", "staging")
 
-	running := s.Submit("echo compiling; sleep 600", "--name", "release")
+	s.OK("apply", "-f", s.Write("queue.yaml", "{kind: Queue, name: ci, weight: 3, limits: {gpus: 4}}"))
+	running := s.Submit("echo compiling; sleep 600", "--name", "release", "--queue", "ci", "--gpus", "1", "--on", "build1")
 	t.Cleanup(func() {
 		s.OK("job", "cancel", running)
 		s.Ended(running)
 		s.OK("service", "stop", "cache")
 	})
 	return map[string]string{
-		"node": "/nodes/build4", "leased-node": "/nodes/rack01", "job": "/jobs/" + nightly.ID, "running-job": "/jobs/" + running, "run": "/runs/" + nightly.Runs[0].ID,
+		"node": "/nodes/build4", "busy-node": "/nodes/build1", "leased-node": "/nodes/rack01", "job": "/jobs/" + nightly.ID, "running-job": "/jobs/" + running, "run": "/runs/" + nightly.Runs[0].ID,
 		"service": "/services/cache", "failed-service": "/services/metrics", "vm": "/vms/staging",
 	}
 }
@@ -132,7 +133,7 @@ func TestEveryPage(t *testing.T) {
 	tour("", map[string]string{"sign-in": "/"})
 	b.visit(s.OK("web"))
 	lists := map[string]string{
-		"fleet": "/", "faults": "/faults", "jobs": "/jobs", "unlabelled": "/unlabelled", "trial": "/trial", "leases": "/leases", "services": "/services", "vms": "/vms", "events": "/events",
+		"fleet": "/", "faults": "/faults", "queues": "/queues", "jobs": "/jobs", "unlabelled": "/unlabelled", "trial": "/trial", "leases": "/leases", "services": "/services", "vms": "/vms", "events": "/events",
 	}
 	tour("empty-", lists)
 	tour("", map[string]string{"error": "/nodes/nowhere"})

@@ -92,12 +92,12 @@ func classOf(c *control.Class, cells bool) api.Class {
 	return shown
 }
 
-// The three that follow return a concern with no state if nothing is wrong.
+// The four that follow return a concern with no state if nothing is wrong.
 
 func nodeConcern(n *control.Node) api.Concern {
 	state := n.Condition()
 	if state == fleet.NodeUp {
-		return api.Concern{}
+		return deviceConcern(n)
 	}
 	c := api.Concern{About: api.AboutNode, Name: n.Name, State: string(state)}
 	if v := n.Standing().Verdict; v != nil && n.Standing().Phase != "" {
@@ -123,6 +123,15 @@ func nodeConcern(n *control.Node) api.Concern {
 		c.State, c.Reason, c.NeedsPerson = "braked", n.Suspicion(), true
 	default:
 		c.Reason = n.Suspicion()
+	}
+	return c
+}
+
+func deviceConcern(n *control.Node) (c api.Concern) {
+	var reasons []string
+	for _, f := range n.Standing().Devices {
+		reasons = append(reasons, f.Device.String()+" "+f.Reason)
+		c = api.Concern{About: api.AboutNode, Name: n.Name, State: "degraded", Reason: strings.Join(reasons, "; "), Since: f.At, NeedsPerson: true}
 	}
 	return c
 }

@@ -32,7 +32,8 @@ type column struct {
 
 func jobsPage(v *visit) (_ renderer, err error) {
 	f := client.JobFilter{
-		State: api.State(v.param("state")), User: v.param("user"), Category: v.param("category"), Subcategory: v.param("subcategory"), Search: strings.TrimSpace(v.param("search")),
+		State: api.State(v.param("state")), User: v.param("user"), Queue: v.param("queue"),
+		Category: v.param("category"), Subcategory: v.param("subcategory"), Search: strings.TrimSpace(v.param("search")),
 	}
 	view := jobsView{Filtered: f != client.JobFilter{}}
 	f.Sort, f.Limit = v.param("sort"), jobsShown

@@ -1,6 +1,8 @@
 package web
 
 import (
+	"slices"
+
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 )
@@ -9,6 +11,11 @@ type nodeView struct {
 	api.NodeDetail
 	Guests   []api.VM
 	Timeline []api.Event
+}
+
+// Troubled reports whether there is anything that bringing it up would clear.
+func (v nodeView) Troubled() bool {
+	return len(v.Holds) > 0 || v.Suspicion != "" || slices.ContainsFunc(v.Devices, func(d api.Device) bool { return d.Fault != "" })
 }
 
 func nodePage(v *visit) (_ renderer, err error) {

@@ -25,6 +25,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 		"ago": ago, "took": took, "count": count, "number": number, "bytes": func(n int64) fleet.Bytes { return fleet.Bytes(n) },
 		"stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) }, "join": strings.Join, "sentence": sentence,
 		"tone": tone, "runName": runName, "admin": func(u fleet.User) bool { return u.Role.Allows(fleet.RoleAdmin) },
+		"percent": func(part float64) string { return fmt.Sprintf("%.0f%%", 100*part) }, "seconds": func(n int) string { return roughly(time.Duration(n) * time.Second) },
 		"list": func(items ...string) []string { return items },
 	}).ParseFS(files, "templates/shared/*.html"))
 	pages := make(map[string]*template.Template)
@@ -150,7 +151,7 @@ func tone(state string) string {
 		return "good"
 	case "running", "starting", "booting", "building", "stopping":
 		return "busy"
-	case "suspect", "degraded", "restoring", "parked", "rescued", "resized":
+	case "suspect", "degraded", "restoring", "parked", "rescued", "resized", "preempted":
 		return "warn"
 	case "down", "failed", "error", "crashed", "braked":
 		return "bad"

@@ -68,6 +68,7 @@ func New(site Site) http.Handler {
 	h.page("GET /nodes/{node}", nodePage)
 	h.route("POST /nodes/{node}/down", markDown)
 	h.route("POST /nodes/{node}/up", bringUp)
+	h.page("GET /queues", queuesPage)
 	h.page("GET /jobs", jobsPage)
 	h.page("GET /jobs/{job}", jobPage)
 	h.route("POST /jobs/{job}/cancel", cancelJob)

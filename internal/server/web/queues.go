@@ -1,0 +1,6 @@
+package web
+
+func queuesPage(v *visit) (renderer, error) {
+	queues, err := v.api.Queues(v.ctx())
+	return show("queues", "queues", "Queues", queues), err
+}
