@@ -57,6 +57,7 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 		// A live instance would only be given a registry, made from records that may be old.
 		if run.Instance == nil || run.Stopping || !tx.Distrusted(run.Kind, run.Work) || !lists(report, run.ID) {
 			tx.order(run)
+			tx.spare(run, report)
 		}
 	}
 	tx.repeatCalls(a.node)

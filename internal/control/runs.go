@@ -90,7 +90,9 @@ func (tx *Tx) order(run *fleet.Run) {
 	} else {
 		launch.Env = slices.Concat(launch.Env, []string{"OSTLER_NODE=" + run.Node}, fleet.DeviceEnv(tx.host(run).Facts.Devices, run.Devices))
 	}
-	tx.unseal(run, &launch)
+	if !tx.unseal(run, &launch) {
+		return
+	}
 	orders := tx.ordersFor(tx.agents[run.Agent])
 	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Launch: launch, Origin: tx.originOf(run, launch)})
 }

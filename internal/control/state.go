@@ -54,6 +54,8 @@ type State struct {
 	gates      map[string]*gate
 	unsettled  map[string]*fleet.Run
 
+	withheld map[*fleet.Run]struct{} // open, and about to fail for want of a secret
+
 	ledger ledger
 	paused map[*Node]struct{}
 
@@ -102,6 +104,7 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		operations: make(map[string]*Operation),
 		gates:      make(map[string]*gate),
 		unsettled:  make(map[string]*fleet.Run),
+		withheld:   make(map[*fleet.Run]struct{}),
 		strayed:    make(map[*Node]struct{}),
 		silent:     make(map[*Agent]struct{}),
 	}

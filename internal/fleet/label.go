@@ -65,7 +65,7 @@ type Label struct {
 func (i Internal) Label() Label {
 	blame := BlamePlatform
 	switch i {
-	case JobRejected:
+	case JobRejected, SecretRefused:
 		blame = BlameJob
 	case JobCreationFailed:
 		blame = BlameUnknown // a mistyped working folder and a full disk look alike

@@ -76,6 +76,8 @@ func endingOf(run *fleet.Run, i *Instance, role *Role) ending {
 	switch label := run.Label; {
 	case i.leaving(), run.Label == fleet.OutcomeLost.Label(): // for all that is known, it was
 		return released
+	case label == fleet.SecretUnavailable.Label(): // its successor would fail at once too, so it must back off
+		return startFailure
 	case run.State != fleet.Failed, label.Category == fleet.CategoryPreemption, label.Category == fleet.CategoryInternal && label.Blame == fleet.BlamePlatform:
 		return taken
 	case i.Started, killed(run):
