@@ -140,7 +140,7 @@ func (b *batch) admit(tx *control.Tx, user fleet.User) error {
 		problems := service.Admit(tx.State, user, *spec)
 		for j, role := range spec.Roles {
 			problems = append(problems, b.admitFlavor(tx, fmt.Sprintf("roles[%d].flavor", j), role.FlavorName)...)
-			for _, p := range tx.SecretProblems(user.Name, role.Secrets) {
+			for _, p := range tx.SecretProblems(service.OwnerFor(tx.State, spec.Name, user.Name), role.Secrets) {
 				p.Field = fmt.Sprintf("roles[%d].%s", j, p.Field)
 				problems = append(problems, p)
 			}

@@ -185,6 +185,9 @@ func checkWhole(c *check.Checker, in api.JobSpec) *Whole {
 	if in.Array != nil && *in.Array > 1 {
 		c.Fault("array", "a job that takes whole nodes cannot be an array", "submit one job for each task")
 	}
+	if len(in.Secrets) > 0 {
+		c.Fault("secrets", "a job that takes whole nodes cannot take secrets, since its archives and failure logs are kept unmasked", "keep them on the runner, as in Ansible's vault")
+	}
 	if in.RetryPolicy != "" {
 		c.Fault("retryPolicy", "a job that takes whole nodes is not retried by policy", "leave it out, and use: ostler job retry")
 	}
