@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
@@ -101,6 +102,8 @@ func (w *walker) value(node *yaml.Node, f field, v reflect.Value) {
 		w.refuseValue(node, f, "put quotes around text that begins with !", "%s has the YAML tag %s, which means nothing here", f, node.Tag)
 	case v.Type() == opaqueType:
 		v.SetBytes(w.opaque(node, f))
+	case v.Type() == reflect.TypeFor[api.SecretUse]() && node.Kind == yaml.ScalarNode: // short for {name: ...}
+		w.scalar(node, f, v.FieldByName("Name"))
 	case v.Kind() == reflect.Struct && node.Kind == yaml.MappingNode:
 		w.fields(w.entries(node), f, v)
 	case v.Kind() == reflect.Struct:
