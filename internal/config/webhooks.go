@@ -33,7 +33,7 @@ const (
 // alarming are the kinds of event that a webhook gets unless it lists its own.
 var alarming = []string{
 	"node.down", "node.up", "brake.engaged",
-	"service.failed", "service.rolled-back", "role.paused", "role.resumed", "vm.lost",
+	"service.failed", "service.rolled-back", "role.paused", "role.resumed", "vm.lost", "lease.expiring",
 	"reimage.outage", "reimage.recovered", "restore.began", "restore.finished", "webhook.failing", "webhook.recovered",
 }
 

@@ -41,6 +41,7 @@ func (tx *Tx) Configure(site *config.Site, text []byte, source, actor string) {
 		}
 		tx.review(n)
 	}
+	tx.Replan() // reviewers go by the settings too
 	tx.Publish(TopicSettings)
 	categories, rules := site.Classifier.Size()
 	tx.Emit(fleet.Event{Kind: "config.loaded", Actor: actor,
