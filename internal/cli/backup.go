@@ -35,7 +35,8 @@ func (a *app) backupCommand() *cobra.Command {
 		Long: `Save a consistent copy of a running site: its records, settings and CA. The file
 holds the CA's key and every job's environment, so only you may read it.
 
-The folders images and archives in the server's home are not in it.`,
+The folders images and archives in the server's home are not in it. Nor is the
+key to its secrets, secret.key: keep a copy of that, apart from the backups.`,
 		Example: "  ostler backup /srv/backups/ostler-$(date +%F).backup",
 		Args:    takes(1, 1),
 	}
@@ -46,6 +47,9 @@ The folders images and archives in the server's home are not in it.`,
 		header, size, err := backup.Save(args[0], func(w io.Writer) error { return c.Backup(ctx, w) })
 		if err != nil {
 			return err
+		}
+		if secrets, _ := c.Secrets(ctx); len(secrets) > 0 { // the backup is good without this advice
+			a.notef("Its secrets are encrypted, and the server's secret key is not in it. Keep a copy of the key, apart from the backups.")
 		}
 		saved := presentBackup(args[0], header)
 		saved.Bytes = size

@@ -25,8 +25,10 @@ func (a *app) wordCompleter(cmd *cobra.Command, word string) completer {
 		return files
 	case "DIR", "FOLDER":
 		return folders
-	case "COUNT", "URL":
+	case "COUNT", "URL", "VALUE", "STRING":
 		return nothing
+	case "USER":
+		return a.live(userNames)
 	case "ROLE":
 		return a.live(roleNames)
 	case "INDEX":

@@ -67,6 +67,7 @@ func (a *app) restore(ctx context.Context, opts server.Options, file string) err
 		fmt.Fprintf(w, "restored site %s into %s, as it was at %s\n", fleet.ShortID(header.Site), line(opts.Home), moment(header.Taken))
 	})
 	a.notef("Make sure that the old server is stopped, and start this one with the same flags. Agents look for it at %s.", strings.Join(header.Addresses, " or "))
+	a.notef("If the site has secrets, put its secret.key in the home, or name that with --secret-key.")
 	a.notef("It starts in restore mode; then see: ostler restore status\n%s", revokedAgain)
 	return err
 }
