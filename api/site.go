@@ -44,6 +44,7 @@ type Token struct {
 type NewToken struct {
 	Token
 	Secret  string `json:"token"`
+	Login   string `json:"login,omitempty" doc:"The token with the site's addresses and CA, for ostler login. A join token has none."`
 	Warning string `json:"warning,omitempty"`
 }
 

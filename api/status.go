@@ -16,11 +16,12 @@ const (
 	AboutNode    = "node"
 	AboutService = "service"
 	AboutVM      = "vm"
+	AboutLease   = "lease" // only for its owner
 )
 
 // A Concern is one thing that is wrong.
 type Concern struct {
-	About       string    `json:"about" doc:"site, node, service or vm."`
+	About       string    `json:"about" doc:"site, node, service, vm, or lease for one of your own."`
 	Name        string    `json:"name"`
 	State       string    `json:"state" doc:"A word for its condition, such as down, braked or failed."`
 	Reason      string    `json:"reason"`

@@ -215,6 +215,7 @@ func (c *Client) exchange(ctx context.Context, method, path string, header http.
 	if err == nil {
 		defer resp.Body.Close()
 		noteRestoring(ctx, resp)
+		noteExpiring(ctx, resp)
 		body, err = io.ReadAll(resp.Body)
 	}
 	if err != nil {

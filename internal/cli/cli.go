@@ -26,6 +26,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	format         format
+	site           string // from --site
 	hooks          agent.Hooks
 	// captor is the client of the watch or the completion that is running a command, if one is.
 	captor *client.Client

@@ -38,7 +38,7 @@ func toneOf(state string) tone {
 		switch word {
 		case "failed", "down", "unreachable", "error", "crashed", "braked", "brake", "convicted", "parked", "missing", "lost":
 			return bad
-		case "suspect", "degraded", "queued", "waiting", "starting", "booting", "building", "stopping", "paused", "cancelled", "preempted", "outdated", "restoring":
+		case "suspect", "degraded", "queued", "waiting", "starting", "booting", "building", "stopping", "paused", "cancelled", "preempted", "outdated", "expiring", "restoring":
 			worst = wary
 		case "up", "running", "succeeded", "active":
 			if worst == plain {

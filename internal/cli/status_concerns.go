@@ -127,8 +127,11 @@ func subjectOf(about string) string {
 
 // lookCloser returns nothing for the site, whose reasons say what to do.
 func lookCloser(c api.Concern) string {
-	if c.About == api.AboutSite {
+	switch c.About {
+	case api.AboutSite:
 		return ""
+	case api.AboutLease:
+		return "ostler lease renew " + fleet.ShellWords(c.Name)
 	}
 	return "ostler " + c.About + " show " + fleet.ShellWords(c.Name)
 }

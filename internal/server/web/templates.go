@@ -150,7 +150,7 @@ func tone(state string) string {
 		return "good"
 	case "running", "starting", "booting", "building", "stopping":
 		return "busy"
-	case "suspect", "degraded", "restoring", "parked", "rescued", "resized":
+	case "suspect", "degraded", "expiring", "restoring", "parked", "rescued", "resized":
 		return "warn"
 	case "down", "failed", "error", "crashed", "braked":
 		return "bad"
