@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,20 @@ func (a *app) leaseCommand() *cobra.Command {
 	cmd := group("lease", "Take whole nodes, and give them back", a.leaseTakeCommand(), a.leaseListCommand(), a.leaseRenewCommand(), a.leaseReleaseCommand())
 	cmd.Example = "  ostler lease take --resource-class smithi --count 2 --ttl 8h\n  ostler lease list\n  ostler lease release 3f2a9c1e"
 	return cmd
+}
+
+// warnOfExpiry has a command say, once for each, which of its user's leases are about to expire.
+func (a *app) warnOfExpiry(cmd *cobra.Command) {
+	var told sync.Map
+	cmd.SetContext(client.OnLeaseExpiring(cmd.Context(), func(n api.LeaseNotice) {
+		if _, before := told.LoadOrStore(n.String(), true); !before {
+			renew := []string{"ostler", "lease", "renew", fleet.ShortID(n.Lease)}
+			if a.site != "" {
+				renew = append(renew, "--site", a.site)
+			}
+			a.notef("warning: your lease of %s expires in %s; to keep it: %s", n.Nodes, lease.TimeLeft(n.ExpiresAt, time.Now()), fleet.ShellWords(renew...))
+		}
+	}))
 }
 
 func (a *app) leaseTakeCommand() *cobra.Command {

@@ -43,6 +43,7 @@ same arguments it carries on. SIGHUP has it read its --config file again.`,
 func serverFlags(cmd *cobra.Command, opts *server.Options) {
 	cmd.Flags().StringVar(&opts.Listen, "listen", "", "the address to listen on (default: 127.0.0.1:"+server.DefaultPort+", or another port if that is taken)")
 	cmd.Flags().StringVar(&opts.Config, "config", "", "the site's settings and categories (default: those last loaded)")
+	cmd.Flags().StringVar(&opts.SecretKey, "secret-key", "", "the `file` of the key that encrypts secrets, made when first needed (default: secret.key in the home)")
 }
 
 // serve runs a server for as long as while does. while's context ends if the server stops by itself.

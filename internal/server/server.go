@@ -32,6 +32,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
 	"github.com/ostler-fleet/ostler/internal/work/machine"
+	"github.com/ostler-fleet/ostler/internal/work/secret"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 	"github.com/ostler-fleet/ostler/internal/work/vm"
 	"github.com/ostler-fleet/ostler/internal/work/workload"
@@ -46,19 +47,24 @@ type Options struct {
 	Config    string   // the settings file; without one, the stored settings stay in force
 	// TLSCert and TLSKey are files of a certificate to show to clients, in place of the site's own.
 	TLSCert, TLSKey string
+	SecretKey       string // the file of the key that encrypts secrets; by default, one in the home
 	Log             *slog.Logger
 }
 
 // The files in a home.
 const (
-	databaseFile = "ostler.db"
-	lockFile     = "server.lock"
-	portFile     = "port"
+	databaseFile  = "ostler.db"
+	lockFile      = "server.lock"
+	portFile      = "port"
+	secretKeyFile = "secret.key"
 )
 
 // kinds are the kinds of work that a site runs.
-var kinds = map[string]control.Loader{
-	job.Kind: job.Load, lease.Kind: lease.Load, machine.Kind: machine.Load, service.Kind: service.Load, vm.Kind: vm.Load, workload.Kind: workload.Load,
+func (s *Server) kinds() map[string]control.Loader {
+	return map[string]control.Loader{
+		job.Kind: job.Load, lease.Kind: lease.Loader(&s.notices), machine.Kind: machine.Load, service.Kind: service.Load, vm.Kind: vm.Load, workload.Kind: workload.Load,
+		secret.Kind: secret.Loader(s.keyFile()),
+	}
 }
 
 // A Server is a running server.
@@ -70,6 +76,7 @@ type Server struct {
 	authority *auth.Authority
 	archives  *archive.Folder
 	blobs     *blob.Folder
+	notices   lease.Board
 	endpoint  endpoint
 	port      string
 	site      string // its id
@@ -139,6 +146,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.writeProfile(ctx); err != nil {
 		return err
 	}
+	s.logKeyTrouble()
 	s.tasks.Go(func() error { s.keepTidy(ctx); return nil })
 	s.tasks.Go(func() error { s.logRestoreMode(ctx); return nil })
 	s.tasks.Go(func() error { s.announce(ctx); return nil })
@@ -169,7 +177,7 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.db)
-	if s.writer, err = control.Open(s.db, kinds, s.opts.Log); err != nil {
+	if s.writer, err = control.Open(s.db, s.kinds(), s.opts.Log); err != nil {
 		return err
 	}
 	s.metrics = metrics.New(s.writer)
@@ -187,7 +195,7 @@ func (s *Server) serve(ctx context.Context, l net.Listener) {
 	links := hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log)
 	links.Own, links.Blobs = s.endpoint.outside(), s.blobs
 	native := api.New(api.Site{
-		DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links, Metrics: s.metrics,
+		DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links, Metrics: s.metrics, Notices: &s.notices,
 		Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: s.opts.Log,
 	})
 	dashboard := web.New(web.Site{ID: s.site, DB: s.db, Writer: s.writer, API: native, Log: s.opts.Log})

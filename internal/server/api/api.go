@@ -24,6 +24,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
 	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/work/lease"
 )
 
 // MaxRequest bounds a request's body. It leaves room for the largest file that
@@ -46,6 +47,7 @@ type Site struct {
 	Archives  *archive.Folder
 	Blobs     *blob.Folder
 	Metrics   http.Handler
+	Notices   *lease.Board
 	Addresses []string // at which agents reach the server
 	Port      string   // on which it listens
 	// ReadConfig reads the server's own settings file.
@@ -134,6 +136,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		if h.Writer.Restoring() {
 			w.Header().Set(api.RestoringHeader, "true")
 		}
+		h.giveNotice(w, r, c)
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, c))
 	}
 	if _, pattern := h.mux.Handler(r); pattern == "" {

@@ -2,7 +2,9 @@ package api
 
 import (
 	"context"
+	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ostler-fleet/ostler/api"
@@ -18,6 +20,20 @@ func (h *handler) leaseRoutes() {
 	route(h, operation{"get-lease", "GET /leases/{lease}", fleet.RoleViewer, "Get a lease, or wait for it to be granted"}, h.getLease)
 	route(h, operation{"renew-lease", "POST /leases/{lease}/renew", fleet.RoleUser, "Have a lease last longer"}, h.renewLease)
 	route(h, operation{"release-lease", "POST /leases/{lease}/release", fleet.RoleUser, "Give a lease's nodes back"}, h.releaseLease)
+}
+
+// maxNotices keeps a reply's header small, however many leases its user has.
+const maxNotices = 10
+
+// giveNotice tells a caller of their leases that are about to expire. A renewal or a release would be told what it has just made untrue.
+func (h *handler) giveNotice(w http.ResponseWriter, r *http.Request, c caller) {
+	if c.Role == fleet.RoleAgent || r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, api.Prefix+"/leases/") {
+		return
+	}
+	notices := h.Notices.Of(c.Name)
+	for _, notice := range notices[:min(len(notices), maxNotices)] {
+		w.Header().Add(api.LeaseExpiringHeader, notice.String())
+	}
 }
 
 // LeaseRef is the parameter that names a lease.

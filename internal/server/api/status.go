@@ -21,14 +21,14 @@ func (h *handler) statusRoutes() {
 	route(h, operation{"create-sign-in-link", "POST /sign-in-links", fleet.RoleViewer, "Make a link that signs one browser in to the dashboard"}, h.createLink)
 }
 
-func (h *handler) getStatus(ctx context.Context, _ caller, in *struct {
+func (h *handler) getStatus(ctx context.Context, c caller, in *struct {
 	Nodes bool `query:"nodes" doc:"List each class's nodes."`
 }) (api.Status, error) {
 	webhooks, err := read(ctx, h, store.Webhooks)
 	if err != nil {
 		return api.Status{}, err
 	}
-	return insight.Status(h.Writer, webhooks, in.Nodes, time.Now())
+	return insight.Status(h.Writer, webhooks, h.Notices.Of(c.Name), in.Nodes, time.Now())
 }
 
 func (h *handler) getVersion(ctx context.Context, _ caller, in *struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/secret"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 	"github.com/ostler-fleet/ostler/internal/work/vm"
 )
@@ -22,8 +23,8 @@ import (
 // maxConcerns keeps a lost rack to a list that can be read.
 const maxConcerns = 50
 
-// Status returns the fleet at a glance. The writer waits while it is copied, so it is sorted afterwards.
-func Status(w *control.Writer, webhooks map[string]store.Webhook, cells bool, now time.Time) (status api.Status, err error) {
+// Status returns the fleet at a glance, with one user's notices. The writer waits while it is copied, so it is sorted afterwards.
+func Status(w *control.Writer, webhooks map[string]store.Webhook, notices []api.LeaseNotice, cells bool, now time.Time) (status api.Status, err error) {
 	status = api.Status{Concerns: []api.Concern{}, Classes: []api.Class{}}
 	note := func(c api.Concern) {
 		if c.State != "" {
@@ -38,7 +39,14 @@ func Status(w *control.Writer, webhooks map[string]store.Webhook, cells bool, no
 			note(api.Concern{About: api.AboutSite, Name: "webhook " + h.Name, State: "failed", Reason: "it takes no events; see: ostler webhook list", Since: h.FailingSince, NeedsPerson: true})
 		}
 	}
+	for _, n := range notices {
+		note(api.Concern{About: api.AboutLease, Name: fleet.ShortID(n.Lease), State: "expiring", NeedsPerson: true,
+			Reason: "you have " + n.Nodes + " until " + n.ExpiresAt.UTC().Format(time.RFC3339)})
+	}
 	err = w.View(func(s *control.State) error {
+		if trouble := secret.KeyTrouble(s); trouble != nil {
+			note(api.Concern{About: api.AboutSite, Name: "secret key", State: "failed", Reason: trouble.Cause + "; " + trouble.Remedy, NeedsPerson: true})
+		}
 		if mode := s.RestoreMode(); mode != nil {
 			note(api.Concern{About: api.AboutSite, Name: "restore mode", State: "restoring", Reason: mode.Cause + "; see: ostler restore status", Since: mode.Since, NeedsPerson: true})
 		}

@@ -79,6 +79,7 @@ func New(site Site) http.Handler {
 	h.page("GET /trial", trialPage)
 	h.page("POST /trial", trialPage)
 	h.page("GET /leases", leasesPage)
+	h.page("GET /secrets", secretsPage)
 	h.page("GET /services", servicesPage)
 	h.page("GET /services/{service}", servicePage)
 	h.page("GET /vms", vmsPage)
@@ -113,9 +114,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // A visit is one request, from someone who may have signed in.
 type visit struct {
 	*http.Request
-	w     http.ResponseWriter
-	token fleet.Token
-	api   *client.Client
+	w       http.ResponseWriter
+	token   fleet.Token
+	api     *client.Client
+	notices []api.LeaseNotice
 }
 
 func (v *visit) ctx() context.Context { return v.Context() }
@@ -167,6 +169,7 @@ type page[T any] struct {
 	// The rest is filled in by render.
 	User    fleet.User
 	URL     *url.URL
+	Notices []api.LeaseNotice
 	Version string // that it is at least as new as; empty if it is not kept fresh
 }
 
@@ -185,7 +188,7 @@ func show[T any](template, section, title string, data T) renderer {
 }
 
 func (t templated[T]) render(v *visit, version string) ([]byte, error) {
-	t.User, t.URL, t.Version = v.token.User, v.URL, version
+	t.User, t.URL, t.Notices, t.Version = v.token.User, v.URL, v.notices, version
 	var out bytes.Buffer
 	err := templates()[t.template].ExecuteTemplate(&out, "layout", t.page)
 	return out.Bytes(), err
@@ -193,7 +196,8 @@ func (t templated[T]) render(v *visit, version string) ([]byte, error) {
 
 func (h *handler) page(pattern string, build func(*visit) (renderer, error)) {
 	h.route(pattern, func(v *visit) error {
-		version, err := v.api.Version(v.ctx(), "") // first, so that no change is missed
+		noting := client.OnLeaseExpiring(v.ctx(), func(n api.LeaseNotice) { v.notices = append(v.notices, n) })
+		version, err := v.api.Version(noting, "") // first, so that no change is missed
 		if err != nil {
 			return err
 		} else if v.Method == http.MethodPost {

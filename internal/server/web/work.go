@@ -85,3 +85,8 @@ func workloadPage(v *visit) (renderer, error) {
 	runs, err := v.api.WorkloadFailures(v.ctx(), v.param("name"), runsShown)
 	return show("workload", "faults", v.param("name"), cards(runs, false)), err
 }
+
+func secretsPage(v *visit) (renderer, error) {
+	secrets, err := v.api.Secrets(v.ctx())
+	return show("secrets", "secrets", "Secrets", secrets), err
+}

@@ -43,6 +43,8 @@ type Lease struct {
 	Granted time.Time `json:"granted,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Told is set once its owner has been given notice of Expires.
+	Told bool `json:"told,omitempty"`
 }
 
 // Work names work of another kind, which is a Holder.
@@ -67,18 +69,23 @@ type book struct {
 	why      map[string]string   // they wait
 	reserved bool                // some node may be
 	overdue  map[*Lease]struct{} // they expire once their nodes are confirmed
+	board    *Board
+	notice   time.Duration // that its timers go by
 }
 
 func bookOf(s *control.State) *book { return s.Kind(Kind).(*book) }
 
-// Load is this kind's control.Loader.
-func Load(r store.Reader, s *control.State) (control.Kind, error) {
-	leases, err := store.Select(r, store.JSONColumn[Lease], `SELECT lease FROM leases WHERE ended_at = 0`)
-	b := &book{leases: make(map[string]*Lease), overdue: make(map[*Lease]struct{})}
-	for i := range leases {
-		b.open(s, &leases[i])
+// Loader returns this kind's control.Loader, which keeps a board up to date.
+func Loader(board *Board) control.Loader {
+	return func(r store.Reader, s *control.State) (control.Kind, error) {
+		leases, err := store.Select(r, store.JSONColumn[Lease], `SELECT lease FROM leases WHERE ended_at = 0`)
+		b := &book{leases: make(map[string]*Lease), overdue: make(map[*Lease]struct{}), board: board, notice: s.Site().Leases.Notice}
+		board.clear()
+		for i := range leases {
+			b.open(s, &leases[i])
+		}
+		return b, err
 	}
-	return b, err
 }
 
 func sooner(a, b *Lease) int {
@@ -101,6 +108,8 @@ func (b *book) occupy(s *control.State, l *Lease) {
 	for _, n := range l.nodes(s) {
 		s.Let(n, &control.Tenant{Lease: l.ID, Owner: l.Owner, Description: l.Description, Since: l.Granted, Expires: l.Expires})
 	}
+	b.board.update(l)
+	b.remind(s, l)
 	if id, expires := l.ID, l.Expires; !expires.IsZero() {
 		s.At(expires, func(tx *control.Tx) {
 			if l := b.leases[id]; l != nil && l.Expires.Equal(expires) {
@@ -153,6 +162,7 @@ func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]b
 
 // Review implements control.Reviewer.
 func (b *book) Review(tx *control.Tx) {
+	b.followSettings(tx.State)
 	for l := range b.overdue {
 		b.expire(tx, l)
 	}
@@ -196,7 +206,7 @@ func (b *book) grant(tx *control.Tx, l *Lease, nodes []string) {
 
 // extend starts an active lease's time afresh, and records it.
 func (b *book) extend(tx *control.Tx, l *Lease) {
-	if l.Expires = (time.Time{}); l.TTL > 0 {
+	if l.Expires, l.Told = (time.Time{}), false; l.TTL > 0 {
 		l.Expires = tx.Now.Add(l.TTL)
 	}
 	b.occupy(tx.State, l)
@@ -209,6 +219,7 @@ func (b *book) end(tx *control.Tx, l *Lease, state State, actor string) {
 		tx.Let(n, nil)
 	}
 	l.State, l.Ended = state, tx.Now
+	b.board.update(l)
 	delete(b.leases, l.ID)
 	delete(b.why, l.ID)
 	tx.Trust(Kind, l.ID)
