@@ -27,6 +27,8 @@ type Profile struct {
 	Token string `json:"token"`
 	// CA is the site's CA certificate, as a file's path or as PEM. Without it the system's are trusted.
 	CA string `json:"ca,omitempty"`
+	// TLSName, with a CA, is the name to expect in the server's certificate, in place of the URL's host.
+	TLSName string `json:"tls_name,omitempty"`
 }
 
 // Home returns OSTLER_HOME, which is by default in the XDG state folder.
@@ -44,25 +46,90 @@ func Home() (string, error) {
 	return filepath.Join(user, ".local", "state", "ostler"), nil
 }
 
-// FindProfile reads OSTLER_URL, OSTLER_TOKEN and OSTLER_CA. Only when there is
-// no OSTLER_URL does it look in the home, whose token is for no other server.
+// SiteVariable picks a site by name.
+const SiteVariable = "OSTLER_SITE"
+
+func envProfile() Profile {
+	return Profile{URL: os.Getenv("OSTLER_URL"), Token: os.Getenv("OSTLER_TOKEN"), CA: os.Getenv("OSTLER_CA"), TLSName: os.Getenv("OSTLER_TLS_NAME")}
+}
+
+// FindProfile reads OSTLER_URL, OSTLER_TOKEN and OSTLER_CA. Only when there is no
+// OSTLER_URL does it look to the site in use, whose token is for no other server.
 func FindProfile() (Profile, error) {
-	env := Profile{URL: os.Getenv("OSTLER_URL"), Token: os.Getenv("OSTLER_TOKEN"), CA: os.Getenv("OSTLER_CA")}
-	if env.URL != "" {
+	if env := envProfile(); env.URL != "" {
 		return env, nil
 	}
+	p, err := SiteProfile(SiteInUse())
+	return p.UnderEnvironment(), err
+}
+
+// UnderEnvironment returns the profile with OSTLER_TOKEN and OSTLER_CA in place of its own, where they are set.
+func (p Profile) UnderEnvironment() Profile {
+	env := envProfile()
+	return Profile{URL: p.URL, Token: cmp.Or(env.Token, p.Token), CA: cmp.Or(env.CA, p.CA), TLSName: cmp.Or(env.TLSName, p.TLSName)}
+}
+
+// SiteInUse names the site that FindProfile takes, or is empty if OSTLER_URL is set.
+//
+// A home that is named never gives way to a login, even before its server has
+// started: a script that means a scratch server must not reach a real one.
+func SiteInUse() string {
+	switch {
+	case os.Getenv("OSTLER_URL") != "":
+		return ""
+	case os.Getenv(SiteVariable) != "":
+		return os.Getenv(SiteVariable)
+	case os.Getenv("OSTLER_HOME") != "":
+		return LocalSite
+	}
+	sites, err := OwnSites()
+	if err != nil {
+		return LocalSite
+	}
+	chosen := sites.chosen()
+	if home, err := Home(); err == nil {
+		// A server writes the file at each start.
+		if info, err := os.Stat(filepath.Join(home, ProfileFile)); err == nil && info.ModTime().After(chosen.OverLocal) {
+			return LocalSite
+		}
+	}
+	return cmp.Or(chosen.Site, LocalSite)
+}
+
+// SiteProfile returns the profile of a saved login, or of LocalSite.
+func SiteProfile(name string) (Profile, error) {
+	if name == LocalSite {
+		return localProfile()
+	}
+	sites, err := OwnSites()
+	if err != nil {
+		return Profile{}, err
+	}
+	site, err := sites.Read(name)
+	return site.Profile, err
+}
+
+func localProfile() (Profile, error) {
 	home, err := Home()
 	if err != nil {
 		return Profile{}, err
 	}
 	p, err := ReadProfile(home)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Profile{}, misconfigured("no server is known: none has run with its home in "+home,
-			"start one with `ostler up`, or set OSTLER_URL and OSTLER_TOKEN")
+		return Profile{}, misconfigured("no server is known: none has run with its home in "+home, noServerRemedy())
 	} else if err != nil {
 		return Profile{}, misconfigured(err.Error(), "set OSTLER_URL and OSTLER_TOKEN, or restart the server, which writes the file anew")
 	}
-	return Profile{URL: p.URL, Token: cmp.Or(env.Token, p.Token), CA: cmp.Or(env.CA, p.CA)}, nil
+	return p, nil
+}
+
+func noServerRemedy() string {
+	if os.Getenv("OSTLER_HOME") != "" {
+		return "start one with `ostler up`, or set OSTLER_URL and OSTLER_TOKEN; for a site that you have logged in to, unset OSTLER_HOME or use --site"
+	} else if sites, err := OwnSites(); err == nil && sites.Names() != nil {
+		return "start one with `ostler up`, or choose a site with: ostler site use " + strings.Join(sites.Names(), "|")
+	}
+	return "start one with `ostler up`, or set OSTLER_URL and OSTLER_TOKEN, or run: ostler login"
 }
 
 // ReadProfile reads the profile that a server left in its home.
@@ -103,7 +170,7 @@ func (p Profile) check() (*tls.Config, error) {
 			return nil, misconfigured("cannot read the CA: "+err.Error(), remedy)
 		}
 	}
-	config.RootCAs = x509.NewCertPool()
+	config.RootCAs, config.ServerName = x509.NewCertPool(), p.TLSName
 	if !config.RootCAs.AppendCertsFromPEM(pem) {
 		return nil, misconfigured("the CA holds no certificate", remedy)
 	}

@@ -2,15 +2,28 @@ package cli
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-// connect returns a client for the site that the environment names.
+// profile returns the site that --site or the environment names. If both do, neither is guessed at.
+func (a *app) profile() (client.Profile, error) {
+	if a.site == "" {
+		return client.FindProfile()
+	} else if os.Getenv("OSTLER_URL") != "" {
+		return client.Profile{}, fleet.Refuse(fleet.Invalid, "OSTLER_URL is set, and comes before --site").Try("unset OSTLER_URL, OSTLER_TOKEN and OSTLER_CA, or leave --site out")
+	}
+	p, err := client.SiteProfile(a.site)
+	return p.UnderEnvironment(), err
+}
+
+// connect returns a client for that site.
 func (a *app) connect() (*client.Client, error) {
-	profile, err := client.FindProfile()
+	profile, err := a.profile()
 	if err != nil {
 		return nil, err
 	}

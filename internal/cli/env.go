@@ -18,6 +18,9 @@ func (a *app) envCommand() *cobra.Command {
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			p, err := client.FindProfile()
+			if a.site != "" { // these variables are about to take the place of any that are set
+				p, err = client.SiteProfile(a.site)
+			}
 			if err != nil {
 				return err
 			}
@@ -25,6 +28,9 @@ func (a *app) envCommand() *cobra.Command {
 				fmt.Fprintf(w, "export OSTLER_URL=%s\nexport OSTLER_TOKEN=%s\n", fleet.ShellWords(p.URL), fleet.ShellWords(p.Token))
 				if p.CA != "" {
 					fmt.Fprintf(w, "export OSTLER_CA=%s\n", fleet.ShellWords(p.CA))
+				}
+				if p.TLSName != "" {
+					fmt.Fprintf(w, "export OSTLER_TLS_NAME=%s\n", fleet.ShellWords(p.TLSName))
 				}
 			})
 		},

@@ -28,6 +28,7 @@ func (a *app) root() *cobra.Command {
 			a.prepareCompletion(root, args)
 		} else {
 			a.warnOfRestoring(cmd)
+			a.warnOfExpiry(cmd)
 		}
 	}
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -36,6 +37,7 @@ func (a *app) root() *cobra.Command {
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usagef(cmd, "%s", err) })
 	root.PersistentFlags().VarP(&a.format, "output", "o", "how to print results: table, json or yaml")
+	root.PersistentFlags().StringVar(&a.site, "site", "", "the site to use, of those that you are logged in to")
 	addCompletion(root)
 	return root
 }

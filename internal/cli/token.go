@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/netip"
 
 	"github.com/spf13/cobra"
 
@@ -28,16 +29,22 @@ func (a *app) tokenCreateCommand() *cobra.Command {
   viewer  sees jobs, nodes and events
   user    also submits jobs, and changes and reads their own
   admin   does everything
-  agent   a join token, which enrols any number of new nodes until it expires`,
-		Example: "  ostler token create --role user --name ci\n  ostler token create --role agent",
+  agent   a join token, which enrols any number of new nodes until it expires
+
+With --login it prints one string that also holds the site's address and CA, for
+its user to give to: ostler login`,
+		Example: "  ostler token create --role user --name ci\n  ostler token create --role user --name alice --login\n  ostler token create --role agent",
 		Args:    takes(0, 0),
 	}
 	cmd.Flags().StringVar(&request.Role, "role", "", "viewer, user, admin or agent")
 	cmd.Flags().StringVar(&request.Name, "name", "", "the user that it speaks for (default: a new one)")
 	cmd.Flags().StringVar(&request.TTL, "ttl", "", "how long it lasts, as 30d (default: a day for a join token, and for ever otherwise)")
+	login := cmd.Flags().Bool("login", false, "print a string for ostler login, in place of the token alone")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 		if request.Role == "" {
 			return usagef(cmd, "a token needs a --role: viewer, user, admin or agent")
+		} else if *login && request.Role == string(fleet.RoleAgent) {
+			return usagef(cmd, "--login is for people; a join token holds the site's address and CA already")
 		}
 		token, err := c.CreateToken(ctx, request)
 		if err != nil {
@@ -46,9 +53,24 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		if token.Warning != "" {
 			a.notef("warning: %s", token.Warning)
 		}
+		if *login {
+			return a.printLogin(token)
+		}
+		token.Login = ""
 		return a.print(token, func(w io.Writer) { fmt.Fprintln(w, token.Secret) })
 	})
 	return cmd
+}
+
+func (a *app) printLogin(token api.NewToken) error {
+	login, err := client.ParseLogin(token.Login)
+	if err != nil {
+		return fleet.Refuse(fleet.Conflict, "the server is too old to make a login string").Try("upgrade it, and revoke this token: ostler token revoke %s", fleet.ShortID(token.ID))
+	}
+	if first, _ := netip.ParseAddrPort(login.Addresses[0]); first.Addr().IsLoopback() && len(login.Addresses) == 1 {
+		a.notef("warning: the string works only on the server's machine, since its address is %s; see --listen and --advertise in: ostler server --help", first)
+	}
+	return a.print(token, func(w io.Writer) { fmt.Fprintln(w, token.Login) })
 }
 
 func (a *app) tokenListCommand() *cobra.Command {

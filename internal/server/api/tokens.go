@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -17,6 +18,11 @@ func (h *handler) tokenRoutes() {
 	route(h, operation{"create-token", "POST /tokens", fleet.RoleAdmin, "Make a token"}, h.createToken)
 	route(h, operation{"list-tokens", "GET /tokens", fleet.RoleAdmin, "List tokens, without their secrets"}, h.listTokens)
 	route(h, operation{"revoke-token", "DELETE /tokens/{token}", fleet.RoleAdmin, "Revoke a token"}, h.revokeToken)
+	route(h, operation{"get-self", "GET /self", fleet.RoleViewer, "Get the token that asks, without its secret"}, getSelf)
+}
+
+func getSelf(_ context.Context, c caller, _ *struct{}) (api.Token, error) {
+	return presentToken(c.Token), nil
 }
 
 // A sealedToken is the reply to create-token as it may be stored.
@@ -48,7 +54,9 @@ func (h *handler) createToken(ctx context.Context, c caller, in *body[api.TokenR
 	}
 	if user.Role == fleet.RoleAgent {
 		made.Secret = link.JoinToken{Addresses: h.Addresses, CA: h.Authority.Fingerprint(), Secret: made.Secret}.String()
-	} else if made.Name != c.Name {
+		return made, nil
+	}
+	if made.Login = (client.Login{Addresses: h.Addresses, CA: h.Authority.Fingerprint(), Token: made.Secret}).String(); made.Name != c.Name {
 		made.Warning, err = view(h, func(s *control.State) (string, error) { return unconfinedWarning(s), nil })
 	}
 	return made, err
