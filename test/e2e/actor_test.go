@@ -70,6 +70,7 @@ func TestEveryActionIsAnEventWithItsActor(t *testing.T) {
 	a.onSite()
 	a.onNodes()
 	a.onWork()
+	a.onSecrets()
 	a.onVMs(hosts["h1"])
 	a.onRestore()
 	if len(a.left) > 0 {
@@ -144,6 +145,14 @@ func (a *auditor) onWork() {
 	a.line("start-service", "service.starting", "service start app")
 	a.line("delete-service", "service.deleting", "service delete app")
 	agent.Stop()
+}
+
+func (a *auditor) onSecrets() {
+	a.line("set-secret", "secret.set", "secret set key value")
+	a.line("share-secret", "secret.shared", "secret share key everyone")
+	_ = os.Remove(a.Path("home/secret.key"))
+	a.line("reset-secret-key", "secret.key-reset", "secret reset-key --force")
+	a.line("remove-secret", "secret.removed", "secret remove key")
 }
 
 func (a *auditor) onVMs(h1 *virt.Hypervisor) {
