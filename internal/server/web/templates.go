@@ -151,7 +151,7 @@ func tone(state string) string {
 		return "good"
 	case "running", "starting", "booting", "building", "stopping":
 		return "busy"
-	case "suspect", "degraded", "restoring", "parked", "rescued", "resized", "preempted":
+	case "suspect", "degraded", "expiring", "restoring", "parked", "rescued", "resized", "preempted":
 		return "warn"
 	case "down", "failed", "error", "crashed", "braked":
 		return "bad"
