@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/blob"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
@@ -120,7 +122,7 @@ type work struct {
 	call      fleet.Call
 	m         Machine
 	conn      *connection
-	cache     *cache
+	cache     *blob.Cache
 	transport Transport
 	reply     fleet.Reply
 }
@@ -150,7 +152,7 @@ func (h *Host) keepTidy() {
 	const keep = 24 * time.Hour
 	for tick := time.Tick(time.Hour); ; {
 		cutoff := time.Now().Add(-keep)
-		if err := h.cache.evict(cutoff); err != nil {
+		if err := h.cache.Evict(cutoff, math.MaxInt64); err != nil {
 			h.config.Log.Warn("an unused image could not be removed", "error", err)
 		}
 		h.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 )
 
 func (w *work) fetch(ctx context.Context) error {
@@ -16,7 +17,13 @@ func (w *work) fetch(ctx context.Context) error {
 	}
 	image := w.call.Disk.Image
 	for _, sum := range image.Sums() {
-		err := w.cache.link(ctx, sum, w.m.Path(ImageFile(sum)), func(draft string) error { return w.download(ctx, sum, draft) })
+		name := w.m.Path(ImageFile(sum))
+		err := w.cache.Link(ctx, sum, name, func(path string) error {
+			return replace(ctx, path, func(draft string) error { return w.download(ctx, sum, draft) })
+		})
+		if err == nil {
+			err = syncPath(filepath.Dir(name))
+		}
 		if err != nil {
 			return fmt.Errorf("fetch image %s: %w", image.Name, err)
 		}

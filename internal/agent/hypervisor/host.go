@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/ostler-fleet/ostler/internal/blob"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
@@ -31,7 +32,7 @@ type Config struct {
 type Host struct {
 	config Config
 	guests string // the folder of their folders
-	cache  *cache
+	cache  *blob.Cache
 	ctx    context.Context
 	cancel context.CancelFunc
 	tried  chan struct{}  // closed once libvirt has first answered, or failed to
@@ -58,7 +59,7 @@ func Open(config Config) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{config: config, guests: filepath.Join(dir, "guests"), tried: make(chan struct{}), latest: make(map[string]*task)}
-	h.cache, err = openCache(filepath.Join(dir, "images"))
+	h.cache, err = blob.OpenCache(filepath.Join(dir, "images"))
 	if err := errors.Join(err, makePassable(h.guests)); err != nil {
 		return nil, fleet.Refuse(fleet.Invalid, "cannot make the folders for guests: %s", err).Try("choose a --dir that this user may write")
 	}
