@@ -73,6 +73,7 @@ func (tx *Tx) recordStray(a *Agent, o fleet.Outcome) (*fleet.Run, error) {
 		return &run, nil // the acknowledgement was lost
 	default:
 		run.Reported, run.OutputSize, run.Archive = true, o.OutputSize, o.ArchiveSum
+		run.Kept = o.Kept
 		tx.SQL.UpdateRun(&run)
 		if run.Unsettled && (run.Instance != nil || !outlived(o)) {
 			tx.settle(&run, "", "has ended")
@@ -159,7 +160,7 @@ func (tx *Tx) record(run *fleet.Run, o fleet.Outcome, targets ...string) {
 // conclude fills in what an outcome says of its run.
 func (tx *Tx) conclude(run *fleet.Run, o fleet.Outcome) {
 	run.State, run.Started, run.Ended, run.OutputSize = o.State(), o.Started, o.Ended, o.OutputSize
-	run.Archive, run.Last, run.Returned = o.ArchiveSum, o.Status, o.Returned
+	run.Archive, run.Kept, run.Last, run.Returned = o.ArchiveSum, o.Kept, o.Status, o.Returned
 	if c, exited := o.Evidence.Decisive(); exited {
 		run.ExitCode, run.Signal, run.Reason = &c.ExitCode, c.Signal, cmp.Or(o.Evidence.Reason, c.Reason)
 	}

@@ -8,14 +8,14 @@ import (
 
 const selectRuns = `SELECT id, kind, work, task, attempt, cause, cpu, memory, agent, node, keeper, state, stopping, reported,
 	assigned_at, started_at, ended_at, exit_code, signal, message,
-	category, subcategory, hint, action, blame, blamed_by, rule, scratch, output_size,
+	category, subcategory, hint, action, blame, blamed_by, rule, scratch, output_size, kept,
 	whole, operation, step, targets, unsettled, archive, instance, pod, returned FROM runs`
 
 func runFields(r *fleet.Run) []any {
 	return []any{
 		&r.ID, &r.Kind, &r.Work, &r.Task, &r.Attempt, &r.Cause, &r.Request.CPU, &r.Request.Memory, &r.Agent, &r.Node, &r.Keeper, &r.State, &r.Stopping, &r.Reported,
 		Time(&r.Assigned), Time(&r.Started), Time(&r.Ended), &r.ExitCode, &r.Signal, &r.Message,
-		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.BlamedBy, &r.Label.Rule, &r.Scratch, &r.OutputSize,
+		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.BlamedBy, &r.Label.Rule, &r.Scratch, &r.OutputSize, JSON(&r.Kept),
 		&r.Whole, &r.Operation, &r.Step, JSON(&r.Targets), &r.Unsettled, &r.Archive, JSON(&r.Instance), &r.Pod, &r.Returned,
 	}
 }
@@ -103,6 +103,9 @@ func (tx *Tx) UpdateRun(r *fleet.Run) {
 	// To name an indexed column is to rewrite its index, so a job's runs do not.
 	if r.Operation != "" || r.Instance != nil {
 		tx.Exec(`UPDATE runs SET unsettled = $2, archive = $3 WHERE id = $1`, r.ID, r.Unsettled, r.Archive)
+	}
+	if r.Kept != nil {
+		tx.Exec(`UPDATE runs SET kept = $2 WHERE id = $1`, r.ID, JSON(r.Kept))
 	}
 	if r.Pod != "" {
 		tx.Exec(`UPDATE runs SET node = $2, pod = $3, returned = $4 WHERE id = $1`, r.ID, r.Node, r.Pod, r.Returned)
