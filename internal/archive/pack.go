@@ -1,5 +1,5 @@
-// Package archive packs what a step leaves, stores it by checksum, and unpacks it.
-// An archive is a gzipped tar of plain files and folders.
+// Package archive packs and unpacks what steps leave, and the trees that are jobs' inputs and outputs.
+// A step's archive is a gzipped tar of plain files and folders, small enough to be held in memory.
 package archive
 
 import (

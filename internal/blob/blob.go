@@ -1,4 +1,4 @@
-// Package blob keeps large files by their SHA-256: images, and the disks that are on no node.
+// Package blob keeps large files by their SHA-256: images, the disks that are on no node, and jobs' files.
 package blob
 
 import (
@@ -40,6 +40,20 @@ func (f *Folder) Path(sum string) string { return filepath.Join(f.dir, filepath.
 func (f *Folder) Has(sum string) bool {
 	info, err := os.Stat(f.Path(sum))
 	return err == nil && info.Mode().IsRegular()
+}
+
+// List returns the checksums of all that the folder has.
+func (f *Folder) List() (sums []string, err error) {
+	entries, err := os.ReadDir(f.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		if sumSyntax.MatchString(e.Name()) {
+			sums = append(sums, e.Name())
+		}
+	}
+	return sums, err
 }
 
 // Put stores a file durably, and returns its checksum. It is given its name only if admit accepts that.
