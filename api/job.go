@@ -92,6 +92,7 @@ type Run struct {
 	Scratch     string `json:"scratch,omitempty" doc:"The folder on its node that a failed run left, until retention removes it."`
 
 	OutputBytes int64 `json:"output_bytes,omitempty" doc:"How much it printed, once it has ended."`
+	Kept        *Kept `json:"kept,omitempty" doc:"What its job's outputPaths have kept, once it has ended."`
 
 	AssignedAt time.Time `json:"assigned_at"`
 	StartedAt  time.Time `json:"started_at,omitzero" doc:"By the node's clock, and known once the run has ended."`

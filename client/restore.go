@@ -14,7 +14,11 @@ import (
 
 // Backup streams a backup of the site to w. After an error, what w has is not one.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url+api.Prefix+"/backup", nil)
+	return c.download(ctx, "/backup", w)
+}
+
+func (c *Client) download(ctx context.Context, path string, w io.Writer) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url+api.Prefix+path, nil)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,13 @@ retention:
   output: 7d # how long a node keeps an ended run's output
   history: 90d # how long the server keeps ended jobs and events
 
+files:
+  maxInput: 1Gi # of a job's input, before compression
+  maxOutput: 1Gi # of what one run keeps
+  maxEntries: 100000 # files, folders and links, in either
+  cache: 10Gi # how much of the inputs that it has fetched a node keeps
+  helperImage: busybox:1.37 # moves a pod's files, and needs sh and tar
+
 blame:
   mode: enforce # or observe, which records verdicts and changes nothing
   threshold: 12 # the evidence that convicts a node, as the logarithm of a likelihood ratio

@@ -69,6 +69,13 @@ type siteFile struct {
 		Output     time.Duration `json:"output"`
 		History    time.Duration `json:"history"`
 	} `json:"retention"`
+	Files struct {
+		MaxInput    fleet.Bytes `json:"maxInput"`
+		MaxOutput   fleet.Bytes `json:"maxOutput"`
+		MaxEntries  int         `json:"maxEntries"`
+		Cache       fleet.Bytes `json:"cache"`
+		HelperImage string      `json:"helperImage"`
+	} `json:"files"`
 	Blame struct {
 		Mode      string        `json:"mode"`
 		Threshold float64       `json:"threshold"`
@@ -152,6 +159,7 @@ func parseSite(w *walker, data []byte) (*Site, error) {
 	file.checkHealth(w)
 	file.Leases.check(w)
 	sharing := file.Sharing.check(w)
+	files := file.checkFiles(w)
 	lab, vms := file.checkLab(w), file.checkVMs(w)
 	clusters, clusterAgents := file.Kubernetes.check(w)
 
@@ -183,6 +191,7 @@ func parseSite(w *walker, data []byte) (*Site, error) {
 			Health:      file.Health,
 			Ports:       file.Services.Ports,
 			Kubernetes:  clusterAgents,
+			Files:       files,
 		},
 		Blame: Blame{
 			Observe:   file.Blame.Mode == observe,
@@ -235,6 +244,17 @@ func (file *siteFile) checkRuns(w *walker) {
 
 	within(w, "retention.maxScratch", retention.MaxScratch, 0, 1_000_000)
 	within(w, "retention.history", retention.History, time.Second, 36500*day)
+}
+
+func (file *siteFile) checkFiles(w *walker) link.Files {
+	f := file.Files
+	within(w, "files.maxInput", f.MaxInput, fleet.KiB, fleet.TiB)
+	within(w, "files.maxOutput", f.MaxOutput, fleet.KiB, fleet.TiB)
+	within(w, "files.maxEntries", f.MaxEntries, 1, 10_000_000)
+	if strings.TrimSpace(f.HelperImage) == "" {
+		w.problem("files.helperImage", "files.helperImage names no image", "give one that has sh and tar, or leave it out")
+	}
+	return link.Files{FileLimits: fleet.FileLimits{MaxInput: f.MaxInput, MaxOutput: f.MaxOutput, MaxEntries: f.MaxEntries}, Cache: f.Cache, HelperImage: f.HelperImage}
 }
 
 func (file *siteFile) checkBlame(w *walker) {

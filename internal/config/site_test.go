@@ -62,6 +62,7 @@ func TestSettings(t *testing.T) {
 				KeepScratch: time.Hour, MaxScratch: 1000, KeepOutput: 7 * day,
 				Health: link.HealthCheck{Command: []string{}, Interval: 5 * time.Minute, Timeout: 30 * time.Second},
 				Ports:  link.PortRange{First: 20000, Last: 29999},
+				Files:  link.Files{FileLimits: fleet.FileLimits{MaxInput: fleet.GiB, MaxOutput: fleet.GiB, MaxEntries: 100_000}, Cache: 10 * fleet.GiB, HelperImage: "busybox:1.37"},
 			}}
 			want.Blame = Blame{
 				Ledger:    blame.Settings{Threshold: 12, Window: 7 * day},

@@ -138,6 +138,8 @@ type Assignment struct {
 	Keeper string        `json:"keeper"`
 	Launch fleet.Launch  `json:"launch"`
 	Origin *fleet.Origin `json:"origin,omitempty"`
+	// Fault is set by the agent, and says why the run is to fail without starting.
+	Fault string `json:"fault,omitempty"`
 }
 
 // A Post replaces an instance's bulletin.
@@ -171,6 +173,14 @@ type Settings struct {
 	Health     HealthCheck   `json:"health,omitzero"`
 	Ports      PortRange     `json:"ports,omitzero"`
 	Kubernetes Kubernetes    `json:"kubernetes,omitzero"`
+	Files      Files         `json:"files,omitzero"`
+}
+
+// Files are the settings of jobs' inputs and outputs.
+type Files struct {
+	fleet.FileLimits
+	Cache       fleet.Bytes `json:"cache"` // of inputs, on each node
+	HelperImage string      `json:"helper_image"`
 }
 
 // A PortRange is the ports from which instances get theirs.

@@ -9,10 +9,12 @@ import (
 	"github.com/coder/websocket"
 )
 
-// The routes beneath Path, by which hypervisors move files and migrations. They need an agent's certificate, as a link does.
+// The routes beneath Path, by which agents move files and migrations. They need an agent's certificate, as a link does.
 const (
 	// FilePath is followed by a call's id: to PUT the file that it exports, or with a checksum to GET one that it names.
 	FilePath = Path + "/files/"
+	// InputPath and OutputsPath are followed by a run's id: to GET its input, and to PUT what it has kept.
+	InputPath, OutputsPath = Path + "/inputs/", Path + "/outputs/"
 	// TunnelPath is followed by an operation's id, a stream's name and an End. It becomes a WebSocket once the other end has come.
 	TunnelPath = Path + "/tunnels/"
 )

@@ -22,7 +22,7 @@ import (
 const remindEvery = 5 * time.Minute
 
 // besideBackup may be in a home that counts as empty: what a backup leaves out, and what a restore that was killed leaves.
-var besideBackup = []string{"images", "archives", "nodes", "lost+found", lockFile, portFile, portFile + ".new"}
+var besideBackup = []string{"images", "archives", "files", "nodes", "lost+found", lockFile, portFile, portFile + ".new"}
 
 // Restore makes a site of a backup, in an empty home and an empty database, or else changes neither.
 // Of the options it uses Home and DB.

@@ -48,6 +48,7 @@ func (s *Server) keepTidy(ctx context.Context) {
 		case pause > 0:
 			s.sweepArchives(ctx)
 			s.sweepImages(ctx)
+			s.sweepFiles(ctx)
 		}
 		select {
 		case <-time.After(pause):

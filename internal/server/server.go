@@ -70,6 +70,7 @@ type Server struct {
 	authority *auth.Authority
 	archives  *archive.Folder
 	blobs     *blob.Folder
+	files     *blob.Folder
 	endpoint  endpoint
 	port      string
 	site      string // its id
@@ -118,6 +119,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.blobs = blob.NewFolder(filepath.Join(s.opts.Home, "images"))
+	s.files = blob.NewFolder(filepath.Join(s.opts.Home, "files"))
 	tcp, err := s.listen()
 	if err != nil {
 		return err
@@ -185,7 +187,7 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 
 func (s *Server) serve(ctx context.Context, l net.Listener) {
 	links := hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log)
-	links.Own, links.Blobs = s.endpoint.outside(), s.blobs
+	links.Own, links.Blobs, links.Files = s.endpoint.outside(), s.blobs, s.files
 	native := api.New(api.Site{
 		DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links, Metrics: s.metrics,
 		Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: s.opts.Log,

@@ -32,7 +32,7 @@ const MaxRequest = 8 * fleet.MiB
 
 const (
 	healthPath = api.Prefix + "/health"
-	filesPath  = api.Prefix + "/files" // the one route whose body may be of any size
+	filesPath  = api.Prefix + "/files" // its body, like that of inputsPath, may be larger than MaxRequest
 	// roleExtension states each operation's least role in the OpenAPI document.
 	roleExtension = "x-role"
 )
@@ -139,7 +139,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if _, pattern := h.mux.Handler(r); pattern == "" {
 		return fleet.Refuse(fleet.NotFound, "there is no route for %s %.200s", r.Method, r.URL.Path).Try("see the routes in %s/openapi.json", api.Prefix)
 	}
-	if r.ContentLength > int64(MaxRequest) && r.URL.Path != filesPath {
+	if r.ContentLength > int64(MaxRequest) && r.URL.Path != filesPath && r.URL.Path != inputsPath {
 		return errTooLarge()
 	}
 	h.mux.ServeHTTP(w, r)

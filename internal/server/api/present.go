@@ -78,7 +78,7 @@ func presentSpec(s job.Spec) api.JobSpec {
 func presentRun(r fleet.Run) api.Run {
 	shown := api.Run{
 		ID: r.ID, Job: r.Work, Task: r.Task, Attempt: r.Attempt, Cause: string(r.Cause), Node: r.Node, State: api.State(r.State),
-		Pod: r.Pod, Returned: string(r.Returned), Step: r.Step, Targets: r.Targets, Archived: r.Archive != "",
+		Pod: r.Pod, Returned: string(r.Returned), Step: r.Step, Targets: r.Targets, Archived: r.Archive != "", Kept: presentKept(r.Kept),
 		ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message, Scratch: r.Scratch, OutputBytes: r.OutputSize,
 		Category: r.Label.Category, Subcategory: r.Label.Subcategory, Hint: r.Label.Hint, Blame: string(r.Label.Blame), BlamedBy: string(r.BlamedBy), Rule: r.Label.Rule,
 		AssignedAt: r.Assigned, StartedAt: r.Started, EndedAt: r.Ended,

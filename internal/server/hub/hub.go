@@ -35,9 +35,9 @@ type Hub struct {
 	log       *slog.Logger
 	// Own is the address at which other machines reach the server's, which an agent on loopback shares.
 	Own string
-	// Blobs has the images and disks that hypervisors fetch and send.
-	Blobs     *blob.Folder
-	transfers transfers
+	// Blobs has the images and disks that hypervisors fetch and send, and Files jobs' inputs and outputs.
+	Blobs, Files *blob.Folder
+	transfers    transfers
 
 	mu       sync.Mutex
 	sessions map[string]*session // by agent

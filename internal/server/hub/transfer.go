@@ -36,6 +36,12 @@ func (h *Hub) Transfer(w http.ResponseWriter, r *http.Request) error {
 	if parts := beneath(http.MethodPut, link.FilePath); len(parts) == 1 {
 		return h.putFile(w, r, cert, parts[0])
 	}
+	if parts := beneath(http.MethodGet, link.InputPath); len(parts) == 1 {
+		return h.getInput(w, r, cert, parts[0])
+	}
+	if parts := beneath(http.MethodPut, link.OutputsPath); len(parts) == 1 {
+		return h.putOutputs(r, cert, parts[0])
+	}
 	if parts := beneath(http.MethodGet, link.TunnelPath); len(parts) == 3 {
 		return h.tunnel(w, r, cert, streamName{parts[0], parts[1]}, link.End(parts[2]))
 	}

@@ -77,3 +77,7 @@ func wholeOutput(v *visit) error {
 		offset = out.Next
 	}
 }
+
+func (h *handler) keptFiles(v *visit) error {
+	return h.API.SendFiles(v.w, v.Request, v.token, v.PathValue("run"))
+}

@@ -41,6 +41,8 @@ type API interface {
 	http.Handler
 	// ClientOf returns a client, within the process, that acts as a token.
 	ClientOf(fleet.Token) *client.Client
+	// SendFiles answers with what a run has kept, unless it returns an error.
+	SendFiles(w http.ResponseWriter, r *http.Request, token fleet.Token, run string) error
 	// Explain turns any error into one that a user may be shown.
 	Explain(context.Context, error) *api.Error
 }
@@ -73,6 +75,7 @@ func New(site Site) http.Handler {
 	h.page("GET /runs/{run}", runPage)
 	h.route("GET /runs/{run}/log", h.readLog)
 	h.route("GET /runs/{run}/output", wholeOutput)
+	h.route("GET /runs/{run}/files", h.keptFiles)
 	h.page("GET /unlabelled", unlabelledPage)
 	h.page("GET /trial", trialPage)
 	h.page("POST /trial", trialPage)
