@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/agent/courier"
 	"github.com/ostler-fleet/ostler/internal/agent/health"
 	"github.com/ostler-fleet/ostler/internal/agent/process"
 	"github.com/ostler-fleet/ostler/internal/disk"
@@ -65,6 +66,7 @@ type agent struct {
 	opts     Options
 	identity *identity
 	backend  Backend
+	courier  *courier.Courier
 	health   *health.Checker
 	guests   Hypervisor // nil unless the node is one
 	hello    link.Hello
@@ -93,11 +95,15 @@ func Run(ctx context.Context, opts Options) (err error) {
 	}
 	defer lock.Close()
 
-	backend, err := openBackend(ctx, opts, id)
+	files, err := courier.Open(filepath.Join(opts.Dir, "files"), opts.Log)
+	if err != nil {
+		return fleet.Refuse(fleet.Invalid, "cannot use the agent's folder: %s", err).Try("choose a --dir that this user may write")
+	}
+	backend, err := openBackend(ctx, opts, id, files)
 	if err != nil {
 		return err
 	}
-	a := &agent{opts: opts, identity: id, backend: backend, health: health.New(id.Name), hello: newHello(), witness: openWitness(opts.Dir)}
+	a := &agent{opts: opts, identity: id, backend: backend, courier: files, health: health.New(id.Name), hello: newHello(), witness: openWitness(opts.Dir)}
 	a.hello.Seen = a.witness.kept
 	if a.guests, err = a.openHypervisor(); err != nil {
 		return errors.Join(err, backend.Close())
@@ -111,12 +117,13 @@ func Run(ctx context.Context, opts Options) (err error) {
 	return errors.Join(err, backend.Close())
 }
 
-func openBackend(ctx context.Context, opts Options, id *identity) (Backend, error) {
+func openBackend(ctx context.Context, opts Options, id *identity, files *courier.Courier) (Backend, error) {
 	if id.Kubernetes.Role != "" {
-		return openCluster(ctx, opts, id)
+		return openCluster(ctx, opts, id, files)
 	}
 	return process.Open(process.Config{
 		Dir: filepath.Join(opts.Dir, "work"), Node: id.Name, Slots: id.slots(), Devices: id.Devices, RunAs: id.RunAs, Hypervisor: id.Libvirt != "", Mixed: id.Mixed, Keeper: opts.Keeper, Log: opts.Log,
+		Inputs: files.Inputs, Outputs: files.Outputs,
 	})
 }
 

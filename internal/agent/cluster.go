@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/ostler-fleet/ostler/internal/agent/courier"
 	"github.com/ostler-fleet/ostler/internal/agent/kube"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -49,7 +50,7 @@ func (k *Kubernetes) overlay(flags Kubernetes, joined bool) (err error) {
 	return err
 }
 
-func openCluster(ctx context.Context, opts Options, id *identity) (*kube.Cluster, error) {
+func openCluster(ctx context.Context, opts Options, id *identity, files *courier.Courier) (*kube.Cluster, error) {
 	k := id.Kubernetes
 	if k.Namespaces == nil {
 		k.Namespaces = []string{map[fleet.ClusterRole]string{fleet.Executor: "ostler-jobs", fleet.Guard: "ostler-probes"}[k.Role]}
@@ -58,5 +59,8 @@ func openCluster(ctx context.Context, opts Options, id *identity) (*kube.Cluster
 	if err != nil {
 		return nil, err
 	}
-	return kube.Open(ctx, kube.Config{Dir: filepath.Join(opts.Dir, "cluster"), Name: fmt.Sprintf("%s@%.8s", id.Name, id.CA), Role: k.Role, Namespaces: k.Namespaces, Slots: id.Slots, Client: client, Log: opts.Log})
+	return kube.Open(ctx, kube.Config{
+		Dir: filepath.Join(opts.Dir, "cluster"), Name: fmt.Sprintf("%s@%.8s", id.Name, id.CA), Role: k.Role, Namespaces: k.Namespaces, Slots: id.Slots,
+		Inputs: files.Inputs, Outputs: files.Outputs, Client: client, Log: opts.Log,
+	})
 }

@@ -28,8 +28,12 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, conn.Close)()
+	var server transport
+	server.aim(address, a.identity.tlsConfig())
+	round := a.courier.Begin(ctx, &server, a.backend.Apply, conn.Send)
+	defer round.Wait()
 	tasks.Go(func() error {
-		if err := a.backend.Watch(ctx, conn.Send); err != nil && ctx.Err() == nil {
+		if err := a.backend.Watch(ctx, round.Send); err != nil && ctx.Err() == nil {
 			return fleet.Refuse(fleet.Unavailable, "the node cannot run work: %s", err).Try("mend that, and start the agent again")
 		}
 		return nil
@@ -43,7 +47,7 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 			}
 			if message.Orders != nil {
 				a.see(message.Orders)
-				a.backend.Apply(*message.Orders)
+				round.Apply(*message.Orders)
 				if a.identity.Kubernetes.Role == "" { // a check on this machine would say nothing of a cluster
 					a.health.Apply(*message.Orders, conn)
 				}
@@ -74,6 +78,7 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 				if err := a.identity.setCertificate(message.Certificate); err != nil {
 					a.opts.Log.Error("the renewed certificate could not be kept", "error", err)
 				}
+				server.aim(address, a.identity.tlsConfig())
 			}
 		}
 	})

@@ -17,7 +17,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/link"
 )
 
-// A transport is a hypervisor.Transport to the server. Each transfer has a connection of its own, so none holds up the link.
+// A transport is a hypervisor.Transport and a courier.Server. Each transfer has a connection of its own, so none holds up the link.
 type transport struct {
 	route atomic.Pointer[route]
 }
@@ -68,7 +68,7 @@ func refusalIn(resp *http.Response) error {
 	case err != nil || refusal.Message == "":
 		return fmt.Errorf("the server answered %s", resp.Status)
 	case refusal.Remedy != "":
-		return fmt.Errorf("%s; %s", refusal.Message, refusal.Remedy) // a reply has only the one line
+		return fmt.Errorf("%w; %s", &refusal, refusal.Remedy) // a reply has only the one line
 	}
 	return &refusal
 }
@@ -86,6 +86,18 @@ func (t *transport) Put(ctx context.Context, call string, file io.Reader) (strin
 	var stored link.Stored
 	err = json.NewDecoder(body).Decode(&stored)
 	return stored.Sum, err
+}
+
+func (t *transport) GetInput(ctx context.Context, run string) (io.ReadCloser, error) {
+	return t.do(ctx, http.MethodGet, link.InputPath+url.PathEscape(run), nil)
+}
+
+func (t *transport) PutOutputs(ctx context.Context, run string, tree io.Reader) error {
+	body, err := t.do(ctx, http.MethodPut, link.OutputsPath+url.PathEscape(run), io.NopCloser(tree))
+	if err != nil {
+		return err
+	}
+	return body.Close()
 }
 
 func (t *transport) Dial(ctx context.Context, operation, stream string) (io.ReadWriteCloser, error) {

@@ -36,6 +36,8 @@ rules:
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   # For jobs with secrets. After a restart the executor gets a run's Secret, to go on masking its values.
   - {apiGroups: [""], resources: [secrets], verbs: [create, get, delete]}
+  # For jobs with an input or output paths. A WebSocket is opened with get, and newer clusters ask for create too.
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

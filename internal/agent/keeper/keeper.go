@@ -17,6 +17,7 @@
 package keeper
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -192,10 +193,12 @@ func (k *keeper) obey(o Orders) {
 	}
 	for _, a := range o.Start {
 		if !k.knows(a.Run) {
-			r := &run{id: a.Run, launch: a.Launch, origin: a.Origin, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
+			r := &run{id: a.Run, launch: a.Launch, fault: a.Fault, origin: a.Origin, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
 			r.lodger = newLodger(a.Launch.Lodging)
 			k.live[r.id] = r
-			k.workers.Go(func() { k.supervise(r) })
+			ctx, cancel := context.WithCancel(context.Background())
+			r.interrupt = cancel
+			k.workers.Go(func() { defer cancel(); k.supervise(ctx, r) })
 		}
 	}
 	for _, p := range o.Post {

@@ -89,6 +89,8 @@ func (k *keeper) stop(ids []string) {
 			r.fate.stopped = true
 			if r.phase == running {
 				k.enter(r, terminating)
+			} else if r.phase == preparing {
+				r.interrupt()
 			}
 		}
 	}

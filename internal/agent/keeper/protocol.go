@@ -35,6 +35,9 @@ type Host struct {
 	Scratch string   `json:"scratch"`           // the folder that holds scratch folders
 	Output  string   `json:"output"`            // the folder that holds output
 	Data    string   `json:"data"`              // the folder that holds data folders
+	// Inputs and Outputs are where the agent puts and finds runs' files, each named by its run.
+	Inputs  string `json:"inputs"`
+	Outputs string `json:"outputs"`
 }
 
 // An Await asks to be told, once, when a run has stored output beyond an offset.

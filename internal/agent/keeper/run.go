@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -33,17 +34,20 @@ const (
 // A run is one live run. Its own goroutine does all that may wait for a disk,
 // outside the keeper's lock.
 type run struct {
-	id       string
-	launch   fleet.Launch
-	origin   *fleet.Origin
-	host     Host
-	settings link.Settings
-	lodger   *lodger // of an instance
-	errand   bool    // it is a command on an instance's behalf, of which the agent hears nothing
+	id        string
+	launch    fleet.Launch
+	fault     string // as in its assignment
+	interrupt func() // cuts its preparation short
+	origin    *fleet.Origin
+	host      Host
+	settings  link.Settings
+	lodger    *lodger // of an instance
+	errand    bool    // it is a command on an instance's behalf, of which the agent hears nothing
 
 	// What prepare has made.
 	scratch string
-	secrets string // the folder of those that are files
+	secrets string   // the folder of those that are files
+	workdir *os.Root // if it keeps files
 	group   *cgroup.Group
 	pipes   *output.Pipes
 
@@ -66,10 +70,12 @@ func ValidRun(id string) bool {
 }
 
 // supervise takes a run from its assignment to its outcome.
-func (k *keeper) supervise(r *run) {
+func (k *keeper) supervise(ctx context.Context, r *run) {
 	out := output.NewWriter(filepath.Join(r.host.Output, r.id), int64(r.settings.MaxOutput), int(r.settings.Tail))
-	command, err := k.prepare(r)
+	command, err := k.prepare(ctx, r)
 	var f fate
+	var kept *fleet.Kept
+	var ended time.Time
 	k.locked(func() {
 		if err == nil && !r.fate.stopped {
 			err = k.launch(r, command)
@@ -84,15 +90,18 @@ func (k *keeper) supervise(r *run) {
 		secrets := mask.Of(r.launch.Secrets)
 		k.capture(r, out, secrets)
 		stopTending()
-		k.locked(func() { f = r.fate })
+		var limits fleet.FileLimits
+		k.locked(func() { f, limits = r.fate, k.settings.Files.FileLimits })
 		f.message = secrets.Text(r.terminationMessage())
+		ended = time.Now()
+		kept = r.keepOutputs(limits, secrets)
 	}
 	f.oomKilled = r.group != nil && r.group.OOMKilled()
 	r.release()
 
 	f.lodger = r.lodger != nil
 	o := f.outcome(r.launch.Timeout)
-	o.Run, o.Ended, o.OutputSize = r.id, time.Now(), out.Size()
+	o.Run, o.Ended, o.OutputSize, o.Kept = r.id, cmp.Or(ended, time.Now()), out.Size(), kept
 	o.Archive, o.FailureLog = r.leavings()
 	if o.State() == fleet.Failed {
 		o.Evidence.Output, o.Scratch = out.Last(), r.scratch
@@ -118,15 +127,24 @@ func (k *keeper) capture(r *run, out *output.Writer, secrets *mask.Set) {
 }
 
 // prepare makes what the run needs, and finds its command.
-func (k *keeper) prepare(r *run) (command, error) {
+func (k *keeper) prepare(ctx context.Context, r *run) (command, error) {
 	if !ValidRun(r.id) {
 		return command{}, fmt.Errorf("%q cannot name a run", r.id)
+	} else if r.fault != "" {
+		return command{}, errors.New(r.fault)
 	}
 	scratch := filepath.Join(r.host.Scratch, r.id)
 	if err := makeScratch(scratch, r.host.Account != nil); err != nil {
 		return command{}, fmt.Errorf("cannot make the scratch folder: %w", err)
 	}
 	r.scratch = scratch
+	launch := r.launch
+	if launch.Cargo.HasInput() {
+		if err := r.unpackInput(ctx); err != nil {
+			return command{}, fmt.Errorf("cannot unpack the job's input: %w", err)
+		}
+		launch.Workdir = workFolder
+	}
 	if err := errors.Join(furnish(scratch, r.launch), r.account().giveTree(scratch)); err != nil {
 		return command{}, fmt.Errorf("cannot fill the scratch folder: %w", err)
 	}
@@ -138,8 +156,6 @@ func (k *keeper) prepare(r *run) (command, error) {
 	if err != nil {
 		return command{}, err
 	}
-
-	launch := r.launch
 	launch.Env = slices.Concat(launch.Env, secrets)
 	if r.lodger != nil {
 		env, err := k.lodge(r)
@@ -156,11 +172,15 @@ func (k *keeper) prepare(r *run) (command, error) {
 			return command{}, fmt.Errorf("cannot limit the memory: %w", err)
 		}
 	}
-	return newCommand(launch, r.scratch, r.env(), append(paths,
+	c, err := newCommand(launch, r.scratch, r.env(), append(paths,
 		envKeeper+"="+k.folder.ID(),
 		envRun+"="+r.id,
 		envTerminationLog+"="+filepath.Join(r.scratch, terminationLog),
 	))
+	if err == nil && launch.Cargo.HasOutputs() {
+		err = r.holdWorkdir(c.dir)
+	}
+	return c, err
 }
 
 func (r *run) openPipes() (err error) {
@@ -200,6 +220,9 @@ func (k *keeper) launch(r *run, c command) (err error) {
 func (r *run) release() {
 	if r.pipes != nil {
 		r.pipes.Close()
+	}
+	if r.workdir != nil {
+		r.workdir.Close()
 	}
 	if r.secrets != "" {
 		if err := retention.Remove(r.secrets); err != nil {

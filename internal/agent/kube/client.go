@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
 )
 
 // A Client is the part of Kubernetes' API that the agent uses. client-go's typed
@@ -22,6 +25,8 @@ type Client interface {
 	Events(namespace string) Resource[*core.Event, *core.EventList]
 	Secrets(namespace string) Resource[*core.Secret, *core.SecretList]
 	Log(ctx context.Context, pod *core.Pod, opts *core.PodLogOptions) (io.ReadCloser, error)
+	// Exec runs a command in a container. stdin may be nil.
+	Exec(ctx context.Context, namespace, pod, container string, command []string, stdin io.Reader, stdout, stderr io.Writer) error
 }
 
 // A Resource is one kind of object, as client-go's typed clients and their fakes offer it.
@@ -34,6 +39,7 @@ type Resource[T, List runtime.Object] interface {
 }
 
 type coreClient struct {
+	config     *rest.Config
 	rest       rest.Interface
 	parameters runtime.ParameterCodec
 }
@@ -44,7 +50,7 @@ func newCoreClient(config *rest.Config) (Client, error) {
 	config.GroupVersion, config.APIPath = &core.SchemeGroupVersion, "/api"
 	config.NegotiatedSerializer = rest.CodecFactoryForGeneratedClient(scheme, serializer.NewCodecFactory(scheme)).WithoutConversion()
 	client, dialErr := rest.RESTClientFor(config)
-	return coreClient{client, runtime.NewParameterCodec(scheme)}, errors.Join(err, dialErr)
+	return coreClient{config, client, runtime.NewParameterCodec(scheme)}, errors.Join(err, dialErr)
 }
 
 func empty[T any]() *T { return new(T) }
@@ -67,4 +73,17 @@ func (c coreClient) Secrets(namespace string) Resource[*core.Secret, *core.Secre
 
 func (c coreClient) Log(ctx context.Context, pod *core.Pod, opts *core.PodLogOptions) (io.ReadCloser, error) {
 	return c.rest.Get().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("log").VersionedParams(opts, c.parameters).Stream(ctx)
+}
+
+func (c coreClient) Exec(ctx context.Context, namespace, pod, container string, command []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	opts := &core.PodExecOptions{Container: container, Command: command, Stdin: stdin != nil, Stdout: true, Stderr: true}
+	address := c.rest.Get().Namespace(namespace).Resource("pods").Name(pod).SubResource("exec").VersionedParams(opts, c.parameters).URL()
+	stream, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, address.String())
+	if err == nil {
+		err = stream.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: stderr})
+	}
+	if refused := (*httpstream.UpgradeFailureError)(nil); errors.As(err, &refused) && refused.Cause != nil {
+		return refused.Cause
+	}
+	return err
 }

@@ -187,14 +187,14 @@ func TestSights(t *testing.T) {
 }
 
 func TestManifest(t *testing.T) {
-	pod, err := manifest(&record{Run: "r", Launch: fleet.Launch{Command: []string{"echo", "$(HOME)"}, Env: []string{"A=$$"}, Pod: &fleet.PodLaunch{Image: "i"}}}, "c", 0)
+	pod, err := manifest(&record{Run: "r", Launch: fleet.Launch{Command: []string{"echo", "$(HOME)"}, Env: []string{"A=$$"}, Pod: &fleet.PodLaunch{Image: "i"}}}, "c", link.Settings{})
 	if c := pod.Spec.Containers[0]; err != nil || c.Command[1] != "$$(HOME)" || c.Env[len(c.Env)-1].Value != "$$$$" || *pod.Spec.AutomountServiceAccountToken || pod.Spec.Affinity != nil {
 		t.Errorf("%v: %+v", err, pod.Spec)
 	}
 
 	const spec = `{"containers": [{"name": "a", "resources": {"limits": {"memory": "100Mi"}}}], "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution":
 		{"nodeSelectorTerms": [{"matchExpressions": [{"key": "a", "operator": "Exists"}]}, {"matchExpressions": [{"key": "b", "operator": "Exists"}]}]}}}}`
-	pod, err = manifest(&record{Run: "r", Launch: fleet.Launch{Request: fleet.Resources{Memory: 150 * fleet.MiB}, Pod: &fleet.PodLaunch{Spec: spec, Asked: 100 * fleet.MiB, Exclude: []string{"n1", "n2"}}}}, "c", 0)
+	pod, err = manifest(&record{Run: "r", Launch: fleet.Launch{Request: fleet.Resources{Memory: 150 * fleet.MiB}, Pod: &fleet.PodLaunch{Spec: spec, Asked: 100 * fleet.MiB, Exclude: []string{"n1", "n2"}}}}, "c", link.Settings{})
 	if err != nil {
 		t.Fatal(err)
 	}

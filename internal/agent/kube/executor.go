@@ -44,6 +44,9 @@ type run struct {
 	offered []fleet.SecretUse        // as the server last sent them
 	secrets []fleet.SecretUse        // as the pod has them. Only its own task uses this.
 	mask    atomic.Pointer[mask.Set] // nil until those are known, and till then nothing that the pod says is passed on
+
+	fault                string // as in its assignment
+	delivery, collection *haul  // only its own task uses these
 }
 
 func newExecutor(c *Cluster) (*executor, error) {
@@ -77,7 +80,7 @@ func (e *executor) changed(pod *core.Pod, _ change) {
 // see keeps the first sight of a pod's own end, which its deletion would otherwise hide.
 func (r *run) see(pod *core.Pod) {
 	if r.pod == nil || !endedByItself(r.pod) || r.Verdict != nil {
-		r.pod, r.since = pod, time.Now()
+		r.pod, r.since = asWork(pod, r.Launch.Timeout), time.Now()
 	}
 }
 
@@ -108,7 +111,7 @@ func (e *executor) apply(orders link.Orders) {
 		if a.Keeper == e.id && e.runs[a.Run] == nil && keeper.ValidRun(a.Run) {
 			pod := made(&a.Launch.Pod)
 			e.runs[a.Run] = &run{record: record{Run: a.Run, Launch: a.Launch, Origin: a.Origin, Namespace: cmp.Or(pod.Namespace, e.Namespaces[0])}}
-			e.runs[a.Run].Launch.Secrets = withoutValues(a.Launch.Secrets)
+			e.runs[a.Run].Launch.Secrets, e.runs[a.Run].fault = withoutValues(a.Launch.Secrets), a.Fault
 			e.touch(e.runs[a.Run])
 		} else if r := e.runs[a.Run]; r != nil && r.Launch.Pod != nil && a.Launch.Pod != nil &&
 			slices.ContainsFunc(a.Launch.Pod.Exclude, func(node string) bool { return !slices.Contains(r.Launch.Pod.Exclude, node) }) {

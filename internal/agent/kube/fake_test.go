@@ -44,6 +44,10 @@ func (c fakeClient) Log(ctx context.Context, pod *core.Pod, opts *core.PodLogOpt
 	return c.FakeCoreV1.Pods(pod.Namespace).GetLogs(pod.Name, opts).Stream(ctx)
 }
 
+func (fakeClient) Exec(context.Context, string, string, string, []string, io.Reader, io.Writer, io.Writer) error {
+	return nil
+}
+
 func (fakeClient) IsWatchListSemanticsUnSupported() bool { return true }
 
 // A bench is an executor on client-go's fake, with the test as its server and its kubelet.

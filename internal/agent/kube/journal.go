@@ -30,6 +30,8 @@ type record struct {
 	// Verdict is how the run is to end once its pod, whose deletion was decided on at Judged, has gone.
 	Verdict *fleet.Outcome `json:"verdict,omitempty"`
 	Judged  time.Time      `json:"judged,omitzero"`
+	// Kept is set once its files have been taken from the pod.
+	Kept    *fleet.Kept    `json:"kept,omitempty"`
 	Outcome *fleet.Outcome `json:"outcome,omitempty"`
 	// Action is set once the server has the outcome, and says what becomes of a failed pod.
 	Action fleet.Action `json:"action,omitempty"`

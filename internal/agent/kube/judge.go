@@ -74,7 +74,10 @@ func judge(r *record, v view, settings link.Kubernetes, checks *podcheck.Checks,
 		overdue = after(p.Status.StartTime.Add(seconds(limit)+seconds(p.Spec.TerminationGracePeriodSeconds)+stuckAfter), now,
 			internal(fleet.ActiveDeadline, "The pod ran past its deadline of %s, and Kubernetes did not stop it.", fleet.FormatDuration(seconds(limit))))
 	}
-	if overdue.outcome != nil || p.Status.Phase == core.PodRunning {
+	if timeout := judgeTimeout(r, p, now); timeout != (ruling{}) {
+		overdue = timeout
+	}
+	if overdue.outcome != nil || overdue.verdict != nil || p.Status.Phase == core.PodRunning {
 		return overdue
 	}
 	verdict, recheck := checkPending(p, v.events, checks, now)

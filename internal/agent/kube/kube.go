@@ -41,8 +41,10 @@ type Config struct {
 	Role       fleet.ClusterRole
 	Namespaces []string // of the executor's pods. Probes go to the first.
 	Slots      int      // 0 for one for each of the cluster's cores
-	Client     Client
-	Log        *slog.Logger
+	// Inputs and Outputs are where the agent puts and finds runs' files, each named by its run.
+	Inputs, Outputs string
+	Client          Client
+	Log             *slog.Logger
 }
 
 // A role is what differs between an executor and a guard. All but do are called with the cluster's lock.

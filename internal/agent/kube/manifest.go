@@ -13,13 +13,14 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
 )
 
 // podName differs for each run, so a pod that is kept never stands in a retry's way.
 func podName(run string) string { return "ostler-" + run }
 
-// manifest returns a run's pod. killAfter is the site's time between SIGTERM and SIGKILL.
-func manifest(r *record, agent string, killAfter time.Duration) (*core.Pod, error) {
+// manifest returns a run's pod.
+func manifest(r *record, agent string, settings link.Settings) (*core.Pod, error) {
 	launch := r.Launch
 	pod := &core.Pod{ObjectMeta: meta.ObjectMeta{Name: podName(r.Run), Namespace: r.Namespace, Labels: map[string]string{agentLabel: agent, runLabel: r.Run}}}
 	if r.Origin != nil {
@@ -43,8 +44,9 @@ func manifest(r *record, agent string, killAfter time.Duration) (*core.Pod, erro
 		spec.ActiveDeadlineSeconds = wholeSeconds(launch.Timeout)
 	}
 	if spec.TerminationGracePeriodSeconds == nil {
-		spec.TerminationGracePeriodSeconds = wholeSeconds(killAfter)
+		spec.TerminationGracePeriodSeconds = wholeSeconds(settings.KillAfter)
 	}
+	addHelpers(spec, launch, settings.Files.HelperImage)
 	confine(spec, launch.Pod.On, launch.Pod.Exclude)
 	return pod, nil
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -104,10 +105,20 @@ func (s *step) advance(ctx context.Context) error {
 	}
 	rule := judge(r, v, s.settings.Kubernetes, s.checks, now)
 	s.remind(s.task(), rule.recheck)
+	if rule.outcome == nil && rule.verdict == nil {
+		rule.verdict = s.deliver(pod)
+	}
+	if rule.outcome != nil || rule.verdict != nil {
+		patience := map[bool]time.Duration{true: stopPatience, false: haulPatience}[rule.verdict != nil]
+		if done, err := s.collect(pod, v.pod != nil && !startOf(v.pod.Status.ContainerStatuses).IsZero(), patience); !done || err != nil {
+			return err
+		}
+	}
 	switch {
 	case rule.create:
 		return s.create(ctx)
 	case rule.outcome != nil:
+		s.release(ctx, pod)
 		return s.end(ctx, *rule.outcome, v)
 	case rule.verdict != nil:
 		return s.delete(ctx, rule.verdict, pod)
@@ -133,7 +144,10 @@ func (s *step) create(ctx context.Context) error {
 	if s.run.mask.Load() == nil { // the server's repeat of its order brings the secrets
 		return nil
 	}
-	pod, err := manifest(r, s.id, s.settings.KillAfter)
+	pod, err := manifest(r, s.id, s.settings)
+	if s.run.fault != "" {
+		err = errors.New(s.run.fault)
+	}
 	for _, secret := range s.run.secrets {
 		err = cmp.Or(err, secret.Deliverable())
 	}
@@ -196,7 +210,7 @@ func (s *step) end(ctx context.Context, o fleet.Outcome, v view) error {
 		o.Started = startOf(statuses(v.pod))
 	}
 	o.Run, o.Member, o.Ended = s.next.Run, s.next.Member, cmp.Or(o.Ended, time.Now())
-	if s.next.Made {
+	if o.Kept = s.next.Kept; s.next.Made {
 		o.Pod = s.next.key()
 	}
 	size, tail := log.close()
@@ -216,7 +230,7 @@ func (s *step) clear(ctx context.Context, action fleet.Action, surplus bool) err
 	if err != nil {
 		return err
 	}
-	if pod != nil && pod.DeletionTimestamp == nil {
+	if pod = asWork(pod, 0); pod != nil && pod.DeletionTimestamp == nil {
 		recorded := s.next.Action != ""
 		s.next.Action = action
 		if at := expiry(&s.next, pod, s.settings.Kubernetes); !surplus && time.Now().Before(at) {

@@ -47,6 +47,8 @@ type Config struct {
 	RunAs   string   // a user's name; empty for the agent's own
 	Keeper  []string // the start of a command line that runs keeper.Main
 	Log     *slog.Logger
+	// Inputs and Outputs are as in keeper.Host.
+	Inputs, Outputs string
 	// These two are only passed on in the node's facts.
 	Hypervisor, Mixed bool
 }

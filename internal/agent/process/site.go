@@ -25,6 +25,8 @@ func makeSite(cfg Config, u runUser) (site, error) {
 			Account: u.account,
 			Scratch: filepath.Join(cfg.Dir, "scratch"),
 			Output:  filepath.Join(cfg.Dir, "output"),
+			Inputs:  cfg.Inputs,
+			Outputs: cfg.Outputs,
 		},
 		keepers: filepath.Join(cfg.Dir, "keepers"),
 	}
