@@ -77,7 +77,7 @@ func (a *app) readResources(paths []string) ([]config.Document, error) {
 				if err := complete(r.Job, filepath.Dir(path), ""); err != nil {
 					return nil, err
 				}
-				_, problems = job.Check(*r.Job)
+				problems = checkJob(*r.Job)
 			case r.Service != nil:
 				for i := range r.Service.Roles {
 					role := &r.Service.Roles[i]
@@ -120,8 +120,12 @@ func locate(d config.Document, problems ...fleet.Problem) (mistakes config.Mista
 // apply applies documents, and places the problems that the server finds at their lines.
 func apply(ctx context.Context, c *client.Client, documents []config.Document, dryRun bool) ([]api.Applied, error) {
 	request := api.Apply{DryRun: dryRun}
+	var jobs []*api.JobSpec
 	for _, d := range documents {
-		request.Resources = append(request.Resources, d.Resource)
+		request.Resources, jobs = append(request.Resources, d.Resource), append(jobs, d.Resource.Job)
+	}
+	if err := sendInputs(ctx, c, dryRun, jobs...); err != nil {
+		return nil, err
 	}
 	applied, err := c.Apply(ctx, request)
 	var refusal *api.Error

@@ -35,7 +35,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Long: `Save a consistent copy of a running site: its records, settings and CA. The file
 holds the CA's key and every job's environment, so only you may read it.
 
-The folders images and archives in the server's home are not in it.`,
+The folders images, archives and files in the server's home are not in it.`,
 		Example: "  ostler backup /srv/backups/ostler-$(date +%F).backup",
 		Args:    takes(1, 1),
 	}

@@ -77,7 +77,7 @@ func (a *app) flagCompleter(cmd *cobra.Command, name, usage string) completer {
 		return oneOf("1h", "24h", "7d", "30d")
 	case "filename", "config", "db", "tls-cert", "tls-key", "kubeconfig", "kernel", "initrd", "ssh-key", "template", "playbook":
 		return files
-	case "dir", "workdir":
+	case "dir", "workdir", "input":
 		return folders
 	case "on", "to":
 		return a.live(nodeNames)

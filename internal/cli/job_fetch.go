@@ -27,32 +27,80 @@ func (a *app) jobFetchCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "fetch JOB --to DIR",
-		Short: "Unpack what a job's steps left in their archives",
-		Long: `Unpack what a job's steps left in their archives. Where two left a file of one
-name, the later keeps the name, and the earlier gets its step as a suffix.
-A file that is in DIR already is replaced.`,
+		Short: "Bring back the files that a job has kept",
+		Long: `Bring back the files that a job's --output-path has kept: those of one task into
+DIR, and those of an array into DIR/task-0 and so on. A file that is there already
+is replaced. It fails, having fetched the rest, if any were not kept.
+
+For a job that takes whole nodes, unpack what its steps left in their archives.
+Where two left a file of one name, the earlier gets its step as a suffix.`,
 		Example: "  ostler job fetch nightly --to results",
 		Args:    takes(1, 1),
 	}
 	cmd.Flags().StringVar(&dir, "to", "", "the folder to unpack into, which is made if need be")
+	task := cmd.Flags().Int("task", 0, "only this task of an array, straight into the folder (default: all)")
+	attempt := cmd.Flags().Int("attempt", 0, "this attempt at each task (default: the latest)")
 	cmd.RunE = a.withJob(func(ctx context.Context, c *client.Client, j api.Job) error {
+		var filter client.RunFilter
+		steps, short := j.Spec.Nodes != nil, fleet.ShortID(j.ID)
+		if cmd.Flags().Changed("task") {
+			filter.Task = task
+		}
 		if dir == "" {
 			return usagef(cmd, "fetch needs --to, a folder to unpack into")
 		}
-		runs, err := client.Collect(c.Runs(ctx, j.ID, client.RunFilter{}))
+		runs, err := client.Collect(c.Runs(ctx, j.ID, filter))
 		if err != nil {
 			return err
 		}
-		files, err := unpackRuns(ctx, c, archivedLatestFirst(runs), dir)
+		if !steps {
+			if runs = oneForEachTask(runs, *attempt); len(runs) == 0 && (filter.Task != nil || *attempt != 0) {
+				return fleet.Refuse(fleet.NotFound, "job %s has no such run", short).Try("see its runs with: ostler job show %s --all", short)
+			}
+		}
+		made := os.MkdirAll(dir, 0o777)
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return fleet.Refuse(fleet.Invalid, "cannot use the folder %s: %s", dir, cmp.Or(made, err)).Try("give --to a folder that you may write")
+		}
+		defer root.Close()
+		var files []string
+		if steps {
+			files, err = unpackRuns(ctx, c, archivedLatestFirst(runs), root)
+		} else {
+			files, err = fetchKept(ctx, c, runs, root, filter.Task == nil && j.Spec.Array != nil && *j.Spec.Array > 1)
+		}
 		if err != nil {
 			return err
 		}
-		if !j.State.Ended() {
-			a.notef("job %s has not ended, and a step's archive comes only when the step has", fleet.ShortID(j.ID))
-		}
-		return a.print(fetched{dir, files}, func(w io.Writer) { fmt.Fprintf(w, "fetched %s to %s\n", count(len(files), "file"), line(dir)) })
+		return a.concludeFetch(j, runs, fetched{dir, files})
 	})
 	return cmd
+}
+
+// concludeFetch says what has come, and what has not.
+func (a *app) concludeFetch(j api.Job, runs []api.Run, got fetched) error {
+	bare := slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return r.Kept != nil && (r.Kept.Files > 0 || r.Kept.LeftOut != "") })
+	switch short := fleet.ShortID(j.ID); {
+	case !j.State.Ended() && j.Spec.Nodes != nil:
+		a.notef("job %s has not ended, and a step's archive comes only when the step has", short)
+	case j.Spec.Nodes != nil:
+	case len(j.Spec.OutputPaths) == 0 && len(got.Files) == 0:
+		a.notef("job %s keeps no files, since it has no --output-path", short)
+	case !j.State.Ended():
+		a.notef("job %s has not ended, and a run's files come only when the run has", short)
+	case len(bare) > 0:
+		a.notef("%s left nothing that matches %s; the first is task %d", count(len(bare), "task"), line(fleet.ShellWords(j.Spec.OutputPaths...)), bare[0].Task)
+	}
+	if err := a.print(got, func(w io.Writer) {
+		fmt.Fprintf(w, "fetched %s to %s\n", count(len(got.Files), "file"), line(got.Folder))
+	}); err != nil {
+		return err
+	}
+	if j.Spec.Nodes == nil && a.noteLeftOut(runs) > 0 {
+		return exitStatus(1)
+	}
+	return nil
 }
 
 func archivedLatestFirst(runs []api.Run) []api.Run {
@@ -62,13 +110,7 @@ func archivedLatestFirst(runs []api.Run) []api.Run {
 	return runs
 }
 
-func unpackRuns(ctx context.Context, c *client.Client, runs []api.Run, dir string) ([]string, error) {
-	made := os.MkdirAll(dir, 0o777)
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, fleet.Refuse(fleet.Invalid, "cannot use the folder %s: %s", dir, cmp.Or(made, err)).Try("give --to a folder that you may write")
-	}
-	defer root.Close()
+func unpackRuns(ctx context.Context, c *client.Client, runs []api.Run, root *os.Root) ([]string, error) {
 	u := archive.NewUnpacker(root)
 	var failed []error // one lost archive is no reason to withhold the others
 	for _, run := range runs {

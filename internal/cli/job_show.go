@@ -81,6 +81,8 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("Command", fleet.ShellWords(d.Spec.Command...))
 	t.field("Variables", strings.Join(slices.Sorted(maps.Keys(d.Spec.Env)), " "))
 	t.field("Workdir", d.Spec.Workdir)
+	t.field("Input", d.Spec.Input)
+	t.field("Output paths", fleet.ShellWords(d.Spec.OutputPaths...))
 	t.field("CPU", d.Spec.CPU)
 	t.field("Memory", d.Spec.Memory)
 	t.field("Timeout", d.Spec.Timeout)
@@ -95,6 +97,7 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 		t.field("Rule", d.Runs[len(d.Runs)-1].Rule)
 		t.field("Pod", d.Runs[len(d.Runs)-1].Pod)
 		t.field("Scratch", d.Runs[len(d.Runs)-1].Scratch)
+		t.field("Kept", describeKept(d.Runs[len(d.Runs)-1].Kept))
 	}
 	t.end()
 

@@ -15,7 +15,6 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/fleet"
-	"github.com/ostler-fleet/ostler/internal/work/job"
 )
 
 type runOptions struct {
@@ -35,11 +34,13 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run a command on the fleet. It streams the output, or shows an array's progress,
 and exits with the job's status. Interrupting it cancels the job.
 
-The command starts in an empty scratch folder on its node, unless given --workdir.
+The command starts in an empty scratch folder on its node, unless given --workdir, or
+--input, which sends a folder from this machine.
 If it fails and the node may be why, it is run again on another, so it must be
 safe to repeat. --no-retry forbids that.`,
 		Example: `  ostler run -- uname -a
-  ostler run --array 200 --memory 64Mi --timeout 5m -- sh -c 'sha256sum /data/$OSTLER_TASK'`,
+  ostler run --array 200 --memory 64Mi --timeout 5m -- sh -c 'sha256sum /data/$OSTLER_TASK'
+  ostler run --input . --output-path 'reports/*.xml' -- make test`,
 	}
 	keyed := keyFlag(cmd)
 	flags := cmd.Flags()
@@ -52,6 +53,8 @@ safe to repeat. --no-retry forbids that.`,
 	flags.IntVar(&opts.spec.Priority, "priority", 0, "higher goes first")
 	flags.StringVar(&opts.spec.Queue, "queue", "", "the queue to submit to (default: default)")
 	flags.StringVar(&opts.spec.Workdir, "workdir", "", "the folder to start in, which must exist on the node")
+	flags.StringVar(&opts.spec.Input, "input", "", "a folder on this machine, of which each run gets a copy as its working folder")
+	flags.StringArrayVar(&opts.spec.OutputPaths, "output-path", nil, "a pattern of files in the working folder to keep for job fetch; may be given several times")
 	flags.StringArrayVarP(&opts.env, "env", "e", nil, "a variable as NAME=VALUE, or NAME to pass on its value here; may be given several times")
 	flags.BoolVar(&opts.noRetry, "no-retry", false, "never run a task a second time")
 	flags.StringVar(&opts.spec.RetryPolicy, "retry-policy", "", "the retry policy to follow (default: the site's)")
@@ -78,6 +81,9 @@ safe to repeat. --no-retry forbids that.`,
 			return err
 		}
 		return a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			if err := sendInputs(ctx, c, false, &spec); err != nil {
+				return err
+			}
 			// An interrupt must not lose the id of a job that it is to cancel.
 			j, err := c.Submit(keyed(context.WithoutCancel(ctx)), spec)
 			if err != nil {
@@ -113,8 +119,7 @@ func (o runOptions) jobSpec(command []string) (spec api.JobSpec, err error) {
 		}
 		spec.Env[name] = value
 	}
-	_, problems := job.Check(spec)
-	for _, p := range problems {
+	for _, p := range checkJob(spec) {
 		refusals = append(refusals, &fleet.Refusal{Cause: p.Cause, Remedy: p.Remedy})
 	}
 	return spec, errors.Join(refusals...)
@@ -127,6 +132,11 @@ func complete(spec *api.JobSpec, base, keyFile string) (err error) {
 	}
 	if spec.Playbook, err = resolve(base, spec.Playbook); err != nil {
 		return err
+	}
+	if isFolder(spec.Input) {
+		if spec.Input, err = resolve(base, spec.Input); err != nil {
+			return err
+		}
 	}
 	if spec.SSHKey == "" && (spec.Nodes != nil || keyFile != "") {
 		spec.SSHKey, err = publicKey(keyFile)
@@ -159,6 +169,11 @@ func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err erro
 		err = a.showProgress(ctx, c, jobs)
 	} else {
 		jobs[0], err = a.printLogs(ctx, c, j, logOptions{follow: true, attempt: everyAttempt, stdout: a.forLines(), stderr: a.stderr})
+	}
+	if err == nil && len(j.Spec.OutputPaths) > 0 {
+		var runs []api.Run
+		runs, err = client.Collect(c.Runs(client.Patient(ctx), j.ID, client.RunFilter{}))
+		a.noteLeftOut(oneForEachTask(runs, 0))
 	}
 	switch {
 	case ctx.Err() != nil || errors.Is(err, syscall.EPIPE):
