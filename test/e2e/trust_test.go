@@ -69,6 +69,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 			return []string{"admin"}
 		case strings.HasSuffix(path, "/output"), strings.HasSuffix(path, "/archive"), method != http.MethodGet && (path == "/apply" || strings.HasPrefix(path, "/jobs") || strings.HasPrefix(path, "/leases") || strings.HasPrefix(path, "/services")),
 			method != http.MethodGet && (strings.HasPrefix(path, "/vms") || strings.HasPrefix(path, "/images") || strings.HasPrefix(path, "/volumes") || path == "/files"), strings.HasSuffix(path, "/console"),
+			strings.HasPrefix(path, "/inputs"), path == "/runs/{run}/files",
 			strings.HasSuffix(path, "/power"), strings.HasSuffix(path, "/reimage"):
 			return []string{"user", "admin"}
 		case method == http.MethodGet, path == "/rules/trial", path == "/sign-in-links":
