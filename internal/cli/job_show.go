@@ -84,6 +84,8 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 	t.field("Command", fleet.ShellWords(d.Spec.Command...))
 	t.field("Variables", strings.Join(slices.Sorted(maps.Keys(d.Spec.Env)), " "))
 	t.field("Workdir", d.Spec.Workdir)
+	t.field("Input", d.Spec.Input)
+	t.field("Output paths", fleet.ShellWords(d.Spec.OutputPaths...))
 	t.field("CPU", d.Spec.CPU)
 	t.field("Memory", d.Spec.Memory)
 	t.field("Devices", string(fleet.CountsOf(d.Spec.Resources)))
@@ -107,6 +109,7 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 		t.field("Has", strings.Join(d.Runs[len(d.Runs)-1].Devices, " "))
 		t.field("Pod", d.Runs[len(d.Runs)-1].Pod)
 		t.field("Scratch", d.Runs[len(d.Runs)-1].Scratch)
+		t.field("Kept", describeKept(d.Runs[len(d.Runs)-1].Kept))
 	}
 	t.end()
 

@@ -77,6 +77,7 @@ type Server struct {
 	archives  *archive.Folder
 	blobs     *blob.Folder
 	notices   lease.Board
+	files     *blob.Folder
 	endpoint  endpoint
 	port      string
 	site      string // its id
@@ -125,6 +126,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.blobs = blob.NewFolder(filepath.Join(s.opts.Home, "images"))
+	s.files = blob.NewFolder(filepath.Join(s.opts.Home, "files"))
 	tcp, err := s.listen()
 	if err != nil {
 		return err
@@ -193,7 +195,7 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 
 func (s *Server) serve(ctx context.Context, l net.Listener) {
 	links := hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log)
-	links.Own, links.Blobs = s.endpoint.outside(), s.blobs
+	links.Own, links.Blobs, links.Files = s.endpoint.outside(), s.blobs, s.files
 	native := api.New(api.Site{
 		DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links, Metrics: s.metrics, Notices: &s.notices,
 		Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: s.opts.Log,
