@@ -36,6 +36,10 @@ func TestSettings(t *testing.T) {
 		{"documents add up", "runs: {killAfter: 0}\n---\nRuns: {STUCKAFTER: 1m}\nretention: {history: 1d, maxScratch: 3}", func(s *Site) {
 			s.Agent.KillAfter, s.Agent.StuckAfter, s.KeepHistory, s.Agent.MaxScratch = 0, time.Minute, day, 3
 		}},
+		{"priority classes are added", "sharing: {priorityClasses: [{name: default, preemptible: true}, {name: nightly, priority: -5}]}", func(s *Site) {
+			all := s.Sharing.PriorityClasses
+			s.Sharing.PriorityClasses = []fleet.PriorityClass{{Name: "default", Preemptible: true}, {Name: "nightly", Priority: -5}, all[0], all[2], all[3]}
+		}},
 		{"defaults give way", "nodes: {gracePeriod: 2s}\nruns: {maxOutput: 4Ki}", func(s *Site) {
 			s.GracePeriod, s.Heartbeat, s.Agent.MaxOutput, s.Agent.Tail = 2*time.Second, time.Second, 4*fleet.KiB, 2*fleet.KiB
 		}},
@@ -75,6 +79,10 @@ func TestSettings(t *testing.T) {
 				ReimageFailures: 10, ReimageAttempts: 10, Keep: day, MaxArchive: 32 * fleet.MiB, PowerTimeout: 2 * time.Minute,
 			}
 			want.VMs = VMs{Accelerator: "auto", CPURatio: 4, StopAfter: time.Minute, StepTimeout: time.Hour, ReclaimAfter: day}
+			want.Leases.Notice = 30 * time.Minute
+			want.Sharing = Sharing{ReserveAfter: 10 * time.Second, PreemptAfter: 5 * time.Second, PriorityClasses: []fleet.PriorityClass{
+				{Name: "urgent", Priority: 100}, {Name: "default"}, {Name: "preemptible", Preemptible: true}, {Name: "background", Priority: -100, Preemptible: true},
+			}}
 			tt.change(want)
 			if diff := cmp.Diff(want, mustSite(t, tt.text), cmpopts.IgnoreFields(Site{}, "Classifier", "Kubernetes", "Agent.Kubernetes"), cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
 				t.Errorf("site (-want +got):\n%s", diff)

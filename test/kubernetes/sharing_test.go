@@ -12,12 +12,15 @@ import (
 func TestRealKubernetesDevicesAndSelectors(t *testing.T) {
 	s := start(t, "executor", "")
 	s.addNodes("gpus", "plain")
+	for _, node := range []string{"gpus", "plain"} {
+		s.k.Kubectl("patch", "node", node, "--type", "merge", "-p", `{"spec": {"taints": null}}`)
+	}
 	s.k.Kubectl("label", "node", "plain", "zone=west")
 	s.k.Kubectl("patch", "node", "gpus", "--subresource", "status", "--type", "merge", "-p", `{"status": {"capacity": {"nvidia.com/gpu": "2"}, "allocatable": {"nvidia.com/gpu": "2"}}}`)
 	s.awaitNode("gpus", "has them", func(n api.Node) bool { return n.Capacity.Resources["gpu"] == 2 })
-	for flags, want := range map[string]string{"--gpus 2": "gpus 2", "--on plain": "plain ", "--selector zone=west": "plain "} {
+	for flags, want := range map[string]string{"--gpus 2": "gpus 2", "--on plain": "plain", "--selector zone=west": "plain"} {
 		id := s.submit(sh("true"), strings.Fields(flags)...)
-		s.k.Await(strings.TrimSpace(want), `{.items[*].spec.nodeName} {.items[*].spec.containers[0].resources.requests.nvidia\.com/gpu}`, "pods", "-l", "ostler/job="+id)
+		s.k.Await(want, `{.items[*].spec.nodeName} {.items[*].spec.containers[0].resources.requests.nvidia\.com/gpu}`, "pods", "-l", "ostler/job="+id)
 	}
 	s.Refused("no node can ever fit 3 gpu", "run", "--image", rig.Busybox, "--gpus", "3")
 }
