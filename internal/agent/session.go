@@ -68,7 +68,7 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 					if read.Console && a.guests != nil {
 						from = a.guests.Read
 					}
-					output := from(ctx, *read)
+					output := round.Read(ctx, *read, from)
 					output.ID = read.ID
 					conn.Send(link.FromAgent{Output: &output})
 					return nil

@@ -112,7 +112,9 @@ func TestFilesHaveOwnersAndLimits(t *testing.T) {
 	other := s.With("OSTLER_URL="+base, "OSTLER_TOKEN="+bob)
 	other.Refused("belongs to alice", "job", "fetch", j.ID, "--to", "stolen")
 	other.Refused("has no input", "run", "--input", j.Spec.Input, "true")
-	s.OK("run", "--input", j.Spec.Input, "test", "-f", "data")
+	if r := s.Run("run", "--input", j.Spec.Input, "cat", "data"); r != (rig.Result{Stdout: "hello\n"}) {
+		t.Errorf("an admin's run of it: %+v", r)
+	}
 	if status, reply := request(t, "POST", base+"/api/v1/inputs", bob, "not an archive"); status != http.StatusBadRequest && status != http.StatusUnprocessableEntity {
 		t.Errorf("%d %s", status, reply)
 	}

@@ -104,6 +104,9 @@ func TestRunsWaitForOneCopyOfTheirInput(t *testing.T) {
 		if b.order("", "plain"); !slices.Equal(b.started, []string{"plain"}) {
 			t.Errorf("%q have started", b.started)
 		}
+		if out := b.Read(t.Context(), link.Read{Run: "a", Wait: time.Second}, nil); out.Gone || out.Done {
+			t.Errorf("the output of a run that waits is %+v", out)
+		}
 		b.Apply(link.Orders{Stop: []link.Stop{{Run: "stopped"}}, Ack: []link.Ack{{Run: "acknowledged"}}})
 		synctest.Wait()
 		close(b.gate)

@@ -30,6 +30,7 @@ type inbound struct {
 type waiter struct {
 	link.Assignment
 	cancel func()
+	done   <-chan struct{}
 }
 
 // Apply passes orders to the back end, but for the assignments that must wait for their inputs.
@@ -62,6 +63,21 @@ func (r *Round) Apply(o link.Orders) {
 	}
 }
 
+// Read passes a read of a run's output to the back end, once that has heard of the run. It would say that the output was gone.
+func (r *Round) Read(ctx context.Context, read link.Read, backend func(context.Context, link.Read) link.Output) link.Output {
+	r.in.mu.Lock()
+	w := r.in.waiting[read.Run]
+	r.in.mu.Unlock()
+	if w == nil {
+		return backend(ctx, read)
+	}
+	select {
+	case <-w.done:
+	case <-time.After(read.Wait):
+	}
+	return link.Output{Next: read.Offset}
+}
+
 func (r *Round) trim() {
 	if err := r.cache.Evict(time.Now().Add(-r.in.settings.KeepOutput), int64(r.in.settings.Files.Cache)); err != nil {
 		r.log.Warn("old inputs could not be removed", "error", err)
@@ -88,7 +104,7 @@ func (r *Round) hold(a link.Assignment) bool {
 		return false
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
-	w := &waiter{a, cancel}
+	w := &waiter{a, cancel, ctx.Done()}
 	r.in.waiting[a.Run] = w
 	r.transfers.Go(func() {
 		defer cancel()
