@@ -42,7 +42,7 @@ Where two left a file of one name, the earlier gets its step as a suffix.`,
 	attempt := cmd.Flags().Int("attempt", 0, "this attempt at each task (default: the latest)")
 	cmd.RunE = a.withJob(func(ctx context.Context, c *client.Client, j api.Job) error {
 		var filter client.RunFilter
-		steps, short := j.Spec.Nodes != nil, fleet.ShortID(j.ID)
+		steps, short := len(j.Spec.OutputPaths) == 0, fleet.ShortID(j.ID)
 		if cmd.Flags().Changed("task") {
 			filter.Task = task
 		}
@@ -85,7 +85,7 @@ func (a *app) concludeFetch(j api.Job, runs []api.Run, got fetched) error {
 	case !j.State.Ended() && j.Spec.Nodes != nil:
 		a.notef("job %s has not ended, and a step's archive comes only when the step has", short)
 	case j.Spec.Nodes != nil:
-	case len(j.Spec.OutputPaths) == 0 && len(got.Files) == 0:
+	case len(j.Spec.OutputPaths) == 0:
 		a.notef("job %s keeps no files, since it has no --output-path", short)
 	case !j.State.Ended():
 		a.notef("job %s has not ended, and a run's files come only when the run has", short)
@@ -97,7 +97,7 @@ func (a *app) concludeFetch(j api.Job, runs []api.Run, got fetched) error {
 	}); err != nil {
 		return err
 	}
-	if j.Spec.Nodes == nil && a.noteLeftOut(runs) > 0 {
+	if a.noteLeftOut(runs) > 0 {
 		return exitStatus(1)
 	}
 	return nil

@@ -93,7 +93,7 @@ func describeKept(k *api.Kept) string {
 	case k == nil:
 		return ""
 	case k.LeftOut != "":
-		return fmt.Sprintf("%s, %s; left out: %s", count(k.Files, "file"), fleet.Bytes(k.Bytes), k.LeftOut)
+		return fmt.Sprintf("%s, %sB; left out: %s", count(k.Files, "file"), fleet.Bytes(k.Bytes), k.LeftOut)
 	}
-	return fmt.Sprintf("%s, %s", count(k.Files, "file"), fleet.Bytes(k.Bytes))
+	return fmt.Sprintf("%s, %sB", count(k.Files, "file"), fleet.Bytes(k.Bytes))
 }
