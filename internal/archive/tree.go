@@ -125,12 +125,13 @@ func readTree(from io.Reader, limit Limit, each func(h *tar.Header, folders []st
 	unzipped := io.LimitReader(zip, limit.Packed()+int64(limit.entries)*maxPath)
 	for r, l := tar.NewReader(unzipped), newLedger(limit); ; {
 		h, err := r.Next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			_, err = io.Copy(io.Discard, unzipped) // gzip's own checksum comes last
 			return err
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if h.Typeflag == tar.TypeXGlobalHeader { // as git archive writes
+		case h.Typeflag == tar.TypeXGlobalHeader: // as git archive writes
 			continue
 		}
 		h.Name = path.Clean(h.Name)

@@ -14,7 +14,8 @@ const (
 	// FilePath is followed by a call's id: to PUT the file that it exports, or with a checksum to GET one that it names.
 	FilePath = Path + "/files/"
 	// InputPath and OutputsPath are followed by a run's id: to GET its input, and to PUT what it has kept.
-	InputPath, OutputsPath = Path + "/inputs/", Path + "/outputs/"
+	InputPath   = Path + "/inputs/"
+	OutputsPath = Path + "/outputs/"
 	// TunnelPath is followed by an operation's id, a stream's name and an End. It becomes a WebSocket once the other end has come.
 	TunnelPath = Path + "/tunnels/"
 )

@@ -84,13 +84,11 @@ func (k *keeper) stop(ids []string) {
 		switch {
 		case !k.knows(id):
 			k.conclude(fleet.Outcome{Run: id, Stopped: true, Ended: time.Now()})
-		case r == nil || r.fate.exited || r.fate.unfit != "" || r.phase == over:
+		case r == nil || r.errand || r.fate.exited || r.fate.unfit != "" || r.phase == over:
 		default:
 			r.fate.stopped = true
-			if r.phase == running {
+			if r.interrupt(); r.phase == running {
 				k.enter(r, terminating)
-			} else if r.phase == preparing {
-				r.interrupt()
 			}
 		}
 	}

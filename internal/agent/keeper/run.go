@@ -37,7 +37,7 @@ type run struct {
 	id        string
 	launch    fleet.Launch
 	fault     string // as in its assignment
-	interrupt func() // cuts its preparation short
+	interrupt func() // cuts its preparation short; an errand has none
 	origin    *fleet.Origin
 	host      Host
 	settings  link.Settings
