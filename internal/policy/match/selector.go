@@ -4,20 +4,17 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-var termSyntax = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(!?)\s*([^\s!=<>]+)\s*(?:(==|=|!=|>=|<=|>|<)\s*(.*))?$`)
-})
+var termSyntax = regexp.MustCompile(`^(!?)\s*([^\s!=<>]+)\s*(?:(==|=|!=|>=|<=|>|<)\s*(.*))?$`)
 
 // ParseSelector reads terms such as "class=gpu,cpus>=16,ssd,!slow" as a flavor that has no size, and the text for its name.
 func ParseSelector(text string) (*fleet.Flavor, error) {
 	f := &fleet.Flavor{Name: text, Capabilities: make(map[string]string)}
 	for term := range strings.SplitSeq(text, ",") {
-		m := termSyntax().FindStringSubmatch(strings.TrimSpace(term))
+		m := termSyntax.FindStringSubmatch(strings.TrimSpace(term))
 		if m == nil || m[1] != "" && m[3] != "" {
 			return nil, fmt.Errorf("%.80q is not a term", term)
 		}
