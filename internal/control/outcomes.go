@@ -146,7 +146,8 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 // record writes an ended run. targets are the nodes of which a step is evidence.
 func (tx *Tx) record(run *fleet.Run, o fleet.Outcome, targets ...string) {
 	tx.SQL.UpdateRun(run)
-	if run.State == fleet.Failed {
+	switch run.State {
+	case fleet.Failed:
 		which := fmt.Sprintf("%s, attempt %d", run.Name(), run.Attempt)
 		if run.Step != "" {
 			which = strings.TrimSuffix(run.Step+" of "+strings.Join(run.Targets, ", "), " of ")
@@ -157,7 +158,7 @@ func (tx *Tx) record(run *fleet.Run, o fleet.Outcome, targets ...string) {
 		event.Category, event.Subcategory = run.Label.Category, run.Label.Subcategory
 		tx.Emit(event)
 		tx.countFailure(run, o, targets)
-	} else if run.State == fleet.Preempted {
+	case fleet.Preempted:
 		tx.Emit(run.Event("run.preempted", fmt.Sprintf("%s, attempt %d: %s", run.Name(), run.Attempt, run.Message)).Labelled(run.Label))
 		tx.countFailure(run, o, nil)
 	}

@@ -83,11 +83,11 @@ func (b *book) open(s *control.State, record Job) *liveJob {
 }
 
 func (j *liveJob) enqueue(s *control.State) {
-	if len(j.forerunners) > 0 {
-		return
-	} else if j.Stint != nil {
+	switch {
+	case len(j.forerunners) > 0:
+	case j.Stint != nil:
 		s.At(j.Stint.NotBefore, j.askForNodes)
-	} else if j.Waiting() > 0 {
+	case j.Waiting() > 0:
 		s.Enqueue(j.Spec.shape(j.Spec.Request, false), j.Seq, j)
 	}
 }
