@@ -30,6 +30,7 @@ type QueueLimits struct {
 type Queue struct {
 	QueueSpec
 	Share float64 `json:"share" doc:"The part of the fleet that is its due when every queue is busy."`
+	Due   float64 `json:"due" doc:"Its part of the weights of the queues that have tasks now, or 0 if it has none."`
 	Use   float64 `json:"use" doc:"The largest part that it has of any of the fleet's resources, slots included."`
 	Used  Amount  `json:"used"`
 

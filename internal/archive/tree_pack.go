@@ -60,6 +60,8 @@ type Source struct {
 	Root *os.Root
 	// Owner, unless nil, is the only account whose files and folders are read. A reader that is root needs one.
 	Owner *uint32
+	// Skip chooses what is left out, without a word.
+	Skip Patterns
 }
 
 // open neither waits for a pipe's writer, nor trusts that a name is still what it was.
@@ -109,6 +111,7 @@ func (w *treeWriter) walk(ctx context.Context, s Source, dir string) error {
 		}
 		name := path.Join(dir, e.Name())
 		switch chosen := w.patterns.choose(name); {
+		case s.Skip.choose(name):
 		case e.IsDir() && (chosen || w.patterns.reach(name)):
 			err = w.walk(ctx, s, name)
 		case chosen:
@@ -137,11 +140,11 @@ func (w *treeWriter) take(s Source, name string, kind fs.FileMode) error {
 	return w.add(tar.Header{Typeflag: tar.TypeReg, Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm())}, file)
 }
 
-// PackInput packs the whole of a folder, or fails.
-func PackInput(ctx context.Context, to io.Writer, root *os.Root, limit Limit) error {
+// PackInput packs the whole of a folder but for what is ignored, or fails.
+func PackInput(ctx context.Context, to io.Writer, root *os.Root, limit Limit, ignored ...string) error {
 	w := newTreeWriter(to, Patterns{"."}, limit)
 	w.refused = func(e *EntryError) error { return e }
-	if err := w.walk(ctx, Source{Root: root}, "."); err != nil {
+	if err := w.walk(ctx, Source{Root: root, Skip: ignored}, "."); err != nil {
 		return err
 	}
 	return w.close()

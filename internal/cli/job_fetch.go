@@ -54,6 +54,9 @@ Where two left a file of one name, the earlier gets its step as a suffix.`,
 			return err
 		}
 		if !steps {
+			if runs, err = withEarlierTries(ctx, c, j, filter, runs); err != nil {
+				return err
+			}
 			if runs = oneForEachTask(runs, *attempt); len(runs) == 0 && (filter.Task != nil || *attempt != 0) {
 				return fleet.Refuse(fleet.NotFound, "job %s has no such run", short).Try("see its runs with: ostler job show %s --all", short)
 			}
@@ -76,6 +79,26 @@ Where two left a file of one name, the earlier gets its step as a suffix.`,
 		return a.concludeFetch(j, runs, fetched{dir, files})
 	})
 	return cmd
+}
+
+// withEarlierTries adds the runs of the tasks that a retry left out, as they had succeeded, for as long as those are on record.
+func withEarlierTries(ctx context.Context, c *client.Client, j api.Job, filter client.RunFilter, runs []api.Run) ([]api.Run, error) {
+	for j.RetryOf != "" {
+		var err error
+		j, err = c.Job(ctx, j.RetryOf)
+		if refusal := (*api.Error)(nil); errors.As(err, &refusal) && refusal.Code == string(fleet.NotFound) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		earlier, err := client.Collect(c.Runs(ctx, j.ID, filter))
+		if err != nil {
+			return nil, err
+		}
+		runs = append(slices.DeleteFunc(earlier, func(r api.Run) bool { return r.State != api.Succeeded }), runs...)
+	}
+	slices.SortStableFunc(runs, func(a, b api.Run) int { return cmp.Compare(a.Task, b.Task) })
+	return runs, nil
 }
 
 // concludeFetch says what has come, and what has not.

@@ -6,12 +6,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/archive"
+	"github.com/ostler-fleet/ostler/internal/disk"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/textfile"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 )
 
@@ -74,15 +77,37 @@ func sendInput(ctx context.Context, c *client.Client, dir string, dryRun bool) (
 }
 
 func packInput(ctx context.Context, to io.Writer, dir string, limit archive.Limit) error {
+	ignored, err := readIgnored(filepath.Join(dir, archive.IgnoreFile))
+	if err != nil {
+		return err
+	}
 	root, err := os.OpenRoot(dir)
 	if err == nil {
 		defer root.Close()
-		err = archive.PackInput(ctx, to, root, limit)
+		err = archive.PackInput(ctx, to, root, limit, ignored...)
 	}
 	if entry := (*archive.EntryError)(nil); errors.As(err, &entry) {
-		return fleet.Refuse(fleet.Invalid, "cannot send %s: %s", dir, err).Try("send a folder that has only what the job needs; an admin can raise a limit in the site's settings")
+		return fleet.Refuse(fleet.Invalid, "cannot send %s: %s", dir, err).Try("list what the job does not need in the folder's %s; an admin can raise a limit in the site's settings", archive.IgnoreFile)
 	} else if failed := (*fs.PathError)(nil); errors.As(err, &failed) {
 		return fleet.Refuse(fleet.Invalid, "cannot pack %s: %s", dir, err).Try("check that you may read it, and that TMPDIR has room")
 	}
 	return err
+}
+
+func readIgnored(path string) (archive.Patterns, error) {
+	if _, err := os.Lstat(path); err != nil {
+		return nil, nil //nolint:nilerr // there is none, or packing will say what is wrong with the folder
+	}
+	data, err := disk.ReadFile(path, fleet.MiB)
+	if err == nil {
+		data, err = textfile.Text(path, data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ignored, err := archive.ParseIgnored(string(data))
+	if err != nil {
+		return nil, fleet.Refuse(fleet.Invalid, "%s: %s", path, err).Try("write one pattern on each line, as in .gitignore but without !")
+	}
+	return ignored, nil
 }

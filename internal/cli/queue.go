@@ -38,13 +38,13 @@ part that it has now of any of the fleet's resources, slots included.`,
 				return err
 			}
 			return a.print(queues, func(w io.Writer) {
-				t := newTable(w, "NAME", "WEIGHT", "SHARE", "USE", "RUNNING", "QUEUED", "OLDEST", "LIMITS", "MEMBERS")
+				t := newTable(w, "NAME", "WEIGHT", "SHARE", "DUE", "USE", "RUNNING", "QUEUED", "OLDEST", "LIMITS", "MEMBERS")
 				for _, q := range queues {
 					oldest := ""
 					if q.Queued > 0 {
 						oldest = fleet.FormatDuration(time.Duration(q.OldestWaitSeconds) * time.Second)
 					}
-					t.row(q.Name, fmt.Sprint(*q.Weight), percent(q.Share), percent(q.Use), strconv.Itoa(q.Running), strconv.Itoa(q.Queued), oldest,
+					t.row(q.Name, fmt.Sprint(*q.Weight), percent(q.Share), percent(q.Due), percent(q.Use), strconv.Itoa(q.Running), strconv.Itoa(q.Queued), oldest,
 						q.Limits.String(), clip(strings.Join(q.Members, ","), 40))
 				}
 				t.end()
@@ -71,7 +71,7 @@ func (a *app) queueShowCommand() *cobra.Command {
 			return a.print(document{"Queue", q.QueueSpec}, func(w io.Writer) {
 				t := newTable(w)
 				t.field("Name", q.Name)
-				t.field("Weight", fmt.Sprintf("%v, for a share of %s", *q.Weight, percent(q.Share)))
+				t.field("Weight", fmt.Sprintf("%v, for a share of %s when all are busy, and %s now", *q.Weight, percent(q.Share), percent(q.Due)))
 				t.field("Use", fmt.Sprintf("%s, with %s running and %d queued", percent(q.Use), count(q.Running, "task"), q.Queued))
 				t.field("Limits", q.Limits.String())
 				t.field("Members", strings.Join(q.Members, " "))

@@ -18,6 +18,7 @@ type Account struct {
 	leaving, coming share.Amount
 	preemptible     map[int]int // counts its runs that could be, by priority
 	party           share.Party // as of the last placement
+	firm            *line       // the one for whose first task a part of its limits is kept
 }
 
 // sharing is the state of the contest between queues.

@@ -19,6 +19,7 @@ type placement struct {
 	lines  map[string][]*line // those still to try, by queue, each in order
 	level  float64            // what is due to each unit of weight
 	passed []blocked
+	capped []*line // those whose first task their queue's limits do not allow
 }
 
 // place gives waiting work to free nodes, in the commit that freed them. Work that fits
@@ -94,7 +95,9 @@ func (p *placement) turnOf(l *line) share.Turn {
 func (p *placement) try(l *line) bool {
 	w, most := l.waiting[l.next].Waiter, math.MaxInt
 	if a := p.accounts[l.shape.Queue]; a != nil {
-		if most = a.Allowance(l.shape.Request); most == 0 {
+		if most = p.allowance(l, a.Use); most == 0 {
+			p.capped = append(p.capped, l)
+			p.keepAllowance(l)
 			return false
 		} else if len(p.lines) > 1 { // queues take turns, in steps that are small beside what is free
 			most = min(most, 1+len(p.free)/32)
@@ -114,6 +117,7 @@ func (p *placement) try(l *line) bool {
 	if l.next == 0 && l.shape.Queue != "" && (demand.Request != fleet.Resources{} || demand.Whole()) {
 		p.passed = append(p.passed, blocked{l, demand})
 		p.standFirm(blocked{l, demand})
+		p.keepAllowance(l)
 	}
 	l.next++ // if there is room, it is on a node that will not take this work, and may take the next
 	return slices.ContainsFunc(nodes, func(n *Node) bool { return n.Load().HasRoom(demand) })
@@ -128,4 +132,9 @@ func (p *placement) assign(w Waiter, demand place.Demand, n *Node) {
 	p.start(run, n)
 	p.useReservation(w, n)
 	p.noteOvertaking(p.passed, n, run.Request)
+	for _, l := range p.capped {
+		if l.shape.Queue == run.Queue {
+			l.overtaken = cmp.Or(l.overtaken, p.Now)
+		}
+	}
 }

@@ -90,7 +90,7 @@ func (tx *Tx) claimant(l *line, books share.Books) (c share.Claimant, ok bool) {
 // makeRoom keeps a node for one more of a line's tasks, stops what is in the way, and reports whether it could.
 func (tx *Tx) makeRoom(l *line, books share.Books) bool {
 	c, ok := tx.claimant(l, books)
-	if !ok || share.Allowance(tx.accounts[c.Queue].Queue, books.Accounts[c.Queue].Use, c.Request) == 0 {
+	if !ok || tx.allowance(l, books.Accounts[c.Queue].Use) == 0 {
 		return false
 	}
 	for _, t := range l.waiting[:min(len(l.waiting), maxPassedOver)] {
@@ -150,13 +150,15 @@ func (tx *Tx) victims(n *Node, d place.Demand, awaited bool, c share.Claimant, b
 			candidates = append(candidates, run)
 		}
 	}
-	return books.Victims(c, candidates, func(gone []*fleet.Run) bool {
-		after := load
-		for _, run := range slices.Concat(going, gone) {
-			if after.Running, after.Used = after.Running-1, after.Used.Sub(run.Request); run.Whole {
-				after.Running = n.Running() - 1
-			}
+	return books.Victims(c, candidates, func(gone []*fleet.Run) bool { return n.without(load, slices.Concat(going, gone)).Takes(d) })
+}
+
+// without returns the node's load once some of its runs have gone.
+func (n *Node) without(load place.Node, gone []*fleet.Run) place.Node {
+	for _, run := range gone {
+		if load.Running, load.Used = load.Running-1, load.Used.Sub(run.Request); run.Whole {
+			load.Running = n.Running() - 1
 		}
-		return after.Takes(d)
-	})
+	}
+	return load
 }

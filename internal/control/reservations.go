@@ -2,14 +2,12 @@ package control
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/policy/share"
 )
-
-// maxDraining bounds the nodes that one queue may have kept part idle for its large tasks.
-const maxDraining = 4
 
 // A reservation keeps room on a node for one of a waiter's runs. It is not stored: after a restart the task is passed over, and earns another.
 type reservation struct {
@@ -17,11 +15,12 @@ type reservation struct {
 	shape      Shape
 	node       *Node
 	claim      place.Claim
+	made       time.Time
 	preempting bool // others are stopping to make the room; otherwise it waits for them to end
 }
 
 func (tx *Tx) reserve(w Waiter, shape Shape, d place.Demand, n *Node, preempting bool) {
-	r := &reservation{w, shape, n, place.Claim{Key: d.Claim, Request: d.Request, Whole: d.Whole(), Urgency: d.Urgency}, preempting}
+	r := &reservation{w, shape, n, place.Claim{Key: d.Claim, Request: d.Request, Whole: d.Whole(), Urgency: d.Urgency}, tx.Now, preempting}
 	tx.reservations, n.claims = append(tx.reservations, r), append(slices.Clip(n.claims), r.claim)
 	if a := tx.accounts[shape.Queue]; preempting {
 		a.coming = a.coming.Plus(share.One(d.Request))
@@ -67,51 +66,29 @@ func (s *State) KeptFor(claim string) (node string, preempting bool) {
 func (tx *Tx) dropStaleReservations() {
 	kept := make(map[Waiter]int)
 	tx.dropReservations(func(r *reservation) bool {
-		if kept[r.waiter]++; kept[r.waiter] > r.waiter.Waiting() || tx.nodes[r.node.Name] != r.node {
+		if r.preempting {
+			kept[r.waiter]++
+		}
+		if max(kept[r.waiter], 1) > r.waiter.Waiting() || tx.nodes[r.node.Name] != r.node {
 			return true
 		}
-		d, a := r.waiter.Demand(tx.State), tx.accounts[r.shape.Queue]
-		return !r.node.Load().Awaitable(tx.Resolve(d)) || share.Allowance(a.Queue, a.Use.Less(a.leaving), d.Request) == 0
+		d, a := tx.Resolve(r.waiter.Demand(tx.State)), tx.accounts[r.shape.Queue]
+		return !r.node.Load().Awaitable(d) || share.Allowance(a.Queue, a.Use.Less(a.leaving), d.Request) == 0 ||
+			r.preempting && !r.node.wouldFit(d, func(run *fleet.Run) bool { return run.Stopping }) // more urgent work has taken it
 	})
+}
+
+// wouldFit reports whether the node would have room for a demand, were some of its runs gone.
+func (n *Node) wouldFit(d place.Demand, gone func(*fleet.Run) bool) bool {
+	return n.without(n.Load(), slices.DeleteFunc(n.Runs(), func(run *fleet.Run) bool { return !gone(run) })).Accommodates(d)
 }
 
 // useReservation follows the start of a waiter's run on a node.
 func (tx *Tx) useReservation(w Waiter, n *Node) {
-	i := slices.IndexFunc(tx.reservations, func(r *reservation) bool { return r.waiter == w && r.node == n })
-	if i < 0 {
-		i = slices.IndexFunc(tx.reservations, func(r *reservation) bool { return r.waiter == w && !r.preempting })
-	}
-	if i >= 0 {
-		used := tx.reservations[i]
-		tx.dropReservations(func(r *reservation) bool { return r == used })
-	}
-}
-
-// A blocked line is one whose first task fits nowhere, in this placement.
-type blocked struct {
-	*line
-	demand place.Demand
-}
-
-// noteOvertaking starts the clock for the tasks that a run has gone ahead of, and taken room from.
-func (tx *Tx) noteOvertaking(passed []blocked, n *Node, request fleet.Resources) {
-	for _, b := range passed {
-		if b.overtaken.IsZero() && n.Load().Hindered(b.demand, request) {
-			b.overtaken = tx.Now
-		}
-	}
-}
-
-// standFirm keeps a node for a task that has let others pass for long enough.
-func (tx *Tx) standFirm(b blocked) {
-	w := b.head()
-	if b.overtaken.IsZero() || tx.Now.Sub(b.overtaken) < tx.site.Sharing.ReserveAfter ||
-		tx.countReservations(func(r *reservation) bool { return r.waiter == w }) > 0 ||
-		tx.countReservations(func(r *reservation) bool { return r.shape.Queue == b.shape.Queue && !r.preempting }) >= maxDraining {
-		return
-	}
-	nodes := slices.DeleteFunc(slices.Collect(tx.Nodes()), func(n *Node) bool { return n.agent == nil })
-	if i := place.Nearest(b.demand, loads(nodes)); i >= 0 {
-		tx.reserve(w, b.shape, b.demand, nodes[i], false)
-	}
+	used := false
+	tx.dropReservations(func(r *reservation) bool {
+		here := r.waiter == w && r.node == n && !used
+		used = used || here
+		return here || r.waiter == w && !r.preempting
+	})
 }

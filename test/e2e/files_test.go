@@ -130,3 +130,23 @@ func TestFilesHaveOwnersAndLimits(t *testing.T) {
 	s.OK("config", "reload", s.Write("short.yaml", limits+"retention: {history: 1s}"))
 	rig.Eventually(t, "the files have gone with their jobs", func() bool { left, _ := os.ReadDir(s.Path("home/files")); return len(left) == 0 })
 }
+
+func TestFetchAfterARetryBringsEveryTask(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t)
+	s.Server("")
+	s.Agent("n1", 2)
+	if err := os.Mkdir(s.Path("in"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	s.Write("in/.ostlerignore", "\ufeffbulky\r\n")
+	s.Write("in/bulky", "")
+	s.Run("run", "--name", "ci", "--no-retry", "--array", "2", "--input", "in", "--output-path", "report", "--",
+		"sh", "-c", "echo $OSTLER_ATTEMPT $(ls) > report; test $OSTLER_TASK$OSTLER_ATTEMPT != 11")
+	s.OK("job", "retry", "ci")
+	s.OK("job", "wait", "ci")
+	s.OK("job", "fetch", "ci", "--to", "got")
+	if got := strings.ReplaceAll(fmt.Sprint(s.Lines("got/task-0/report"), s.Lines("got/task-1/report")), " report", ""); got != "[1] [2]" {
+		t.Errorf("the reports are %s", got)
+	}
+}

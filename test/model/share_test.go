@@ -51,7 +51,7 @@ func onFarm(t *testing.T, nodes, slots int, weights map[string]float64, test fun
 			for name, weight := range weights {
 				tx.PutQueue(fleet.Queue{Name: name, Weight: weight})
 			}
-			_, err := job.PutPolicy(tx, "admin", retry.Policy{Name: "again", Limit: 1, Default: retry.Fail, Rules: []retry.Rule{{Action: retry.Retry, Category: fleet.CategoryPreemption}}})
+			_, err := job.PutPolicy(tx, "admin", retry.Policy{Name: "again", Default: retry.Fail, Rules: []retry.Rule{{Action: retry.Retry, Category: fleet.CategoryPreemption}}})
 			return err
 		})
 		for i := range nodes {
@@ -242,6 +242,48 @@ func TestALargeJobIsNotStarved(t *testing.T) {
 	}
 }
 
+func TestALargeJobIsNotStarvedWithinALimit(t *testing.T) {
+	onFarm(t, 2, 8, nil, func(f *farm) {
+		f.do(func(tx *control.Tx) error {
+			tx.PutQueue(fleet.Queue{Name: "capped", Weight: 1, Max: fleet.Resources{Devices: "gpu=2"}})
+			return nil
+		})
+		f.run("first", "capped", "", 1, 3*time.Second, gpus(1))
+		large := f.run("large", "capped", "", 1, time.Second, gpus(2))
+		f.run("stream", "capped", "", 100_000, 6*time.Second, gpus(1))
+		if f.pass(time.Minute); f.job(large).State != fleet.Succeeded {
+			f.t.Errorf("the large job is %s", f.job(large).State)
+		}
+		f.expectRunning(map[string]int{"stream": 2})
+	})
+}
+
+func TestALargeJobDoesNotWaitBehindALongRun(t *testing.T) {
+	on := func(node string) func(*job.Spec) { return func(s *job.Spec) { s.On = node } }
+	onFarm(t, 2, 8, nil, func(f *farm) {
+		f.run("lasting", fleet.DefaultQueue, "", 1, 100*time.Hour, gpus(2), on("n0"))
+		f.run("first", fleet.DefaultQueue, "", 1, 3*time.Second, gpus(2), on("n1"))
+		large := f.run("large", fleet.DefaultQueue, "", 1, time.Second, gpus(4))
+		f.run("stream", fleet.DefaultQueue, "", 100_000, 6*time.Second, gpus(2), on("n1"))
+		if f.pass(time.Minute); f.job(large).State != fleet.Succeeded {
+			f.t.Errorf("the large job is %s", f.job(large).State)
+		}
+		f.expectRunning(map[string]int{"stream": 2})
+	})
+}
+
+func TestATaskWhoseRoomIsTakenPreemptsAgain(t *testing.T) {
+	onFarm(t, 1, 2, nil, func(f *farm) {
+		f.run("filler", fleet.DefaultQueue, "background", 2, time.Hour)
+		f.pass(time.Second)
+		f.run("plain", fleet.DefaultQueue, "", 1, time.Hour)
+		f.pass(time.Second)
+		f.run("hurried", fleet.DefaultQueue, "urgent", 1, time.Hour)
+		f.pass(10 * time.Second)
+		f.expectRunning(map[string]int{"filler": 0, "plain": 1, "hurried": 1})
+	})
+}
+
 func TestAQueueKeepsToItsLimits(t *testing.T) {
 	onFarm(t, 2, 4, nil, func(f *farm) {
 		f.do(func(tx *control.Tx) error {
@@ -287,6 +329,12 @@ func TestSharingStarvesNobodyAndEnds(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			queues := []string{"a", "b", "c"}
 			onFarm(t, 1+r.IntN(3), 2+r.IntN(6), map[string]float64{"a": 1, "b": float64(1 + r.IntN(4)), "c": float64(1 + r.IntN(9))}, func(f *farm) {
+				if r.IntN(2) == 0 {
+					f.do(func(tx *control.Tx) error {
+						tx.PutQueue(fleet.Queue{Name: "a", Weight: 1, Max: fleet.Resources{CPU: 4 * fleet.Core, Devices: "gpu=4"}})
+						return nil
+					})
+				}
 				some := func(queue, class string, tasks int) string {
 					size := []func(*job.Spec){cores(0), cores(1), cores(1), cores(2), cores(4), gpus(1), gpus(3), gpus(4)}[r.IntN(8)]
 					return f.run("", queue, class, tasks, time.Duration(1+r.IntN(20))*time.Second, size, retried)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/agent/mask"
 	"github.com/ostler-fleet/ostler/internal/archive"
@@ -48,7 +49,7 @@ func (r *run) keepOutputs(limits fleet.FileLimits, secrets *mask.Set) *fleet.Kep
 	if r.workdir == nil {
 		return nil
 	}
-	from := archive.Source{Root: r.workdir}
+	from := archive.Source{Root: r.workdir, Skip: archive.Patterns{"**/" + secretsPrefix + strings.Repeat("[0-9a-f]", 16) + "-*"}} // its folder may be above the scratch folders
 	if a := r.account(); a != nil {
 		from.Owner = &a.UID
 	}

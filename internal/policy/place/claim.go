@@ -52,6 +52,9 @@ func (n *Node) roomFor(d Demand) refusal {
 	return accepted
 }
 
+// Accommodates reports whether the node has room for the demand, beside what it keeps for others.
+func (n Node) Accommodates(d Demand) bool { return n.roomFor(d) == accepted }
+
 // Hindered reports whether a run that has just started on the node has taken some of what a waiting demand lacks there.
 func (n Node) Hindered(d Demand, started fleet.Resources) bool {
 	short := d.Request.Sub(n.Capacity.Sub(n.Used))

@@ -60,6 +60,8 @@ func Decide(p Policy, maxRetries int, f Failure) Decision {
 	memory, stuck := rule.Memory.raise(f)
 
 	switch {
+	case f.Label.Category == fleet.CategoryPreemption && d.Ruled && rule.Action == Retry && maxRetries > 0: // it uses up no retry, so it needs none
+		d.Retry, d.Delay = true, p.Backoff.after(f.Retries)
 	case f.Retries >= maxRetries:
 		d.Denial, d.Reason = GlobalLimit, fmt.Sprintf("global max retries exceeded (%d/%d)", f.Retries, maxRetries)
 	case rule.Action != Retry && d.Ruled:

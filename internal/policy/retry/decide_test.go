@@ -20,6 +20,7 @@ func TestDecide(t *testing.T) {
 		{Action: Retry, Category: "oom", Subcategory: "slow", Memory: Growth{Static: gi, Max: 4 * gi}},
 		{Action: Retry, Category: "oom", Memory: Growth{Factor: 1.5}},
 		{Action: Retry, Category: "internal", Avoid: true, Memory: Growth{Factor: 2, Max: 2 * gi}},
+		{Action: Retry, Category: "preemption", Avoid: true},
 	}}
 	type outcome struct {
 		Retry, Ruled, Avoid bool
@@ -39,6 +40,8 @@ func TestDecide(t *testing.T) {
 	}{
 		{"the first match decides", Retry, 5, failure("gpu", "fatal", 0, gi), outcome{Ruled: true, Memory: gi}, "rule 0 says Fail"},
 		{"no subcategory matches any", Fail, 5, failure("gpu", "xid", 0, gi), outcome{true, true, true, gi, time.Second}, "rule 1 says Retry (1/3)"},
+		{"preemption needs no retry left", Fail, 3, failure("preemption", "urgency", 3, gi), outcome{true, true, false, gi, 3 * time.Second}, "rule 5 says Retry"},
+		{"unless the site allows none", Fail, 0, failure("preemption", "urgency", 0, gi), outcome{Ruled: true, Memory: gi}, "global max retries exceeded (0/0)"},
 		{"case counts", Fail, 5, failure("GPU", "", 0, gi), outcome{Memory: gi}, "no rule matched, and the default action is Fail"},
 		{"a default retry changes nothing", Retry, 2, failure("crash", "", 1, gi), outcome{Retry: true, Memory: gi, Delay: 2 * time.Second},
 			"no rule matched, and the default action is Retry (2/2)"},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/check"
 )
 
@@ -31,6 +32,28 @@ func resolveAfter(tx *control.Tx, c *check.Checker, owner string, refs []string,
 		}
 	}
 	return ids
+}
+
+// followRetries returns what a job that is retried now waits for: in the place of each forerunner, its latest retry.
+func followRetries(r store.Reader, forerunners []string) (ids []string, err error) {
+	for _, id := range forerunners {
+		j, err := Get(r, id)
+		for found := true; found && err == nil && j.State != fleet.Succeeded; {
+			var next Job
+			if next, found, err = store.First(r, fields, selectJobs+` WHERE retry_of = $1 AND retry_of <> '' ORDER BY seq DESC LIMIT 1`, j.ID); found {
+				j = next
+			}
+		}
+		if err != nil {
+			return nil, err
+		} else if short := fleet.ShortID(j.ID); j.State.Ended() && j.State != fleet.Succeeded {
+			return nil, fleet.Refuse(fleet.Conflict, "it is to run after job %s, which did not succeed", short).Try("retry that first: ostler job retry %s", short)
+		}
+		if !slices.Contains(ids, j.ID) {
+			ids = append(ids, j.ID)
+		}
+	}
+	return ids, nil
 }
 
 // awaitOthers has a job wait for those of its forerunners that have not ended, which are older and so are opened first.

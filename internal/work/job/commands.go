@@ -139,6 +139,8 @@ func Retry(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 	spec := old.Spec
 	if !old.Started.IsZero() { // they have succeeded, and may have left the history
 		spec.After = nil
+	} else if spec.After, err = followRetries(tx.SQL, spec.After); err != nil {
+		return Job{}, err
 	}
 	spec.Again = &Again{Job: old.ID, Tasks: old.Spec.tasks().Without(succeeded), Attempt: max(attempts+1, old.Spec.firstAttempt())}
 	return submit(tx, old.User, user.Name, spec)

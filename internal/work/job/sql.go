@@ -19,8 +19,12 @@ func fields(j *Job) []any {
 }
 
 func insert(tx *store.Tx, j *Job) {
-	tx.Exec(`INSERT INTO jobs (id, seq, name, user_name, queue, state, total, submitted_at, stint, title) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		j.ID, j.Seq, j.Spec.Name, j.User, j.Spec.Queue, j.State, j.Tasks.Total, j.Submitted, store.JSON(&j.Stint), j.Spec.Title())
+	var retryOf string
+	if j.Spec.Again != nil {
+		retryOf = j.Spec.Again.Job
+	}
+	tx.Exec(`INSERT INTO jobs (id, seq, name, user_name, queue, state, total, submitted_at, stint, title, retry_of) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+		j.ID, j.Seq, j.Spec.Name, j.User, j.Spec.Queue, j.State, j.Tasks.Total, j.Submitted, store.JSON(&j.Stint), j.Spec.Title(), retryOf)
 	tx.Exec(`INSERT INTO job_specs (job, spec) VALUES ($1, $2)`, j.ID, store.JSON(&j.Spec))
 }
 

@@ -102,16 +102,21 @@ func errNoQueue(name string) error {
 
 // List returns every queue with its share and its use, by name.
 func List(s *control.State, now time.Time) []api.Queue {
-	backlogs, total, weights := job.Backlogs(s, now), s.Total(), 0.0
+	backlogs, total := job.Backlogs(s, now), s.Total()
+	var weights, busyWeights float64
+	busy := make(map[string]float64)
 	for _, a := range s.Queues() {
-		weights += a.Weight
+		if b := backlogs[a.Name]; b.Queued+b.Running > 0 {
+			busy[a.Name] = a.Weight
+		}
+		weights, busyWeights = weights+a.Weight, busyWeights+busy[a.Name]
 	}
 	round := func(part float64) float64 { return math.Round(part*1e4) / 1e4 }
 	all := []api.Queue{}
 	for _, a := range s.Queues() {
 		b := backlogs[a.Name]
 		all = append(all, api.Queue{
-			QueueSpec: specOf(a.Queue), Share: round(a.Weight / weights), Use: round(a.Use.Of(total)),
+			QueueSpec: specOf(a.Queue), Share: round(a.Weight / weights), Due: round(busy[a.Name] / cmp.Or(busyWeights, 1)), Use: round(a.Use.Of(total)),
 			Jobs: b.Jobs, Queued: b.Queued, Running: b.Running, OldestWaitSeconds: int(b.Oldest.Seconds()),
 			Used: api.Amount{Slots: a.Use.Slots, CPU: float64(a.Use.CPU) / float64(fleet.Core), MemoryBytes: int64(a.Use.Memory), Resources: a.Use.Devices.Map()},
 		})
