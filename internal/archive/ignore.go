@@ -8,7 +8,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// IgnoreFile, at the top of an input's folder, lists what is not to be sent.
+// IgnoreFile lists what is not to be sent of the input at whose top it is.
 const IgnoreFile = ".ostlerignore"
 
 // ParseIgnored reads lines as git does: a pattern with no slash before its end matches at any depth.
