@@ -7,6 +7,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -33,6 +34,7 @@ const (
 	replyTimeout = longPoll + 25*time.Second
 
 	firstPause, longestPause = 25 * time.Millisecond, time.Second
+	maxRedirects             = 10
 )
 
 // A Client talks to one site. It is safe for concurrent use.
@@ -40,8 +42,12 @@ type Client struct {
 	// OnOutage, if set, is called when a request that will be tried again first fails.
 	OnOutage func(error)
 
-	url, token string
-	http       *http.Client
+	// OnServers, if set, is called with the addresses of the site's servers when they change, perhaps from several goroutines.
+	OnServers func([]string)
+
+	roster roster
+	token  string
+	http   *http.Client
 }
 
 // New returns a client for the site that a profile describes.
@@ -50,7 +56,11 @@ func New(p Profile) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newClient(p.URL, p.Token, tlsConfig, http.ProxyFromEnvironment), nil
+	c := newClient(p.URL, p.Token, tlsConfig, http.ProxyFromEnvironment)
+	c.roster.plain = strings.HasPrefix(p.URL, "http:") && tlsConfig.RootCAs == nil
+	c.roster.learn(strings.Join(p.Servers, ","))
+	c.roster.header = "" // so that OnServers hears of the first that a server gives
+	return c, nil
 }
 
 // NewDirect returns a client that trusts whom config does, and uses no proxy.
@@ -60,11 +70,17 @@ func NewDirect(url, token string, config *tls.Config) *Client {
 
 // NewWithTransport returns a client whose requests go through the given transport, which sees to their credentials.
 func NewWithTransport(url string, transport http.RoundTripper) *Client {
-	return &Client{url: strings.TrimRight(url, "/"), http: &http.Client{Transport: transport}}
+	url = strings.TrimRight(url, "/")
+	return &Client{roster: roster{given: url, current: url}, http: &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if next.Response.Header.Get(api.ServersHeader) != "" && next.Response.StatusCode == http.StatusTemporaryRedirect || len(via) >= maxRedirects {
+			return http.ErrUseLastResponse // a standby's, which would be followed without the token
+		}
+		return nil
+	}}}
 }
 
 func newClient(base, token string, config *tls.Config, proxy func(*http.Request) (*url.URL, error)) *Client {
-	return &Client{url: strings.TrimRight(base, "/"), token: strings.TrimSpace(token), http: &http.Client{Transport: &http.Transport{
+	c := NewWithTransport(base, &http.Transport{
 		Proxy:                 proxy,
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSClientConfig:       config,
@@ -72,7 +88,9 @@ func newClient(base, token string, config *tls.Config, proxy func(*http.Request)
 		ResponseHeaderTimeout: replyTimeout,
 		MaxIdleConnsPerHost:   16,
 		IdleConnTimeout:       time.Minute,
-	}}}
+	})
+	c.token = strings.TrimSpace(token)
+	return c
 }
 
 // Close closes the client's idle connections.
@@ -164,14 +182,26 @@ func write[T any](ctx context.Context, c *Client, method, path string, body any)
 	return reply, err
 }
 
-// retry calls try until it succeeds or is refused, or until again says no more.
+// retry calls try until it succeeds or is refused, or until again says no more and no other server is about to lead.
 func (c *Client) retry(ctx context.Context, try func() error, again func(error) bool) error {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	var giveUp time.Time
+	var lastLeader string
+	for pause, told := firstPause, false; ; pause = min(2*pause, longestPause) {
+		asked := c.roster.url()
 		err := try()
-		if !passing(err) || !again(err) {
+		if !passing(err) {
 			return err
 		}
-		if pause == firstPause && c.OnOutage != nil {
+		giveUp = cmp.Or(giveUp, time.Now().Add(retryFor))
+		leader, answered := c.seek(ctx, c.roster.all())
+		changing := answered && (leader == "" || leader != lastLeader) && time.Now().Before(giveUp)
+		if lastLeader = leader; !again(err) && !changing {
+			return err
+		}
+		if leader != "" && leader != asked {
+			pause = firstPause / 2
+		} else if !told && c.OnOutage != nil {
+			told = true
 			c.OnOutage(err)
 		}
 		select {
@@ -186,7 +216,7 @@ func (c *Client) retry(ctx context.Context, try func() error, again func(error) 
 func passing(err error) bool {
 	var unreachable *UnreachableError
 	var refusal *api.Error
-	return errors.As(err, &unreachable) || errors.As(err, &refusal) && refusal.Status >= http.StatusBadGateway
+	return errors.As(err, &unreachable) || errors.As(err, &refusal) && (refusal.Status >= http.StatusBadGateway || refusal.Status == http.StatusTooManyRequests || refusal.Code == api.CodeNotLeader)
 }
 
 func (c *Client) send(ctx context.Context, method, path, key string, payload []byte, reply any) error {
@@ -201,41 +231,83 @@ func (c *Client) send(ctx context.Context, method, path, key string, payload []b
 }
 
 func (c *Client) exchange(ctx context.Context, method, path string, header http.Header, payload io.Reader, reply any) error {
+	return c.do(ctx, method, path, header, payload, func(body io.Reader) error {
+		text, err := io.ReadAll(body)
+		if err == nil && decode(text, reply) != nil {
+			return errForeign
+		}
+		return err
+	})
+}
+
+var errForeign = errors.New("the reply is not ostler's")
+
+// do makes one request of the server that is thought to lead, and gives read the body of a success.
+func (c *Client) do(ctx context.Context, method, path string, header http.Header, payload io.Reader, read func(io.Reader) error) error {
+	base := c.roster.url()
+	watched, stop := c.watch(ctx, base)
+	defer stop()
 	// The error alone cannot tell: net/http may send a request, lose the connection, and then fail to dial another.
 	connected := false
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected = true }})
-	req, err := http.NewRequestWithContext(ctx, method, c.url+api.Prefix+path, payload)
+	watched = httptrace.WithClientTrace(watched, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected = true }})
+	unanswered := func(err error) error {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		return &UnreachableError{URL: base, Err: err, connected: connected}
+	}
+	req, err := http.NewRequestWithContext(watched, method, base+api.Prefix+path, payload)
 	if err != nil {
 		return err
 	}
 	req.Header = header
 	req.Header.Set("Authorization", "Bearer "+c.token)
 	resp, err := c.http.Do(req)
-	var body []byte
-	if err == nil {
-		defer resp.Body.Close()
-		noteRestoring(ctx, resp)
-		noteExpiring(ctx, resp)
-		body, err = io.ReadAll(resp.Body)
-	}
 	if err != nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if wrapped := (*url.Error)(nil); errors.As(err, &wrapped) {
-			err = wrapped.Err
-		}
-		return &UnreachableError{URL: c.url, Err: err, connected: connected}
+		return unanswered(err)
 	}
-	refusal := &api.Error{}
-	switch {
-	case resp.StatusCode < http.StatusMultipleChoices && decode(body, reply) == nil:
-		return nil
-	case json.Unmarshal(body, refusal) == nil && refusal.Code != "":
+	defer resp.Body.Close()
+	c.noteServers(resp)
+	noteRestoring(ctx, resp)
+	noteExpiring(ctx, resp)
+	body := readerFunc(func(p []byte) (int, error) {
+		n, err := resp.Body.Read(p)
+		if err != nil && !errors.Is(err, io.EOF) {
+			err = unanswered(err)
+		}
+		return n, err
+	})
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		read = refusalIn
+	}
+	if err = read(body); errors.Is(err, errForeign) {
+		return &api.Error{Status: resp.StatusCode, Code: "internal",
+			Message: fmt.Sprintf("%s answered %q, and not as ostler does", base, resp.Status), Remedy: "check OSTLER_URL, and any proxy on the way"}
+	}
+	return err
+}
+
+func refusalIn(body io.Reader) error {
+	text, err := io.ReadAll(body)
+	if refusal := (&api.Error{}); err == nil && json.Unmarshal(text, refusal) == nil && refusal.Code != "" {
 		return refusal
 	}
-	return &api.Error{Status: resp.StatusCode, Code: "internal",
-		Message: fmt.Sprintf("%s answered %q, and not as ostler does", c.url, resp.Status), Remedy: "check OSTLER_URL, and any proxy on the way"}
+	return cmp.Or(err, errForeign)
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+// download streams a reply to w. It turns to another server only until the first byte has come.
+func (c *Client) download(ctx context.Context, path string, w io.Writer) error {
+	var cut error
+	err := c.retry(ctx, func() error {
+		return c.do(ctx, http.MethodGet, path, make(http.Header), nil, func(body io.Reader) error { _, cut = io.Copy(w, body); return nil })
+	}, func(error) bool { return false })
+	return cmp.Or(err, cut)
 }
 
 // A verbatim is a reply that is not JSON.

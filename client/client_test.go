@@ -34,7 +34,7 @@ func TestAWriteInDoubtOutlastsARestart(t *testing.T) {
 		_, _ = w.Write([]byte(`{"id": "a"}`))
 	}))
 	defer restarted.Close()
-	c.OnOutage = func(error) { restarted.Start(); c.url = restarted.URL }
+	c.OnOutage = func(error) { restarted.Start(); c.roster.current = restarted.URL }
 
 	// On a connection that has been used, net/http tries again by itself, and reports only that it cannot dial.
 	if _, err := c.Nodes(t.Context()); err != nil {

@@ -13,6 +13,10 @@ import (
 
 // SendFile sends one of an image's files, and returns the checksum by which AddImage names it.
 func (c *Client) SendFile(ctx context.Context, from io.Reader) (string, error) {
+	// The file can be read only once, so the leader is found first.
+	if _, err := get[api.Health](ctx, c, leadingPath, nil); err != nil {
+		return "", err
+	}
 	var stored api.File
 	hash := sha256.New()
 	if err := c.exchange(ctx, http.MethodPost, "/files", http.Header{"Content-Type": {"application/octet-stream"}}, io.TeeReader(from, hash), &stored); err != nil {

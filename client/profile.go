@@ -29,6 +29,8 @@ type Profile struct {
 	CA string `json:"ca,omitempty"`
 	// TLSName, with a CA, is the name to expect in the server's certificate, in place of the URL's host.
 	TLSName string `json:"tls_name,omitempty"`
+	// Servers are the hosts and ports of the site's servers, for when the one at URL does not answer.
+	Servers []string `json:"servers,omitempty"`
 }
 
 // Home returns OSTLER_HOME, which is by default in the XDG state folder.
@@ -50,7 +52,8 @@ func Home() (string, error) {
 const SiteVariable = "OSTLER_SITE"
 
 func envProfile() Profile {
-	return Profile{URL: os.Getenv("OSTLER_URL"), Token: os.Getenv("OSTLER_TOKEN"), CA: os.Getenv("OSTLER_CA"), TLSName: os.Getenv("OSTLER_TLS_NAME")}
+	return Profile{URL: os.Getenv("OSTLER_URL"), Token: os.Getenv("OSTLER_TOKEN"), CA: os.Getenv("OSTLER_CA"), TLSName: os.Getenv("OSTLER_TLS_NAME"),
+		Servers: strings.Fields(strings.ReplaceAll(os.Getenv("OSTLER_SERVERS"), ",", " "))}
 }
 
 // FindProfile reads OSTLER_URL, OSTLER_TOKEN and OSTLER_CA. Only when there is no
@@ -66,7 +69,7 @@ func FindProfile() (Profile, error) {
 // UnderEnvironment returns the profile with OSTLER_TOKEN and OSTLER_CA in place of its own, where they are set.
 func (p Profile) UnderEnvironment() Profile {
 	env := envProfile()
-	return Profile{URL: p.URL, Token: cmp.Or(env.Token, p.Token), CA: cmp.Or(env.CA, p.CA), TLSName: cmp.Or(env.TLSName, p.TLSName)}
+	return Profile{URL: p.URL, Token: cmp.Or(env.Token, p.Token), CA: cmp.Or(env.CA, p.CA), TLSName: cmp.Or(env.TLSName, p.TLSName), Servers: p.Servers}
 }
 
 // SiteInUse names the site that FindProfile takes, or is empty if OSTLER_URL is set.
@@ -159,8 +162,15 @@ func (p Profile) check() (*tls.Config, error) {
 	if strings.ContainsFunc(strings.TrimSpace(p.Token), unicode.IsControl) {
 		return nil, misconfigured("the token has a control character in it", "set OSTLER_TOKEN to the one line that `ostler token create` printed")
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if p.CA == "" || u.Scheme == "http" {
+	config, err := p.trust()
+	if err != nil && u.Scheme == "http" { // only standbys would need it
+		return Profile{}.trust()
+	}
+	return config, err
+}
+
+func (p Profile) trust() (config *tls.Config, err error) {
+	if config = (&tls.Config{MinVersion: tls.VersionTLS12}); p.CA == "" {
 		return config, nil
 	}
 	const remedy = "set OSTLER_CA to a copy of ca.crt from the server's home"

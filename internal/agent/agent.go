@@ -164,23 +164,19 @@ func (a *agent) connect(ctx context.Context) (worked bool, err error) {
 	if err := id.enrol(ctx); err != nil {
 		return false, err
 	}
-	var failures []error
-	for _, address := range id.Addresses {
-		conn, err := link.Dial(ctx, address, id.tlsConfig())
-		if err == nil {
+	var conn *link.AgentConn
+	err = id.findLeader(func(address string) (err error) {
+		if conn, err = link.Dial(ctx, address, id.tlsConfig()); err == nil {
 			id.prefer(address)
-			id.join = "" // or a node that an admin removes would join again by itself
-			// A full disk must not keep a node from reporting.
-			if err := id.save(); err != nil {
-				a.opts.Log.Warn("the agent's flags could not be kept for its next start", "error", err)
-			}
-			return a.serve(ctx, conn, address)
 		}
-		if errors.Is(err, link.ErrRevoked) {
-			a.opts.Log.Warn("the server does not know this agent; if its database was restored from before the node enrolled, join again, and the node's work carries on")
-			return false, id.revoked(err)
-		}
-		failures = append(failures, err)
+		return err
+	})
+	if errors.Is(err, link.ErrRevoked) {
+		a.opts.Log.Warn("the server does not know this agent; if its database was restored from before the node enrolled, join again, and the node's work carries on")
+		return false, id.revoked(err)
+	} else if err != nil {
+		return false, err
 	}
-	return false, errors.Join(failures...)
+	id.join = "" // or a node that an admin removes would join again by itself
+	return a.serve(ctx, conn, id.linked)
 }

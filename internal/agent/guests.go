@@ -64,7 +64,7 @@ type guests struct {
 // Apply is called by the goroutine that changes the identity, so here it is safe to copy for the calls.
 func (g *guests) Apply(calls []fleet.Call) {
 	if len(calls) > 0 {
-		g.transport.aim(g.identity.Addresses[0], g.identity.tlsConfig())
+		g.transport.aim(g.identity.linked, g.identity.tlsConfig())
 		g.Host.Apply(calls)
 	}
 }

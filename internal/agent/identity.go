@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/disk"
@@ -35,10 +34,12 @@ type identity struct {
 	Mixed       bool          `json:"mixed,omitempty"`
 	Kubernetes  Kubernetes    `json:"kubernetes,omitzero"`
 	Addresses   []string      `json:"addresses"`
-	CA          string        `json:"ca"` // its fingerprint
+	Servers     []string      `json:"servers,omitempty"` // as the site last gave them
+	CA          string        `json:"ca"`                // its fingerprint
 	Key         string        `json:"key"`
 	Certificate string        `json:"certificate,omitempty"` // empty until it has joined
 
+	linked string // the address that answered last
 	path   string
 	join   string // the join token, if one was given
 	pair   tls.Certificate
@@ -131,10 +132,4 @@ func (id *identity) tlsConfig() *tls.Config {
 	config := link.Pinned(id.CA)
 	config.Certificates = []tls.Certificate{id.pair}
 	return config
-}
-
-// prefer puts the address that answered first, for next time.
-func (id *identity) prefer(address string) {
-	i := slices.Index(id.Addresses, address)
-	id.Addresses[0], id.Addresses[i] = id.Addresses[i], id.Addresses[0]
 }

@@ -45,7 +45,13 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 			if err != nil {
 				return err
 			}
+			if message.Servers != nil {
+				a.learn(message.Servers)
+			}
 			if message.Orders != nil {
+				if stamp, seen := message.Orders.Stamp, a.hello.Seen; stamp.Before(seen) {
+					return fmt.Errorf("the server has been deposed: its orders are of term %d, and the agent has seen term %d", stamp.Term, seen.Term)
+				}
 				a.see(message.Orders)
 				round.Apply(*message.Orders)
 				if a.identity.Kubernetes.Role == "" { // a check on this machine would say nothing of a cluster
@@ -112,6 +118,7 @@ func (a *agent) greet(conn *link.AgentConn) (time.Duration, error) {
 	case a.identity.Kubernetes.Role != "" && !slices.Contains(welcome.Features, link.FeatureClusters):
 		return 0, errors.New("the server does not know Kubernetes clusters; upgrade it")
 	default:
+		a.learn(first.Servers)
 		return welcome.Heartbeat, nil
 	}
 }

@@ -27,10 +27,12 @@ func (a *app) connect() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.New(profile)
+	known := knownServersOf(profile)
+	c, err := client.New(known.addTo(profile))
 	if err != nil {
 		return nil, err
 	}
+	c.OnServers = known.write
 	c.OnOutage = func(err error) { a.notef("%s; waiting", err) }
 	return c, nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,7 @@ func (a *app) envCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			p = knownServersOf(p).addTo(p)
 			return a.print(p, func(w io.Writer) {
 				fmt.Fprintf(w, "export OSTLER_URL=%s\nexport OSTLER_TOKEN=%s\n", fleet.ShellWords(p.URL), fleet.ShellWords(p.Token))
 				if p.CA != "" {
@@ -31,6 +33,9 @@ func (a *app) envCommand() *cobra.Command {
 				}
 				if p.TLSName != "" {
 					fmt.Fprintf(w, "export OSTLER_TLS_NAME=%s\n", fleet.ShellWords(p.TLSName))
+				}
+				if len(p.Servers) > 0 {
+					fmt.Fprintf(w, "export OSTLER_SERVERS=%s\n", fleet.ShellWords(strings.Join(p.Servers, ",")))
 				}
 			})
 		},

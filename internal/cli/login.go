@@ -88,6 +88,7 @@ func (a *app) logIn(ctx context.Context, login client.Login, name string) error 
 		return err
 	}
 	defer c.Close()
+	c.OnServers = knownServersOf(site.Profile).write
 	self, err := c.Self(ctx)
 	if err != nil {
 		return err

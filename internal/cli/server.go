@@ -19,9 +19,11 @@ func (a *app) serverCommand() *cobra.Command {
 	var opts server.Options
 	cmd := &cobra.Command{
 		Use:   "server",
-		Short: "Run a site's server",
+		Short: "Run a site's server, or list its servers",
 		Long: `Run a site's server. Its data is in OSTLER_HOME, and started again with the
-same arguments it carries on. SIGHUP has it read its --config file again.`,
+same arguments it carries on. SIGHUP has it read its --config file again.
+
+Several servers can have one PostgreSQL database. One leads, and the others stand by.`,
 		Example: "  ostler server --listen :7411 --advertise fleet.example --config site.yaml",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -34,16 +36,18 @@ same arguments it carries on. SIGHUP has it read its --config file again.`,
 	}
 	serverFlags(cmd, &opts)
 	cmd.Flags().StringVar(&opts.DB, "db", "", "a SQLite file or a postgres:// URL (default: ostler.db in the home)")
+	cmd.Flags().StringVar(&opts.Shared, "shared", "", "the `folder` that all servers have, for archives, images, jobs' files and the secret key (default: the home)")
 	cmd.Flags().StringSliceVar(&opts.Advertise, "advertise", nil, "the host, or host:port, by which other machines reach the server")
 	cmd.Flags().StringVar(&opts.TLSCert, "tls-cert", "", "a PEM certificate to show to clients, in place of the site's own")
 	cmd.Flags().StringVar(&opts.TLSKey, "tls-key", "", "that certificate's key")
+	cmd.AddCommand(a.serverListCommand(), a.serverForgetCommand())
 	return cmd
 }
 
 func serverFlags(cmd *cobra.Command, opts *server.Options) {
 	cmd.Flags().StringVar(&opts.Listen, "listen", "", "the address to listen on (default: 127.0.0.1:"+server.DefaultPort+", or another port if that is taken)")
 	cmd.Flags().StringVar(&opts.Config, "config", "", "the site's settings and categories (default: those last loaded)")
-	cmd.Flags().StringVar(&opts.SecretKey, "secret-key", "", "the `file` of the key that encrypts secrets, made when first needed (default: secret.key in the home)")
+	cmd.Flags().StringVar(&opts.SecretKey, "secret-key", "", "the `file` of the key that encrypts secrets, made when first needed (default: secret.key in the shared folder, or the home)")
 }
 
 // serve runs a server for as long as while does. while's context ends if the server stops by itself.

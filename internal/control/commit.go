@@ -14,23 +14,26 @@ import (
 // commit applies a batch and answers each of its requests. It returns an error
 // only if its last attempt to write failed.
 func (w *Writer) commit(batch []request) error {
+	unsure := w.unsure
 	refusals, err := w.attempt(batch)
-	if err != nil {
-		w.log.Error("a commit failed", "commands", len(batch), "error", err)
-		w.observer.CommitFailed()
-	}
-	if err != nil && len(batch) > 1 {
-		for i := range batch {
-			err = w.commit(batch[i : i+1])
-		}
-		return err
-	}
-	for i, r := range batch {
-		if err != nil {
-			r.done(errUnavailable(err))
-		} else {
+	if err == nil {
+		for i, r := range batch {
 			r.done(refusals[i])
 		}
+		return nil
+	}
+	w.log.Error("a commit failed", "commands", len(batch), "error", err)
+	w.observer.CommitFailed()
+	refuse := errUnavailable
+	if w.unsure != nil && w.unsure != unsure {
+		refuse = errUnknown
+	}
+	// Only a load shows that none of them has reached the disk.
+	for singly := len(batch) > 1; singly && len(batch) > 0 && w.state != nil; batch = batch[1:] {
+		err = w.commit(batch[:1])
+	}
+	for _, r := range batch {
+		r.done(refuse(err))
 	}
 	return err
 }
@@ -39,7 +42,9 @@ func (w *Writer) commit(batch []request) error {
 func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.state == nil {
+	if !w.holds() {
+		return nil, errLapsed
+	} else if w.state == nil {
 		if w.trouble = w.load(); w.trouble != nil {
 			return nil, w.trouble
 		}
@@ -52,11 +57,11 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 		if id := tx.head.Stamp.TermID; !slices.Contains(w.terms, id) {
 			w.terms = append(w.terms, id)
 		}
-		err = tx.commit()
+		err = tx.commit(len(batch) > 0)
 		tx.tally.Took = time.Since(began)
 	}
 	if err == nil {
-		w.trouble = nil
+		w.trouble, w.lastCommit = nil, tx.head.Stamp.Commit
 		w.restoring.Store(tx.Restoring())
 		tx.deliver()
 		if tx.committing {
@@ -71,7 +76,7 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 
 	tx.SQL.Rollback()
 	w.discard()
-	if tx.committing {
+	if tx.SQL.Sent() {
 		w.unsure = tx
 	}
 	w.trouble = tx.SQL.Err()
@@ -80,8 +85,7 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 		return nil, errors.Join(err, loadErr)
 	}
 	// A commit can reach the disk although its answer was an error. To retry it would do it twice.
-	if tx.committing && w.state.head.Stamp == tx.head.Stamp {
-		w.topics.publish(tx.topics)
+	if tx.SQL.Sent() && w.state.head.Stamp == tx.head.Stamp {
 		return refusals, nil
 	}
 	return nil, err
@@ -144,8 +148,12 @@ func (tx *Tx) apply(batch []request) (refusals []error, err error) {
 	return refusals, tx.SQL.Err()
 }
 
-func (tx *Tx) commit() error {
+// commit checks the term even for commands that changed nothing, since their answers too came from memory.
+func (tx *Tx) commit(answering bool) error {
 	if tx.SQL.Writes() == 0 && !tx.probing {
+		if answering || len(tx.orders) > 0 {
+			tx.SQL.CheckTerm(tx.head.Stamp)
+		}
 		return tx.SQL.Commit()
 	}
 	tx.head.Stamp = tx.stamp()
@@ -156,22 +164,29 @@ func (tx *Tx) commit() error {
 
 // load reads the state from the database, at start-up and after a failed commit alike.
 func (w *Writer) load() error {
+	if w.unsure != nil {
+		if err := w.db.AwaitCommit(); err != nil {
+			return fmt.Errorf("look up the last commit: %w", err)
+		}
+	}
 	sql := w.db.Begin()
 	defer sql.Rollback()
 	state, err := loadState(sql, w.loaders, time.Now())
 	if err != nil {
 		return fmt.Errorf("load the site: %w", err)
 	}
-	if !slices.Contains(w.terms, state.head.Stamp.TermID) {
+	// A database that has lost commits gets a new term too, by which agents can tell.
+	if !slices.Contains(w.terms, state.head.Stamp.TermID) || state.head.Stamp.Commit < w.lastCommit {
 		return store.ErrDeposed
 	}
 	if err := sql.Commit(); err != nil {
 		return err
 	}
-	w.state = state
+	w.state, w.lastCommit = state, state.head.Stamp.Commit
 	w.restoring.Store(state.Restoring())
 	if tx := w.unsure; tx != nil && tx.head.Stamp == state.head.Stamp {
 		w.observer.Committed(&tx.tally)
+		w.topics.publish(tx.topics)
 	}
 	w.unsure = nil
 	return nil

@@ -37,6 +37,8 @@ const (
 // keep no pointer into the state from one call to the next.
 type Command func(tx *Tx) error
 
+var errLapsed = errors.New("the server's lease has run out")
+
 type request struct {
 	command Command
 	done    func(error)
@@ -45,6 +47,7 @@ type request struct {
 // A Writer owns a site's live state and its database's writes.
 type Writer struct {
 	db        *store.DB
+	holds     func() bool
 	log       *slog.Logger
 	loaders   map[string]Loader
 	terms     []string // the ids of its own: one from its start, and one for each epoch that it has begun
@@ -61,6 +64,8 @@ type Writer struct {
 	trouble error
 	// unsure is a commit whose answer was an error, until a load shows whether it reached the disk.
 	unsure *Tx
+	// lastCommit is the newest that is known to have.
+	lastCommit int64
 }
 
 // Open takes a new term and loads the state. Nothing is written until Run is called.
@@ -69,8 +74,13 @@ func Open(db *store.DB, loaders map[string]Loader, log *slog.Logger) (*Writer, e
 	if err != nil {
 		return nil, fmt.Errorf("take a new term: %w", err)
 	}
+	return Lead(db, term, func() bool { return true }, loaders, log)
+}
+
+// Lead is Open for a term that came with a lease. The writer stops once that no longer holds.
+func Lead(db *store.DB, term fleet.Stamp, holds func() bool, loaders map[string]Loader, log *slog.Logger) (*Writer, error) {
 	w := &Writer{
-		db: db, log: log, loaders: loaders, terms: []string{term.TermID}, observer: nobody{},
+		db: db, holds: holds, log: log, loaders: loaders, terms: []string{term.TermID}, observer: nobody{},
 		requests: make(chan request, maxBatch),
 		stopped:  make(chan struct{}),
 	}
@@ -98,8 +108,8 @@ func (w *Writer) Run(ctx context.Context) error {
 		err := w.commit(batch)
 		switch {
 		case errors.Is(err, store.ErrDeposed):
-			return fleet.Refuse(fleet.Conflict, "%s", store.ErrDeposed).Try("run one server for each database")
-		case err != nil:
+			return fleet.Refuse(fleet.Conflict, "%s", store.ErrDeposed).Try("run one server for each SQLite file; standbys need PostgreSQL")
+		case err != nil || w.trouble != nil:
 			alarm.Reset(reloadPause)
 		case w.state.deadline.IsZero():
 			alarm.Stop()
@@ -119,6 +129,11 @@ func (w *Writer) Do(ctx context.Context, command Command) error {
 	case err := <-result:
 		return err
 	case <-w.stopped:
+	}
+	select {
+	case err := <-result: // it was answered first
+		return err
+	default:
 		return errStopped()
 	}
 }
@@ -158,9 +173,17 @@ func (w *Writer) Trouble() error {
 }
 
 func errStopped() error {
-	return fleet.Refuse(fleet.Unavailable, "the server is stopping").Try("try again when it is back")
+	return fleet.Refuse(fleet.Unavailable, "the server is stopping, or no longer leads").Try("try again")
+}
+
+func errUnknown(cause error) error {
+	return fleet.Refuse(fleet.Unavailable, "the server's database failed during a commit, which may have taken effect: %s", cause).
+		Try("try again with the same idempotency key, which finds out")
 }
 
 func errUnavailable(cause error) error {
+	if errors.Is(cause, store.ErrDeposed) || errors.Is(cause, errLapsed) {
+		return errStopped()
+	}
 	return fleet.Refuse(fleet.Unavailable, "the server's database failed: %s", cause).Try("try again; if it goes on, check the server's disk and its log")
 }

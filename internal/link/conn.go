@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,6 +31,22 @@ const (
 
 // ErrRevoked reports that the server no longer accepts the agent's certificate.
 var ErrRevoked = errors.New("the server no longer accepts this agent")
+
+// serversHeader is api.ServersHeader.
+const serversHeader = "Ostler-Servers"
+
+// Elsewhere is the answer of a server that takes no link now, and is one of several.
+type Elsewhere struct {
+	Servers []string
+	Led     bool // by the first of them
+}
+
+func (e *Elsewhere) Error() string {
+	if e.Led {
+		return "it stands by, and " + e.Servers[0] + " leads"
+	}
+	return "it takes no link at the moment"
+}
 
 // A Conn is one end of a link, which receives In and sends Out.
 type Conn[In, Out any] struct {
@@ -56,10 +73,13 @@ func Dial(ctx context.Context, address string, config *tls.Config) (*AgentConn, 
 	defer cancel()
 	transport := &http.Transport{TLSClientConfig: config}
 	defer transport.CloseIdleConnections()
-	ws, resp, err := websocket.Dial(dialling, "wss://"+address+Path, &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}}) //nolint:bodyclose // Dial closes it
+	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	ws, resp, err := websocket.Dial(dialling, "wss://"+address+Path, &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // Dial closes it
 	switch {
 	case resp != nil && resp.StatusCode == http.StatusForbidden:
 		return nil, ErrRevoked
+	case err != nil && resp != nil && resp.Header.Get(serversHeader) != "":
+		return nil, &Elsewhere{Servers: strings.Split(resp.Header.Get(serversHeader), ","), Led: resp.StatusCode == http.StatusTemporaryRedirect}
 	case err != nil:
 		return nil, err
 	}

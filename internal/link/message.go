@@ -50,6 +50,8 @@ type FromServer struct {
 	Read    *Read    `json:"read,omitempty"`
 	// Certificate renews the agent's, as PEM, once half of its life has passed.
 	Certificate string `json:"certificate,omitempty"`
+	// Servers are the addresses of all of a site's servers, if it can have several. They come with the Welcome, and on a change.
+	Servers []string `json:"servers,omitempty"`
 }
 
 // A Hello opens the link.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/disk"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/store"
 )
 
 // DefaultPort is the port that a new site takes if it is free.
@@ -29,11 +31,28 @@ type endpoint struct {
 
 // outside returns the host at which other machines reach this one, or "" if they do not reach the server.
 func (e endpoint) outside() string {
-	host, _, _ := net.SplitHostPort(e.addresses[0])
-	if host == "localhost" || net.ParseIP(host).IsLoopback() {
+	if isLocal(e.addresses[0]) {
 		return ""
 	}
+	host, _, _ := net.SplitHostPort(e.addresses[0])
 	return host
+}
+
+func isLocal(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// describe returns the server as others know it. Its id is the same at each start, and no other running server's.
+func (s *Server) describe(bound net.Addr, folder string) store.Server {
+	host, _ := os.Hostname()
+	// On another machine, loopback would mean that machine.
+	addresses := slices.DeleteFunc(slices.Clone(s.endpoint.addresses), isLocal)
+	if len(addresses) == 0 {
+		addresses = s.endpoint.addresses
+	}
+	id := link.Fingerprint([]byte(strings.Join([]string{host, s.opts.Home, bound.String(), addresses[0]}, "\n")))
+	return store.Server{ID: id[:len(store.NewID())], Addresses: addresses, Host: host, Folder: folder}
 }
 
 // listen opens the server's port. Where the choice of port is left to it, it

@@ -9,17 +9,17 @@ import (
 )
 
 // sweepImages removes the files that the server was sent, and that nothing needs any more.
-func (s *Server) sweepImages(ctx context.Context) {
-	err := s.blobs.Remove(func() (sums []string, err error) {
-		err = s.writer.Do(ctx, func(tx *control.Tx) error {
+func (t *term) sweepImages(ctx context.Context) {
+	err := t.blobs.Remove(func() (sums []string, err error) {
+		err = t.writer.Do(ctx, func(tx *control.Tx) error {
 			sums, err = vm.Unneeded(tx, time.Now().Add(-vm.UploadGrace))
 			return err
 		})
 		return sums, err
 	}, func(sums []string) error {
-		return s.writer.Do(ctx, func(tx *control.Tx) error { tx.SQL.ForgetBlobs(sums); return nil })
+		return t.writer.Do(ctx, func(tx *control.Tx) error { tx.SQL.ForgetBlobs(sums); return nil })
 	})
 	if err != nil && ctx.Err() == nil {
-		s.opts.Log.Warn("unused images could not be removed", "error", err)
+		t.opts.Log.Warn("unused images could not be removed", "error", err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/backup"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/disk"
@@ -22,7 +23,7 @@ import (
 const remindEvery = 5 * time.Minute
 
 // besideBackup may be in a home that counts as empty: what a backup leaves out, and what a restore that was killed leaves.
-var besideBackup = []string{"images", "archives", "files", "nodes", "lost+found", lockFile, secretKeyFile, portFile, portFile + ".new"}
+var besideBackup = []string{imagesFolder, archivesFolder, filesFolder, "nodes", client.KnownServersFolder, "lost+found", lockFile, secretKeyFile, portFile, portFile + ".new"}
 
 // Restore makes a site of a backup, in an empty home and an empty database, or else changes neither.
 // Of the options it uses Home and DB.
@@ -94,13 +95,13 @@ func checkEmpty(home, database string, from fs.FileInfo) error {
 }
 
 // logRestoreMode keeps restore mode in sight in the log, until ctx ends.
-func (s *Server) logRestoreMode(ctx context.Context) {
-	changed, stop := s.writer.Watch(control.TopicRestore)
+func (t *term) logRestoreMode(ctx context.Context) {
+	changed, stop := t.writer.Watch(control.TopicRestore)
 	defer stop()
 	for was := false; ; {
 		var cause string
 		var reminder <-chan time.Time
-		err := s.writer.View(func(state *control.State) error {
+		err := t.writer.View(func(state *control.State) error {
 			if mode := state.RestoreMode(); mode != nil {
 				cause = mode.Cause
 			}
@@ -110,10 +111,10 @@ func (s *Server) logRestoreMode(ctx context.Context) {
 		case err != nil:
 			reminder = time.After(remindEvery)
 		case cause != "":
-			s.opts.Log.Warn(fmt.Sprintf("RESTORE MODE: %s. Unfinished work waits, and tokens that have been revoked since are valid again. See: ostler restore status", cause))
+			t.opts.Log.Warn(fmt.Sprintf("RESTORE MODE: %s. Unfinished work waits, and tokens that have been revoked since are valid again. See: ostler restore status", cause))
 			was, reminder = true, time.After(remindEvery)
 		case was:
-			s.opts.Log.Info("restore mode has ended")
+			t.opts.Log.Info("restore mode has ended")
 			was = false
 		}
 		select {

@@ -24,7 +24,7 @@ func TestRestoreModeSweepsNoArchives(t *testing.T) {
 	}
 	opts := Options{Home: t.TempDir(), Listen: "127.0.0.1:0", Log: slog.New(slog.DiscardHandler)}
 	old, file := start(opts), filepath.Join(t.TempDir(), "site.backup")
-	if _, _, err := backup.Save(file, func(w io.Writer) error { return old.db.Dump(t.Context(), w, backup.Header{}) }); err != nil {
+	if _, _, err := backup.Save(file, func(w io.Writer) error { return old.leading().db.Dump(t.Context(), w, backup.Header{}) }); err != nil {
 		t.Fatal(err)
 	}
 	opts.Home = t.TempDir()
@@ -32,7 +32,7 @@ func TestRestoreModeSweepsNoArchives(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := start(opts)
-	sum, err := s.archives.Put([]byte(strings.Repeat("left by a run that the backup lacks", 2)))
+	sum, err := s.leading().archives.Put([]byte(strings.Repeat("left by a run that the backup lacks", 2)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,11 +40,11 @@ func TestRestoreModeSweepsNoArchives(t *testing.T) {
 		return os.Chtimes(path, time.Time{}, time.Now().Add(-2*archiveGrace))
 	})
 	for _, kept := range []bool{true, false} {
-		s.sweepArchives(t.Context())
-		if _, err := s.archives.Get(sum); kept != (err == nil) {
+		s.leading().sweepArchives(t.Context())
+		if _, err := s.leading().archives.Get(sum); kept != (err == nil) {
 			t.Errorf("in restore mode: %v; the archive: %v", kept, err)
 		}
-		if err := s.writer.Do(t.Context(), func(tx *control.Tx) error { return tx.FinishRestore("admin", false) }); err != nil {
+		if err := s.leading().writer.Do(t.Context(), func(tx *control.Tx) error { return tx.FinishRestore("admin", false) }); err != nil {
 			t.Fatal(err)
 		}
 	}

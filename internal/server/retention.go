@@ -23,12 +23,12 @@ const (
 )
 
 // keepTidy removes the history that has outlived its retention, until ctx ends.
-func (s *Server) keepTidy(ctx context.Context) {
-	reconfigured, stop := s.writer.Watch(control.TopicSettings)
+func (t *term) keepTidy(ctx context.Context) {
+	reconfigured, stop := t.writer.Watch(control.TopicSettings)
 	defer stop()
 	for {
 		pause, expecting := time.Hour, false
-		err := s.writer.Do(ctx, func(tx *control.Tx) error {
+		err := t.writer.Do(ctx, func(tx *control.Tx) error {
 			more, err := prune(tx)
 			expecting = tx.Expecting(tx.Now)
 			// History may outstay its time by a tenth of it.
@@ -41,14 +41,14 @@ func (s *Server) keepTidy(ctx context.Context) {
 		case ctx.Err() != nil:
 			return
 		case err != nil:
-			s.opts.Log.Warn("old history could not be removed", "error", err)
+			t.opts.Log.Warn("old history could not be removed", "error", err)
 			pause = time.Minute
 		case pause > 0 && expecting:
 			pause = time.Second // the sweep waits for the agents, which may show the records to be old
 		case pause > 0:
-			s.sweepArchives(ctx)
-			s.sweepImages(ctx)
-			s.sweepFiles(ctx)
+			t.sweepArchives(ctx)
+			t.sweepImages(ctx)
+			t.sweepFiles(ctx)
 		}
 		select {
 		case <-time.After(pause):
@@ -60,21 +60,21 @@ func (s *Server) keepTidy(ctx context.Context) {
 }
 
 // sweepArchives removes the archives that no run names, unless the records may be old, and lack the runs.
-func (s *Server) sweepArchives(ctx context.Context) {
+func (t *term) sweepArchives(ctx context.Context) {
 	inDoubt := true
-	_ = s.writer.View(func(state *control.State) error { inDoubt = state.InDoubt(); return nil })
+	_ = t.writer.View(func(state *control.State) error { inDoubt = state.InDoubt(); return nil })
 	if inDoubt {
 		return
 	}
-	err := s.archives.Sweep(time.Now().Add(-archiveGrace), func() (sums []string, err error) {
-		err = s.db.Read(ctx, func(r store.Reader) error {
+	err := t.archives.Sweep(time.Now().Add(-archiveGrace), func() (sums []string, err error) {
+		err = t.db.Read(ctx, func(r store.Reader) error {
 			sums, err = store.Select(r, store.Column[string], `SELECT archive FROM runs WHERE archive <> ''`)
 			return err
 		})
 		return sums, err
 	})
 	if err != nil && ctx.Err() == nil {
-		s.opts.Log.Warn("old archives could not be removed", "error", err)
+		t.opts.Log.Warn("old archives could not be removed", "error", err)
 	}
 }
 

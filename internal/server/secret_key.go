@@ -14,9 +14,7 @@ import (
 // A keyFile is the secret.KeyFile at a path.
 type keyFile string
 
-func (s *Server) keyFile() keyFile {
-	return keyFile(cmp.Or(s.opts.SecretKey, filepath.Join(s.opts.Home, secretKeyFile)))
-}
+func (o Options) keyFile() keyFile { return keyFile(cmp.Or(o.SecretKey, o.stored(secretKeyFile))) }
 
 func (k keyFile) Path() string { return string(k) }
 
@@ -57,10 +55,10 @@ func (k keyFile) Create(text []byte) error {
 	return dir.Sync()
 }
 
-func (s *Server) logKeyTrouble() {
-	_ = s.writer.View(func(state *control.State) error { // a database that has failed is logged by the writer
+func (t *term) logKeyTrouble() {
+	_ = t.writer.View(func(state *control.State) error { // a database that has failed is logged by the writer
 		if trouble := secret.KeyTrouble(state); trouble != nil {
-			s.opts.Log.Error("work that takes secrets cannot start", "cause", trouble.Cause, "remedy", trouble.Remedy)
+			t.opts.Log.Error("work that takes secrets cannot start", "cause", trouble.Cause, "remedy", trouble.Remedy)
 		}
 		return nil
 	})

@@ -6,81 +6,66 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ostler-fleet/ostler/internal/archive"
-	"github.com/ostler-fleet/ostler/internal/blob"
-	"github.com/ostler-fleet/ostler/internal/config"
+	wire "github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/disk"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/server/api"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
-	"github.com/ostler-fleet/ostler/internal/server/hub"
+	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/internal/server/metrics"
-	"github.com/ostler-fleet/ostler/internal/server/web"
 	"github.com/ostler-fleet/ostler/internal/store"
-	"github.com/ostler-fleet/ostler/internal/work/job"
-	"github.com/ostler-fleet/ostler/internal/work/lease"
-	"github.com/ostler-fleet/ostler/internal/work/machine"
-	"github.com/ostler-fleet/ostler/internal/work/secret"
-	"github.com/ostler-fleet/ostler/internal/work/service"
-	"github.com/ostler-fleet/ostler/internal/work/vm"
-	"github.com/ostler-fleet/ostler/internal/work/workload"
 )
 
 // Options say how to run a server. Only Home and Log must be set.
 type Options struct {
 	Home      string
 	DB        string   // by default, a SQLite file in the home
+	Shared    string   // the folder that all of a site's servers have; by default, the home
 	Listen    string   // by default, loopback
 	Advertise []string // the names by which other machines reach it
 	Config    string   // the settings file; without one, the stored settings stay in force
 	// TLSCert and TLSKey are files of a certificate to show to clients, in place of the site's own.
 	TLSCert, TLSKey string
-	SecretKey       string // the file of the key that encrypts secrets; by default, one in the home
+	SecretKey       string // the file of the key that encrypts secrets; by default, one in the shared folder
 	Log             *slog.Logger
 }
 
 // The files in a home.
 const (
-	databaseFile  = "ostler.db"
-	lockFile      = "server.lock"
-	portFile      = "port"
-	secretKeyFile = "secret.key"
+	databaseFile = "ostler.db"
+	lockFile     = "server.lock"
+	portFile     = "port"
 )
 
-// kinds are the kinds of work that a site runs.
-func (s *Server) kinds() map[string]control.Loader {
-	return map[string]control.Loader{
-		job.Kind: job.Load, lease.Kind: lease.Loader(&s.notices), machine.Kind: machine.Load, service.Kind: service.Load, vm.Kind: vm.Load, workload.Kind: workload.Load,
-		secret.Kind: secret.Loader(s.keyFile()),
-	}
-}
-
-// A Server is a running server.
+// A Server is a running server, which leads or stands by.
 type Server struct {
-	opts      Options
-	db        *store.DB
-	writer    *control.Writer
-	metrics   http.Handler
-	authority *auth.Authority
-	archives  *archive.Folder
-	blobs     *blob.Folder
-	notices   lease.Board
-	files     *blob.Folder
-	endpoint  endpoint
-	port      string
-	site      string // its id
+	opts     Options
+	endpoint endpoint
+	port     string
+	self     store.Server
+	profile  client.Profile
+
+	term       atomic.Pointer[term] // nil while it stands by
+	configured chan struct{}        // closed once its settings file is in force
+
+	// These are nil on SQLite.
+	elector *leader.Elector
+	shared  *store.DB
+	standby http.Handler
 
 	tasks   *errgroup.Group
 	stop    context.CancelFunc
@@ -89,13 +74,12 @@ type Server struct {
 
 // Start returns a server that is serving, until ctx ends. Wait must follow.
 func Start(ctx context.Context, opts Options) (*Server, error) {
-	s := &Server{opts: opts, archives: archive.NewFolder(filepath.Join(opts.Home, "archives"))}
+	s := &Server{opts: opts, configured: make(chan struct{})}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.tasks, ctx = errgroup.WithContext(ctx)
 	if err := s.start(ctx); err != nil {
 		s.stop()
-		_ = s.Wait()
-		return nil, err
+		return nil, cmp.Or(s.Wait(), err)
 	}
 	return s, nil
 }
@@ -115,45 +99,113 @@ func (s *Server) URL() string { return s.endpoint.url }
 
 func (s *Server) start(ctx context.Context) error {
 	// Whatever can be refused is, before anything is changed.
-	var configure control.Command
 	if s.opts.Config != "" {
-		var err error
-		if configure, err = s.parseConfig(); err != nil {
+		if _, err := s.parseConfig(); err != nil {
 			return err
 		}
 	}
 	if err := s.lockHome(); err != nil {
 		return err
 	}
-	s.blobs = blob.NewFolder(filepath.Join(s.opts.Home, "images"))
-	s.files = blob.NewFolder(filepath.Join(s.opts.Home, "files"))
+	folder, err := s.opts.openShared()
+	if err != nil {
+		return err
+	}
 	tcp, err := s.listen()
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, tcp)
+	s.closers, s.self = append(s.closers, tcp), s.describe(tcp.Addr(), folder)
 	certs, err := newCertificates(s.opts, s.endpoint.hosts)
 	if err != nil {
 		return err
 	}
 
-	if err := s.openSite(ctx); err != nil {
+	open := s.openAlone
+	if store.Shared(s.location()) {
+		open = s.openWithOthers
+	}
+	old, _ := client.ReadProfile(s.opts.Home) // a missing or damaged one is replaced
+	authority, token, err := open(ctx, old.Token)
+	if err == nil {
+		err = s.writeProfile(authority, token)
+	}
+	if err != nil {
 		return err
 	}
-	if configure != nil {
-		if err := s.writer.Do(ctx, configure); err != nil {
+	// A leader's agents must not be given the old settings first. A standby has to be serving, to pass its own on.
+	early := s.opts.Config == "" || s.leading() != nil && s.Reload(ctx) == nil
+	s.serve(ctx, newListener(tcp, certs.config(authority)))
+	if !early {
+		if err := s.Reload(ctx); err != nil {
 			return err
 		}
 	}
-	if err := s.writeProfile(ctx); err != nil {
-		return err
+	close(s.configured)
+	if s.elector != nil {
+		s.warnIfApart()
+		s.tasks.Go(func() error { s.followRoll(ctx); return nil })
 	}
-	s.logKeyTrouble()
-	s.tasks.Go(func() error { s.keepTidy(ctx); return nil })
-	s.tasks.Go(func() error { s.logRestoreMode(ctx); return nil })
-	s.tasks.Go(func() error { s.announce(ctx); return nil })
-	s.serve(ctx, newListener(tcp, certs.config(s.authority)))
 	return nil
+}
+
+// openAlone opens a SQLite site, and returns its CA and an admin's token.
+func (s *Server) openAlone(ctx context.Context, token string) (*auth.Authority, string, error) {
+	t, err := s.lead(ctx, nil)
+	if err != nil {
+		return nil, "", err
+	}
+	s.tasks.Go(func() error { return s.serveOut(t) })
+	s.term.Store(t)
+	token, err = t.adminToken(token)
+	return t.authority, token, err
+}
+
+// openWithOthers is openAlone for PostgreSQL.
+func (s *Server) openWithOthers(ctx context.Context, token string) (*auth.Authority, string, error) {
+	if err := s.attach(ctx); err != nil {
+		return nil, "", err
+	}
+	s.elector = leader.New(s.shared, s.self, s.opts.Log)
+	s.standby = api.Standby{ID: s.self.ID, DB: s.shared, Roll: s.roll, Metrics: metrics.Standby()}
+	s.tasks.Go(func() error { return s.contend(ctx) })
+	return s.settle(ctx, token)
+}
+
+// serveOut tends a term until it has ended.
+func (s *Server) serveOut(t *term) error {
+	select {
+	case <-s.configured:
+		t.tend()
+	case <-t.ctx.Done():
+	}
+	return t.wait()
+}
+
+// leading returns the server's term, unless it has none that it can trust.
+func (s *Server) leading() *term {
+	if t := s.term.Load(); t != nil && (s.elector == nil || t.holds() && t.ctx.Err() == nil) {
+		return t
+	}
+	return nil
+}
+
+func (s *Server) roll() *leader.Roll {
+	if s.elector == nil {
+		return leader.Alone(s.self)
+	}
+	return s.elector.Roll()
+}
+
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	if s.elector != nil {
+		w.Header().Set(wire.ServersHeader, strings.Join(s.roll().Addresses, ","))
+	}
+	if t := s.leading(); t != nil {
+		t.ServeHTTP(w, r)
+	} else {
+		s.standby.ServeHTTP(w, r)
+	}
 }
 
 func (s *Server) lockHome() error {
@@ -174,35 +226,9 @@ func (s *Server) location() string {
 	return cmp.Or(s.opts.DB, filepath.Join(s.opts.Home, databaseFile))
 }
 
-func (s *Server) openSite(ctx context.Context) (err error) {
-	if s.db, err = store.Open(ctx, s.location()); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.db)
-	if s.writer, err = control.Open(s.db, s.kinds(), s.opts.Log); err != nil {
-		return err
-	}
-	s.metrics = metrics.New(s.writer)
-	s.tasks.Go(func() error { return s.writer.Run(ctx) })
-	return s.writer.Do(ctx, func(tx *control.Tx) (err error) {
-		tx.Emit(fleet.Event{Kind: "server.started", Message: fmt.Sprintf("term %d began", tx.Stamp().Term)})
-		s.site = tx.Stamp().Site
-		service.Restarted(tx)
-		s.authority, err = auth.LoadAuthority(tx.SQL, tx.Now)
-		return err
-	})
-}
-
 func (s *Server) serve(ctx context.Context, l net.Listener) {
-	links := hub.New(ctx, s.db, s.writer, s.authority, s.archives, s.opts.Log)
-	links.Own, links.Blobs, links.Files = s.endpoint.outside(), s.blobs, s.files
-	native := api.New(api.Site{
-		DB: s.db, Writer: s.writer, Authority: s.authority, Hub: links, Metrics: s.metrics, Notices: &s.notices,
-		Archives: s.archives, Blobs: s.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: s.opts.Log,
-	})
-	dashboard := web.New(web.Site{ID: s.site, DB: s.db, Writer: s.writer, API: native, Log: s.opts.Log})
 	port := &http.Server{
-		Handler:           onlyByName(s.endpoint.hosts, native, dashboard),
+		Handler:           http.HandlerFunc(s.route),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -222,39 +248,16 @@ func (s *Server) serve(ctx context.Context, l net.Listener) {
 	})
 }
 
-// Reload reads the settings file again. A bad one leaves the old settings in force.
-func (s *Server) Reload(ctx context.Context) error {
-	configure, err := s.parseConfig()
-	if err != nil {
-		return err
-	}
-	return s.writer.Do(ctx, configure)
-}
-
-// parseConfig returns the command that puts the settings file in force.
-func (s *Server) parseConfig() (control.Command, error) {
-	name, text, err := s.readConfig()
-	if err != nil {
-		return nil, err
-	}
-	site, err := config.ParseSite(name, text)
-	return func(tx *control.Tx) error { tx.Configure(site, text, name, ""); return nil }, err
-}
-
-func (s *Server) readConfig() (name string, text []byte, err error) {
-	if s.opts.Config == "" {
-		return "", nil, fleet.Refuse(fleet.Invalid, "the server was started without --config, so it has no file to read again").Try("send it one: ostler config reload FILE")
-	}
-	text, err = disk.ReadFile(s.opts.Config, config.MaxFileSize)
-	return s.opts.Config, text, err
-}
-
 // AwaitNodes returns once all of the named nodes can be reached.
 func (s *Server) AwaitNodes(ctx context.Context, names []string) error {
-	changed, stop := s.writer.Watch(control.TopicNodes)
+	t := s.leading()
+	if t == nil {
+		return fleet.Refuse(fleet.Conflict, "another server leads on that database").Try("stop it, or name another database")
+	}
+	changed, stop := t.writer.Watch(control.TopicNodes)
 	defer stop()
 	for {
-		err := s.writer.View(func(state *control.State) error {
+		err := t.writer.View(func(state *control.State) error {
 			for len(names) > 0 {
 				if n, _ := state.Node(names[0]); n == nil || !n.Reachable() {
 					break

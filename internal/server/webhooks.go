@@ -7,6 +7,6 @@ import (
 )
 
 // announce delivers events to the site's webhooks, until ctx ends.
-func (s *Server) announce(ctx context.Context) {
-	api.Site{DB: s.db, Writer: s.writer, Log: s.opts.Log}.Announcer().Run(ctx)
+func (t *term) announce(ctx context.Context) {
+	api.Site{DB: t.db, Writer: t.writer, Log: t.opts.Log}.Announcer().Run(ctx)
 }

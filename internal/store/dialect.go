@@ -21,6 +21,7 @@ type dialect struct {
 	driver, source string
 	goose          goose.Dialect
 	begin          string
+	await          string // waits for any commit that has moved the site's head
 	snapshot       sql.IsolationLevel
 	// tables lists the names of the tables, and references each one that has a foreign key with the one that it is to.
 	tables, references string
@@ -37,6 +38,7 @@ func dialectOf(location string) (dialect, error) {
 			driver: "pgx", source: location,
 			goose:    goose.DialectPostgres,
 			begin:    "BEGIN",
+			await:    `SELECT term FROM site FOR UPDATE`,
 			snapshot: sql.LevelRepeatableRead,
 			tables:   `SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()`,
 			references: `SELECT child.relname::text, parent.relname::text FROM pg_constraint
@@ -78,6 +80,7 @@ func sqlite(path string) (dialect, error) {
 		driver: "sqlite", source: source.String(),
 		goose:      goose.DialectSQLite3,
 		begin:      "BEGIN IMMEDIATE",
+		await:      `SELECT term FROM site`,
 		tables:     `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'`,
 		references: `SELECT t.name, k."table" FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'`,
 	}, nil

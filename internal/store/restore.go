@@ -48,6 +48,7 @@ func Restore(ctx context.Context, location string, from *backup.Reader, now time
 	if err != nil {
 		return err
 	}
+	tx.vacate()
 	tx.BeginEpoch(head.Stamp, now)
 	tx.SetRestoreMode(&RestoreMode{Since: now, Cause: "a backup of " + from.Taken.UTC().Format(time.RFC3339) + " was restored", Pending: true})
 	return tx.Commit()

@@ -36,6 +36,8 @@ func ReadHead(r Reader) (Head, error) {
 	return head, err
 }
 
+const recordTerm = `INSERT INTO terms (id, epoch, term, after_commit) SELECT $1, epoch, term, last_commit FROM site`
+
 // TakeTerm begins a new term, and in an empty database a new site. Whoever had
 // the term before can commit nothing more.
 func (db *DB) TakeTerm() (fleet.Stamp, error) {
@@ -43,7 +45,7 @@ func (db *DB) TakeTerm() (fleet.Stamp, error) {
 	defer tx.Rollback()
 	tx.Exec(`INSERT INTO site (single, id, epoch, term, last_commit, last_event) VALUES (1, $1, $2, 1, 0, 0)
 		ON CONFLICT (single) DO UPDATE SET term = site.term + 1`, NewID(), NewID())
-	tx.Exec(`INSERT INTO terms (id, epoch, term, after_commit) SELECT $1, epoch, term, last_commit FROM site`, NewID())
+	tx.Exec(recordTerm, NewID())
 	head, err := ReadHead(tx)
 	if err != nil {
 		return fleet.Stamp{}, err
@@ -51,15 +53,38 @@ func (db *DB) TakeTerm() (fleet.Stamp, error) {
 	return head.Stamp, tx.Commit()
 }
 
-// CommitAs moves the site's head and commits, if the head's term still stands.
+// AwaitCommit returns once the fate of a commit whose answer was lost is sealed. Its
+// COMMIT may still be on its way, or under way, and a read would not see it.
+func (db *DB) AwaitCommit() error {
+	tx := db.Begin()
+	defer tx.Rollback()
+	_, err := Select(tx, Column[int64], db.dialect.await)
+	tx.Fail(err)
+	return tx.Commit()
+}
+
+// CheckTerm spoils a transaction that writes nothing, unless the stamp's term still stands.
+func (tx *Tx) CheckTerm(s fleet.Stamp) {
+	_, stands, err := First(tx, Column[int64], `SELECT term FROM site WHERE epoch = $1 AND term = $2`, s.Epoch, s.Term)
+	if tx.Fail(err); tx.err == nil && !stands {
+		tx.err = ErrDeposed
+	}
+}
+
+// CommitAs moves the site's head and commits, if the head's term still stands and
+// the database has the commit before it, which a failover of its own may have lost.
 func (tx *Tx) CommitAs(head Head) error {
-	changed := tx.Exec(`UPDATE site SET last_commit = $1, last_event = $2 WHERE epoch = $3 AND term = $4`,
-		head.Stamp.Commit, head.LastEvent, head.Stamp.Epoch, head.Stamp.Term)
+	changed := tx.Exec(`UPDATE site SET last_commit = $1, last_event = $2 WHERE epoch = $3 AND term = $4 AND last_commit = $5`,
+		head.Stamp.Commit, head.LastEvent, head.Stamp.Epoch, head.Stamp.Term, head.Stamp.Commit-1)
 	if tx.err == nil && changed != 1 {
 		tx.err = ErrDeposed
 	}
+	tx.sent = tx.err == nil
 	return tx.Commit()
 }
+
+// Sent reports whether CommitAs got as far as to ask for the commit.
+func (tx *Tx) Sent() bool { return tx.sent }
 
 // Setting returns a named value, or nil if it has never been set.
 func Setting(r Reader, name string) ([]byte, error) {

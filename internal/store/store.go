@@ -27,11 +27,16 @@ const maxConnections = 16
 // versionTable lists the migrations that a database has had.
 const versionTable = "migrations"
 
+// ErrAway reports a read that could not begin.
+var ErrAway = errors.New("the database does not answer")
+
 // A DB is a site's database.
 type DB struct {
 	pool    *sql.DB
 	dialect dialect
 	writer  *writeConn // nil until the first Begin, and after a failure
+	session string     // a statement that prepares each of its connections
+	wires   wires
 }
 
 // Open opens the database at a postgres:// URL or a SQLite file's path, and
@@ -52,7 +57,12 @@ func connect(ctx context.Context, location string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := sql.Open(d.driver, d.source)
+	db := &DB{dialect: d}
+	open := func() (*sql.DB, error) { return sql.Open(d.driver, d.source) }
+	if Shared(location) {
+		open = db.openPostgres
+	}
+	pool, err := open()
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", d.name, err)
 	}
@@ -62,7 +72,8 @@ func connect(ctx context.Context, location string) (*DB, error) {
 		pool.Close()
 		return nil, fleet.Refuse(fleet.Unavailable, "cannot open %s: %s", d.name, err).Try("check that it is a database that this user may write, or name another with --db")
 	}
-	return &DB{pool: pool, dialect: d}, nil
+	db.pool = pool
+	return db, nil
 }
 
 func (db *DB) migrate(ctx context.Context) error {
@@ -70,6 +81,11 @@ func (db *DB) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	unlock, err := db.lockMigrations(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	provider, err := goose.NewProvider(db.dialect.goose, db.pool, files, goose.WithTableName(versionTable))
 	if err != nil {
 		return err
@@ -79,12 +95,16 @@ func (db *DB) migrate(ctx context.Context) error {
 		return fmt.Errorf("read the version of %s: %w", db.dialect.name, err)
 	}
 	if have > know {
-		return fleet.Refuse(fleet.Conflict, "%s has format %d, and this release knows only up to %d", db.dialect.name, have, know).Try("run the newer release of ostler that wrote it")
+		return db.errNewer(have, know)
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate %s: %w", db.dialect.name, err)
 	}
 	return nil
+}
+
+func (db *DB) errNewer(have, know int64) error {
+	return fleet.Refuse(fleet.Conflict, "%s has format %d, and this release knows only up to %d", db.dialect.name, have, know).Try("run the newer release of ostler that wrote it")
 }
 
 // Close closes the database.
@@ -97,7 +117,7 @@ func (db *DB) Close() error {
 func (db *DB) Read(ctx context.Context, fn func(Reader) error) error {
 	tx, err := db.pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: db.dialect.snapshot})
 	if err != nil {
-		return fmt.Errorf("begin to read: %w", err)
+		return fmt.Errorf("%w: %w", ErrAway, err)
 	}
 	defer func() { _ = tx.Rollback() }() // it wrote nothing
 	return fn(snapshot{ctx, tx})

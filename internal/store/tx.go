@@ -42,6 +42,7 @@ func (db *DB) dropWriter() {
 type Tx struct {
 	db     *DB
 	begun  bool
+	sent   bool
 	writes int
 	err    error
 }
@@ -113,6 +114,11 @@ func (db *DB) control(text string) error {
 			return err
 		}
 		db.writer = &writeConn{conn: conn, statements: make(map[string]*sql.Stmt)}
+		if db.session != "" {
+			if _, err := conn.ExecContext(context.Background(), db.session); err != nil {
+				return err
+			}
+		}
 	}
 	stmt, err := db.writer.prepare(text)
 	if err == nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
+	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
 )
@@ -48,6 +49,7 @@ type Site struct {
 	Blobs     *blob.Folder
 	Metrics   http.Handler
 	Notices   *lease.Board
+	Roll      func() *leader.Roll
 	Addresses []string // at which agents reach the server
 	Port      string   // on which it listens
 	// ReadConfig reads the server's own settings file.
@@ -79,6 +81,7 @@ func New(site Site) Handler {
 		DefaultFormat: "application/json",
 	})
 	h.siteRoutes()
+	h.serverRoutes()
 	h.statusRoutes()
 	h.metricsRoutes()
 	h.ruleRoutes()

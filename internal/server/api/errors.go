@@ -11,6 +11,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store"
 )
 
 var statuses = map[fleet.Code]int{
@@ -57,11 +58,17 @@ func (h *handler) explain(ctx context.Context, err error) *api.Error {
 		return ready
 	case errors.As(err, &refusal):
 	case ctx.Err() != nil:
-		refusal = fleet.Refuse(fleet.Unavailable, "the server is stopping").Try("try again when it is back")
+		refusal = fleet.Refuse(fleet.Unavailable, "the server is stopping, or no longer leads").Try("try again")
+	case errors.Is(err, store.ErrAway):
+		refusal = fleet.Refuse(fleet.Unavailable, "the site's database does not answer").Try("try again; running work goes on, and all resumes when the database is back")
 	default:
 		h.Log.Error("a request failed", "error", err)
 		refusal = fleet.Refuse(fleet.Unavailable, "the server could not answer").Try("try again; if it goes on, see the server's log")
 	}
+	return present(refusal)
+}
+
+func present(refusal *fleet.Refusal) *api.Error {
 	e := &api.Error{Status: statuses[refusal.Code], Code: string(refusal.Code), Message: refusal.Cause, Remedy: refusal.Remedy}
 	for _, p := range refusal.Problems {
 		e.Problems = append(e.Problems, api.Problem{Resource: p.Resource, Field: p.Field, Message: p.Cause, Remedy: p.Remedy})
@@ -73,6 +80,8 @@ func writeError(w http.ResponseWriter, e *api.Error) {
 	w.Header().Set("Content-Type", "application/json")
 	if e.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	} else if e.Status == http.StatusServiceUnavailable || e.Status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
 	}
 	w.WriteHeader(e.Status)
 	_ = json.NewEncoder(w).Encode(e) // the client has gone

@@ -24,7 +24,9 @@ func (h *handler) siteRoutes() {
 	route(h, operation{"reload-config", "POST /config/reload", fleet.RoleAdmin, "Put new settings in force"}, h.reloadConfig)
 }
 
-func (h *handler) health(ctx context.Context, _ *struct{}) (*body[api.Health], error) {
+func (h *handler) health(ctx context.Context, _ *struct {
+	Leader bool `query:"leader" doc:"Fail unless this server leads."`
+}) (*body[api.Health], error) {
 	if err := h.Writer.Trouble(); err != nil {
 		// Anyone may ask, so the details are left to the log.
 		return nil, h.explain(ctx, fleet.Refuse(fleet.Unavailable, "the server cannot write to its database").Try("check its disk and its log"))

@@ -28,7 +28,7 @@ func (h *handler) getStatus(ctx context.Context, c caller, in *struct {
 	if err != nil {
 		return api.Status{}, err
 	}
-	return insight.Status(h.Writer, webhooks, h.Notices.Of(c.Name), in.Nodes, time.Now())
+	return insight.Status(h.Writer, h.Roll().List(time.Now()), webhooks, h.Notices.Of(c.Name), in.Nodes, time.Now())
 }
 
 func (h *handler) getVersion(ctx context.Context, _ caller, in *struct {

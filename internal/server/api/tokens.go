@@ -53,10 +53,10 @@ func (h *handler) createToken(ctx context.Context, c caller, in *body[api.TokenR
 		return made, err
 	}
 	if user.Role == fleet.RoleAgent {
-		made.Secret = link.JoinToken{Addresses: h.Addresses, CA: h.Authority.Fingerprint(), Secret: made.Secret}.String()
+		made.Secret = link.JoinToken{Addresses: h.ways(), CA: h.Authority.Fingerprint(), Secret: made.Secret}.String()
 		return made, nil
 	}
-	if made.Login = (client.Login{Addresses: h.Addresses, CA: h.Authority.Fingerprint(), Token: made.Secret}).String(); made.Name != c.Name {
+	if made.Login = (client.Login{Addresses: h.ways(), CA: h.Authority.Fingerprint(), Token: made.Secret}).String(); made.Name != c.Name {
 		made.Warning, err = view(h, func(s *control.State) (string, error) { return unconfinedWarning(s), nil })
 	}
 	return made, err

@@ -44,6 +44,19 @@ func LoadAuthority(tx *store.Tx, now time.Time) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseAuthority(stored)
+}
+
+// ReadAuthority reads the CA that a leader has made.
+func ReadAuthority(r store.Reader) (*Authority, error) {
+	stored, err := store.Setting(r, caSetting)
+	if err != nil {
+		return nil, err
+	}
+	return parseAuthority(stored)
+}
+
+func parseAuthority(stored []byte) (*Authority, error) {
 	pair, err := tls.X509KeyPair(stored, stored)
 	if err != nil {
 		return nil, fmt.Errorf("read the site's CA: %w", err)

@@ -53,8 +53,18 @@ func Authenticate(r store.Reader, secret string, now time.Time) (fleet.Token, er
 // CreateToken makes a token, and its user if that is new. A life of zero is
 // for ever, but a join token always expires.
 func CreateToken(tx *control.Tx, user fleet.User, life time.Duration, actor string) (token fleet.Token, secret string, err error) {
+	secret = NewSecret()
+	token, err = AddToken(tx, user, life, Hash(secret), actor)
+	return token, secret, err
+}
+
+// NewSecret returns a secret for a token.
+func NewSecret() string { return "ost_" + rand.Text() }
+
+// AddToken is CreateToken for a secret that only its maker knows.
+func AddToken(tx *control.Tx, user fleet.User, life time.Duration, hash, actor string) (token fleet.Token, err error) {
 	if !slices.Contains([]fleet.Role{fleet.RoleViewer, fleet.RoleUser, fleet.RoleAdmin, fleet.RoleAgent}, user.Role) {
-		return token, "", fleet.Refuse(fleet.Invalid, "unknown role %.80q", user.Role).Try("use viewer, user or admin, or agent for a join token")
+		return token, fleet.Refuse(fleet.Invalid, "unknown role %.80q", user.Role).Try("use viewer, user or admin, or agent for a join token")
 	}
 	token = fleet.Token{ID: store.NewID(), User: user, Created: tx.Now}
 	if token.Name == "" {
@@ -62,7 +72,7 @@ func CreateToken(tx *control.Tx, user fleet.User, life time.Duration, actor stri
 		token.Name = string(user.Role) + "-" + fleet.ShortID(token.ID)
 	}
 	if err := fleet.CheckName("user", token.Name); err != nil {
-		return token, "", err
+		return token, err
 	}
 	if user.Role != fleet.RoleAgent {
 		tx.SQL.AddUser(token.Name, tx.Now)
@@ -72,10 +82,9 @@ func CreateToken(tx *control.Tx, user fleet.User, life time.Duration, actor stri
 	if life > 0 {
 		token.Expires = tx.Now.Add(life)
 	}
-	secret = "ost_" + rand.Text()
-	tx.SQL.AddToken(token, Hash(secret))
+	tx.SQL.AddToken(token, hash)
 	tx.Emit(fleet.Event{Kind: "token.created", Actor: actor, Message: describe(token)})
-	return token, secret, nil
+	return token, nil
 }
 
 // RevokeToken revokes the one token whose id starts with ref.

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,6 +42,7 @@ type Hub struct {
 
 	mu       sync.Mutex
 	sessions map[string]*session // by agent
+	servers  []string
 }
 
 // New returns a hub whose links last until ctx ends.
@@ -117,12 +119,35 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 	if err := h.witness(s.agent, first.Hello.Seen); err != nil {
 		return err
 	}
-	s.Send(link.FromServer{Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess, link.FeatureSteps, link.FeatureClusters}, Heartbeat: s.heartbeat}})
+	h.welcome(s, version)
 
 	renewal := time.AfterFunc(time.Until(auth.RenewAt(cert)), func() { s.renew(cert) })
 	defer renewal.Stop()
 	s.serve()
 	return nil
+}
+
+func (h *Hub) welcome(s *session, version int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s.welcomed = true
+	s.Send(link.FromServer{Servers: h.servers,
+		Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess, link.FeatureSteps, link.FeatureClusters}, Heartbeat: s.heartbeat}})
+}
+
+// Announce tells every agent the addresses of the site's servers, if they are news.
+func (h *Hub) Announce(servers []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if slices.Equal(servers, h.servers) {
+		return
+	}
+	h.servers = servers
+	for _, s := range h.sessions {
+		if s.welcomed {
+			s.Send(link.FromServer{Servers: servers})
+		}
+	}
 }
 
 // negotiate returns the version that a link will speak, or why there can be no link.

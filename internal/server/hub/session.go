@@ -25,6 +25,7 @@ type session struct {
 	seen      string // the address that it comes from
 	heartbeat time.Duration
 	ended     chan struct{}
+	welcomed  bool // under the hub's lock
 
 	mu       sync.Mutex
 	reads    map[uint64]chan link.Output

@@ -24,7 +24,7 @@ import (
 const maxConcerns = 50
 
 // Status returns the fleet at a glance, with one user's notices. The writer waits while it is copied, so it is sorted afterwards.
-func Status(w *control.Writer, webhooks map[string]store.Webhook, notices []api.LeaseNotice, cells bool, now time.Time) (status api.Status, err error) {
+func Status(w *control.Writer, servers []api.Server, webhooks map[string]store.Webhook, notices []api.LeaseNotice, cells bool, now time.Time) (status api.Status, err error) {
 	status = api.Status{Concerns: []api.Concern{}, Classes: []api.Class{}}
 	note := func(c api.Concern) {
 		if c.State != "" {
@@ -33,6 +33,12 @@ func Status(w *control.Writer, webhooks map[string]store.Webhook, notices []api.
 	}
 	if trouble := w.Trouble(); trouble != nil {
 		note(api.Concern{About: api.AboutSite, Name: "database", State: "failed", Reason: trouble.Error(), NeedsPerson: true})
+	}
+	for _, s := range servers {
+		if s.State == api.ServerSilent {
+			note(api.Concern{About: api.AboutSite, Name: "server " + s.Addresses[0], State: string(fleet.NodeUnreachable), Since: s.SeenAt, NeedsPerson: true,
+				Reason: "it cannot take over; start it, or run: ostler server forget " + s.Addresses[0]})
+		}
 	}
 	for _, h := range webhooks {
 		if h.Reported {

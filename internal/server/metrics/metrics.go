@@ -22,6 +22,16 @@ const maxScrapes = 16
 func New(w *control.Writer) http.Handler {
 	registry := prometheus.NewRegistry()
 	w.ReportTo(newCounters(registry))
-	registry.MustRegister(gauges{w}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(gauges{w})
+	return serve(registry, 1)
+}
+
+// Standby returns the handler of the metrics of a server that does not lead.
+func Standby() http.Handler { return serve(prometheus.NewRegistry(), 0) }
+
+func serve(registry *prometheus.Registry, leads float64) http.Handler {
+	leading := prometheus.NewGauge(prometheus.GaugeOpts{Name: "ostler_leading", Help: "1 on the server that leads, and 0 on a standby."})
+	leading.Set(leads)
+	registry.MustRegister(leading, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
