@@ -22,7 +22,7 @@ import (
 func FuzzFromAgent(f *testing.F) {
 	const outcome = `{"run": "@own", "ended": "2026-03-01T09:00:00Z", "kept": {}, "status": {}, "evidence": {"message": "m", "output": "AA==", "containers": [{"name": "main", "exit_code": 1}]}}`
 	f.Add(`{"outcomes": [` + outcome + `, {"run": "@other", "internal": "pod-missing"}], "health": {"reason": "r"}, "changed": [{"run": "@own", "status": {}, "member": "m"}]}`)
-	f.Add(`{"report": {"boot": "b", "facts": {"slots": 2, "role": "executor", "hypervisor": "", "devices": "gpu=0"}, "members": [{"name": "m"}], "keepers": [{"id": "@keeper", "current": true, "live": [{"run": "x", "origin": {}}], "ended": [{"run": "y"}]}]}}`)
+	f.Add(`{"report": {"boot": "b", "facts": {"slots": 2, "role": "executor", "hypervisor": true, "devices": "gpu=0"}, "members": [{"name": "m"}], "keepers": [{"id": "@keeper", "current": true, "live": [{"run": "x", "origin": {}}], "ended": [{"run": "y"}]}]}}`)
 	f.Add(`{"cluster": {"members": [{"name": "m", "pods": 1}], "probed": [{"member": "m"}], "sightings": [{"id": "s", "pod": "a/b", "workload": "a/c", "member": "m", "outcome": ` + outcome + `}]}}`)
 	f.Add(`{"survey": {"instance": "i", "domains": [{"uuid": "u", "power": "running", "guest": {}}], "folders": ["g"]}, "reply": {"call": "c"}}`)
 
@@ -55,7 +55,7 @@ func FuzzFromAgent(f *testing.F) {
 		for _, command := range commandsOf(a, m) {
 			// A refusal only closes the link. Anything else is a failed commit, or a panic that the writer has caught.
 			err := s.writer.Do(t.Context(), command)
-			if refusal, refused := errors.AsType[*fleet.Refusal](err); err != nil && (!refused || refusal.Kind == fleet.Unavailable) {
+			if refusal, refused := errors.AsType[*fleet.Refusal](err); err != nil && (!refused || refusal.Code == fleet.Unavailable) {
 				t.Fatal(err)
 			}
 		}
