@@ -47,10 +47,11 @@ nothing that the backup lacks is destroyed, until a node or an admin settles it.
 			if opts.Home, err = client.Home(); err != nil {
 				return err
 			}
+			opts.DB = database(opts.DB)
 			return a.restore(cmd.Context(), opts, args[0])
 		},
 	}
-	cmd.Flags().StringVar(&opts.DB, "db", "", "a SQLite file or a postgres:// URL, which must be empty (default: ostler.db in the home)")
+	cmd.Flags().StringVar(&opts.DB, "db", "", "a SQLite file or a postgres:// URL, which must be empty (default: $OSTLER_DB, or ostler.db in the home)")
 	cmd.AddCommand(a.restoreStatusCommand(), a.restoreFinishCommand())
 	cmd.AddCommand(a.decisionCommands()...)
 	return cmd

@@ -33,7 +33,6 @@ same arguments it carries on. SIGHUP has it read its --config file again.`,
 		},
 	}
 	serverFlags(cmd, &opts)
-	cmd.Flags().StringVar(&opts.DB, "db", "", "a SQLite file or a postgres:// URL (default: ostler.db in the home)")
 	cmd.Flags().StringSliceVar(&opts.Advertise, "advertise", nil, "the host, or host:port, by which other machines reach the server")
 	cmd.Flags().StringVar(&opts.TLSCert, "tls-cert", "", "a PEM certificate to show to clients, in place of the site's own")
 	cmd.Flags().StringVar(&opts.TLSKey, "tls-key", "", "that certificate's key")
@@ -41,6 +40,7 @@ same arguments it carries on. SIGHUP has it read its --config file again.`,
 }
 
 func serverFlags(cmd *cobra.Command, opts *server.Options) {
+	cmd.Flags().StringVar(&opts.DB, "db", "", "a SQLite file or a postgres:// URL (default: $OSTLER_DB, or ostler.db in the home)")
 	cmd.Flags().StringVar(&opts.Listen, "listen", "", "the address to listen on (default: 127.0.0.1:"+server.DefaultPort+", or another port if that is taken)")
 	cmd.Flags().StringVar(&opts.Config, "config", "", "the site's settings and categories (default: those last loaded)")
 	cmd.Flags().StringVar(&opts.SecretKey, "secret-key", "", "the `file` of the key that encrypts secrets, made when first needed (default: secret.key in the home)")
@@ -51,7 +51,7 @@ func (a *app) serve(ctx context.Context, opts server.Options, while func(ctx con
 	if opts.Home, err = client.Home(); err != nil {
 		return err
 	}
-	opts.Log = a.logger()
+	opts.DB, opts.Log = database(opts.DB), a.logger()
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)

@@ -102,7 +102,7 @@ func startAgent(ctx context.Context, args []string, logPath, join string) (*exec
 	}
 	defer log.Close()
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Env = append(os.Environ(), joinVariable+"="+join)
+	cmd.Env = append(withoutDatabase(os.Environ()), joinVariable+"="+join)
 	cmd.Stdout, cmd.Stderr = log, log
 	// In a group of its own, it outlasts Ctrl-C long enough to stop cancelled runs.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}

@@ -37,6 +37,9 @@ func Restore(ctx context.Context, opts Options, path string) (header backup.Head
 		return header, err
 	}
 	defer s.closers[0].Close()
+	if err := checkNotMoved(s.location()); err != nil {
+		return header, err
+	}
 	if err := checkEmpty(opts.Home, store.FileOf(s.location()), from.Info); err != nil {
 		return header, err
 	}

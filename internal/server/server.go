@@ -125,6 +125,9 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.lockHome(); err != nil {
 		return err
 	}
+	if err := checkNotMoved(s.location()); err != nil {
+		return err
+	}
 	s.blobs = blob.NewFolder(filepath.Join(s.opts.Home, "images"))
 	s.files = blob.NewFolder(filepath.Join(s.opts.Home, "files"))
 	tcp, err := s.listen()
@@ -179,6 +182,9 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.db)
+	if kept := s.db.KeptCopy(); kept != "" {
+		s.opts.Log.Info("migrated the database, and kept a copy of it as it was", "copy", kept)
+	}
 	if s.writer, err = control.Open(s.db, s.kinds(), s.opts.Log); err != nil {
 		return err
 	}

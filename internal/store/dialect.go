@@ -27,6 +27,9 @@ type dialect struct {
 }
 
 func dialectOf(location string) (dialect, error) {
+	if err := checkLocation(location); err != nil {
+		return dialect{}, err
+	}
 	scheme, _, isURL := strings.Cut(location, "://")
 	switch {
 	case !isURL, scheme == "sqlite":

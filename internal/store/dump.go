@@ -19,24 +19,42 @@ func (db *DB) Dump(ctx context.Context, out io.Writer, header backup.Header) err
 			return err
 		}
 		header.Site, header.Epoch, header.Commit = head.Stamp.Site, head.Stamp.Epoch, head.Stamp.Commit
-		if header.Schema, _, err = First(r, Column[int64], `SELECT MAX(version_id) FROM `+versionTable); err != nil {
-			return err
-		}
-		tables, err := db.tables(r)
-		if err != nil {
+		if header.Schema, err = formatOf(r); err != nil {
 			return err
 		}
 		w, err := backup.NewWriter(out, header)
 		if err != nil {
 			return err
 		}
-		for _, table := range tables {
-			if err := dumpTable(r, w, table); err != nil {
-				return fmt.Errorf("copy table %s: %w", table, err)
-			}
+		if err := db.contents(r)(w.Table, w.Row); err != nil {
+			return err
 		}
 		return w.Close()
 	})
+}
+
+// formatOf returns the last migration that a database has had.
+func formatOf(r Reader) (int64, error) {
+	format, _, err := First(r, Column[int64], `SELECT MAX(version_id) FROM `+versionTable)
+	return format, err
+}
+
+// contents calls table at the start of each of a site's tables, and row for each of its rows.
+type contents func(table func(backup.Table) error, row func([]any) error) error
+
+func (db *DB) contents(r Reader) contents {
+	return func(table func(backup.Table) error, row func([]any) error) error {
+		names, err := db.tables(r)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if err := dumpTable(r, name, table, row); err != nil {
+				return fmt.Errorf("copy table %s: %w", name, err)
+			}
+		}
+		return nil
+	}
 }
 
 // tables returns the site's tables, each after those that it refers to.
@@ -67,7 +85,7 @@ func (db *DB) tables(r Reader) (ordered []string, err error) {
 	return ordered, err
 }
 
-func dumpTable(r Reader, w *backup.Writer, name string) error {
+func dumpTable(r Reader, name string, table func(backup.Table) error, row func([]any) error) error {
 	rows, err := r.query(`SELECT * FROM `+quote(name), nil)
 	if err != nil {
 		return err
@@ -77,7 +95,7 @@ func dumpTable(r Reader, w *backup.Writer, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := w.Table(backup.Table{Name: name, Columns: columns}); err != nil {
+	if err := table(backup.Table{Name: name, Columns: columns}); err != nil {
 		return err
 	}
 	values, places := make([]any, len(columns)), make([]any, len(columns))
@@ -88,7 +106,7 @@ func dumpTable(r Reader, w *backup.Writer, name string) error {
 		if err := rows.Scan(places...); err != nil {
 			return err
 		}
-		if err := w.Row(values); err != nil {
+		if err := row(values); err != nil {
 			return err
 		}
 	}

@@ -17,10 +17,8 @@ import (
 // Restore fills an empty database from a backup, in a new epoch and in restore mode. It makes
 // the tables as the backup had them, and migrates them once they are full. All of that is one transaction.
 func Restore(ctx context.Context, location string, from *backup.Reader, now time.Time) error {
-	files, err := fs.Glob(migrations, "migrations/*.sql") // numbered from 1, with no gaps
-	if err != nil {
-		return err
-	} else if from.Schema < 1 || from.Schema > int64(len(files)) {
+	files := migrationFiles()
+	if from.Schema < 1 || from.Schema > int64(len(files)) {
 		return fleet.Refuse(fleet.Conflict, "the backup's tables have format %d, and this release knows only up to %d", from.Schema, len(files)).Try("restore it with the newer release of ostler that wrote it")
 	}
 	db, err := connect(ctx, location)
@@ -38,7 +36,7 @@ func Restore(ctx context.Context, location string, from *backup.Reader, now time
 	if err := tx.migrate(ctx, files[:from.Schema], 0); err != nil {
 		return err
 	}
-	if err := tx.fill(ctx, from); err != nil {
+	if err := tx.fill(ctx, from.Each); err != nil {
 		return err
 	}
 	if err := tx.migrate(ctx, files[from.Schema:], from.Schema); err != nil {
@@ -51,6 +49,12 @@ func Restore(ctx context.Context, location string, from *backup.Reader, now time
 	tx.BeginEpoch(head.Stamp, now)
 	tx.SetRestoreMode(&RestoreMode{Since: now, Cause: "a backup of " + from.Taken.UTC().Format(time.RFC3339) + " was restored", Pending: true})
 	return tx.Commit()
+}
+
+// migrationFiles are numbered from 1, with no gaps.
+func migrationFiles() []string {
+	files, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is valid
+	return files
 }
 
 // migrate applies the migrations that follow a version. goose would commit each by itself, so it only keeps the count.
@@ -80,7 +84,7 @@ func (tx *Tx) migrate(ctx context.Context, files []string, version int64) error 
 	return nil
 }
 
-func (tx *Tx) fill(ctx context.Context, from *backup.Reader) error {
+func (tx *Tx) fill(ctx context.Context, from contents) error {
 	tables, err := tx.db.tables(tx)
 	if err != nil {
 		return err
@@ -89,7 +93,7 @@ func (tx *Tx) fill(ctx context.Context, from *backup.Reader) error {
 		tx.Exec(`DELETE FROM ` + quote(table)) // the backup has the rows that migrations add
 	}
 	var insert string
-	return from.Each(func(t backup.Table) error {
+	return from(func(t backup.Table) error {
 		// A PostgreSQL schema may have had others' tables too.
 		if insert = ""; slices.Contains(tables, t.Name) {
 			insert = insertInto(t)

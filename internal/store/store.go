@@ -32,6 +32,7 @@ type DB struct {
 	pool    *sql.DB
 	dialect dialect
 	writer  *writeConn // nil until the first Begin, and after a failure
+	kept    string     // see KeptCopy
 }
 
 // Open opens the database at a postgres:// URL or a SQLite file's path, and
@@ -80,6 +81,9 @@ func (db *DB) migrate(ctx context.Context) error {
 	}
 	if have > know {
 		return fleet.Refuse(fleet.Conflict, "%s has format %d, and this release knows only up to %d", db.dialect.name, have, know).Try("run the newer release of ostler that wrote it")
+	}
+	if err := db.upgradeFile(ctx, have); err != nil {
+		return err
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate %s: %w", db.dialect.name, err)
