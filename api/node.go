@@ -12,6 +12,7 @@ type Node struct {
 	Busy          string    `json:"busy,omitempty" doc:"The step against it that keeps it from being given out."`
 	Reachable     bool      `json:"reachable"`
 	SilentSince   time.Time `json:"silent_since,omitzero" doc:"When its link was lost, or the server started if that was later."`
+	RevokedAt     time.Time `json:"revoked_at,omitzero" doc:"When its certificate was revoked, until it enrols again."`
 
 	Address      string              `json:"address,omitempty" doc:"By which runners reach it, if that is not its name."`
 	Properties   map[string]string   `json:"properties" doc:"What an admin has set, over what its agent reports."`

@@ -27,6 +27,7 @@ func (id *identity) enrol(ctx context.Context) error {
 	case id.join == "":
 		return fleet.Refuse(fleet.Forbidden, "the certificate of node %s expired while it was away", id.Name).Try("start it once with --join and a new join token")
 	}
+	hadKey := id.Key != ""
 	key, err := id.publicKey()
 	if err != nil {
 		return fleet.Refuse(fleet.Invalid, "cannot keep the agent's key: %s", err).Try("choose a --dir that this user may write")
@@ -42,6 +43,9 @@ func (id *identity) enrol(ctx context.Context) error {
 		case err == nil:
 			id.prefer(address)
 			return id.setCertificate(enrolled.Certificate)
+		case errors.As(err, &refusal) && refusal.Status == http.StatusForbidden && hadKey: // it has been revoked
+			id.Key, id.Certificate = "", ""
+			return id.enrol(ctx)
 		case errors.As(err, &refusal) && refusal.Status < http.StatusInternalServerError:
 			return fleet.Refuse(fleet.Code(refusal.Code), "cannot join: %s", refusal.Message).Try("%s", refusal.Remedy)
 		case errors.Is(err, link.ErrWrongSite):
@@ -88,7 +92,7 @@ func (id *identity) publicKey() ([]byte, error) {
 // that was started with a join token, and has not been connected since, joins anew.
 func (id *identity) revoked(cause error) error {
 	if id.join == "" {
-		return fleet.Refuse(fleet.Forbidden, "node %s has been removed from the site", id.Name).Try("to bring it back, start the agent with --join and a new join token")
+		return fleet.Refuse(fleet.Forbidden, "node %s has been removed from the site, or revoked", id.Name).Try("to bring it back, start the agent with --join and a new join token")
 	}
 	id.Certificate = ""
 	return cause

@@ -22,7 +22,7 @@ import (
 func (a *app) nodeCommand() *cobra.Command {
 	cmd := group("node", "Keep the inventory of nodes, and take them out of service",
 		a.nodeAddCommand(), a.nodeSetCommand(), a.nodeImportCommand(),
-		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeDrainCommand(), a.nodePowerCommand(), a.nodeReimageCommand(), a.nodeFreeCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
+		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeDrainCommand(), a.nodePowerCommand(), a.nodeReimageCommand(), a.nodeFreeCommand(), a.nodeUpCommand(), a.nodeRevokeCommand(), a.nodeRemoveCommand())
 	cmd.Example = "  ostler node list\n  ostler node down node3 --reason 'fan is failing'\n  ostler node up node3"
 	return cmd
 }
@@ -132,6 +132,9 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 	t := newTable(w)
 	t.field("Node", n.Name)
 	t.field("State", n.State)
+	if !n.RevokedAt.IsZero() {
+		t.field("Revoked", moment(n.RevokedAt)+"; it needs --join with a newer join token")
+	}
 	t.field("Kubernetes", n.Kubernetes)
 	t.field("Cluster", n.Cluster)
 	for _, h := range n.Holds {

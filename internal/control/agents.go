@@ -32,7 +32,9 @@ func newAgent(record store.Agent, now time.Time) *Agent {
 
 // Agent returns the agent with the given id, or a refusal.
 func (s *State) Agent(id string) (*Agent, error) {
-	if a := s.agents[id]; a != nil {
+	if a := s.agents[id]; a != nil && !a.Revoked.IsZero() {
+		return nil, fleet.Refuse(fleet.Forbidden, "the certificate of node %s has been revoked", a.Name).Try("enrol it again with --join and a new join token")
+	} else if a != nil {
 		return a, nil
 	}
 	return nil, fleet.Refuse(fleet.Forbidden, "this agent's node has been removed from the site").Try("enrol it again with --join and a join token")
@@ -47,6 +49,8 @@ func (tx *Tx) Enrol(name, keyHash, token string) (string, error) {
 	n := tx.nodes[name]
 	if n != nil && n.cluster != nil {
 		return "", fleet.Refuse(fleet.Conflict, "%s is the name of a node of cluster %s", name, n.cluster.Name).Try("choose another --name")
+	} else if n != nil && !n.Revoked().IsZero() {
+		return n.agent.ID, tx.readmit(n.agent, keyHash, token)
 	} else if n != nil && n.agent != nil {
 		if n.agent.KeyHash == keyHash {
 			return n.agent.ID, nil

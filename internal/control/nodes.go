@@ -277,9 +277,7 @@ func (tx *Tx) forget(n *Node, by, message string) {
 	tx.SQL.DeleteNode(name)
 	if a := n.agent; a != nil {
 		message += ", and its certificate revoked"
-		if a.session != nil {
-			tx.dismissed = append(tx.dismissed, a.session)
-		}
+		tx.dismiss(a)
 		tx.SQL.DeleteAgent(a.ID)
 		delete(tx.agents, a.ID)
 		delete(tx.silent, a)

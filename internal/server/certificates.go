@@ -13,7 +13,7 @@ import (
 // certificates are what the server shows: the site's own, and perhaps one that it was given.
 type certificates struct {
 	hosts []string
-	given *tls.Certificate
+	given *givenCertificate
 
 	mu  sync.Mutex
 	own *tls.Certificate
@@ -24,11 +24,10 @@ func newCertificates(opts Options, hosts []string) (*certificates, error) {
 	if opts.TLSCert == "" && opts.TLSKey == "" {
 		return c, nil
 	}
-	given, err := tls.LoadX509KeyPair(opts.TLSCert, opts.TLSKey)
-	if err != nil {
+	c.given = &givenCertificate{files: [2]string{opts.TLSCert, opts.TLSKey}, log: opts.Log}
+	if _, err := c.given.load(); err != nil {
 		return nil, fleet.Refuse(fleet.Invalid, "cannot load the given certificate: %s", err).Try("give both --tls-cert and --tls-key, as PEM files")
 	}
-	c.given = &given
 	return c, nil
 }
 
@@ -40,7 +39,7 @@ func (c *certificates) config(authority *auth.Authority) *tls.Config {
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			// Agents trust only the site's own CA, whatever people are shown.
 			if c.given != nil && hello.ServerName != link.ServerName {
-				return c.given, nil
+				return c.given.current(), nil
 			}
 			c.mu.Lock()
 			defer c.mu.Unlock()

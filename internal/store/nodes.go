@@ -1,6 +1,10 @@
 package store
 
-import "github.com/ostler-fleet/ostler/internal/fleet"
+import (
+	"time"
+
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
 
 // An Agent is an enrolled agent.
 type Agent struct {
@@ -8,9 +12,11 @@ type Agent struct {
 	Name    string
 	KeyHash string // of the only key that speaks for it
 	Boot    string // its machine's boot, when it last reported
+	// Revoked is set while not even that key does.
+	Revoked time.Time
 }
 
-func agentFields(a *Agent) []any { return []any{&a.ID, &a.Name, &a.KeyHash, &a.Boot} }
+func agentFields(a *Agent) []any { return []any{&a.ID, &a.Name, keyColumn{a}, &a.Boot} }
 
 // Agents returns every agent.
 func Agents(r Reader) ([]Agent, error) {
@@ -20,7 +26,7 @@ func Agents(r Reader) ([]Agent, error) {
 // PutAgent adds or updates an agent.
 func (tx *Tx) PutAgent(a Agent) {
 	tx.Exec(`INSERT INTO agents (id, name, key_hash, boot) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (id) DO UPDATE SET key_hash = excluded.key_hash, boot = excluded.boot`, a.ID, a.Name, a.KeyHash, a.Boot)
+		ON CONFLICT (id) DO UPDATE SET key_hash = excluded.key_hash, boot = excluded.boot`, a.ID, a.Name, a.storedKey(), a.Boot)
 }
 
 // DeleteAgent removes an agent that has no nodes.

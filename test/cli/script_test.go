@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/ostler-fleet/ostler/internal/store/storetest"
 	"github.com/ostler-fleet/ostler/test/rig"
 )
 
@@ -26,6 +28,9 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("OSTLER_HOME", filepath.Join(env.WorkDir, "home"))
+			if rig.OnPostgres() && !needsSQLite(env) {
+				env.Setenv("OSTLER_DB", storetest.Postgres(env.T().(testing.TB)))
+			}
 			env.Setenv("EXAMPLES", examples)
 			env.Defer(func() {
 				if err := rig.Sweep(env.WorkDir, t.Failed()); err != nil {
@@ -38,10 +43,16 @@ func TestScripts(t *testing.T) {
 	})
 }
 
+// needsSQLite reports whether a script says, with a file of that name, that it is about the SQLite file or has several sites.
+func needsSQLite(env *testscript.Env) bool {
+	_, err := os.Stat(filepath.Join(env.WorkDir, "needs-sqlite"))
+	return err == nil
+}
+
 // up ARGS... runs `ostler up` until the script ends.
 func up(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := exec.Command("ostler", append([]string{"up", "--listen", "127.0.0.1:0"}, args...)...)
-	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"PATH=" + ts.Getenv("PATH"), "OSTLER_HOME=" + ts.Getenv("OSTLER_HOME")}
+	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"PATH=" + ts.Getenv("PATH"), "OSTLER_HOME=" + ts.Getenv("OSTLER_HOME"), "OSTLER_DB=" + ts.Getenv("OSTLER_DB")}
 	stdout, err := cmd.StdoutPipe()
 	ts.Check(err)
 	ts.Check(cmd.Start())

@@ -122,6 +122,7 @@ func (a *auditor) onNodes() {
 	rig.Eventually(a.t, "a reimage waits for the runner", func() bool { return len(a.Events("operation.began")) == 3 })
 	a.line("free-node", "operation.stopping", "node free m1 --force")
 	waiting.Wait()
+	a.line("revoke-node", "node.revoked", "node revoke runner")
 
 	var lease api.Lease
 	_ = json.Unmarshal([]byte(a.line("take-lease", "lease.asked", "lease take --resource-class trial -o json")), &lease)

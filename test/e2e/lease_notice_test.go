@@ -1,8 +1,7 @@
 package e2e
 
 import (
-	"database/sql"
-	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -21,13 +20,8 @@ func TestAnOwnerIsWarnedOfExpiry(t *testing.T) {
 
 	// It becomes the last twenty minutes of a long lease, so that the test neither waits nor races its expiry.
 	server.Stop()
-	db, err := sql.Open("sqlite", s.Path("home/ostler.db"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, err = db.ExecContext(t.Context(), `UPDATE leases SET lease = json_set(lease, '$.ttl', $1)`, int64(8*time.Hour))
-	if err := errors.Join(err, db.Close()); err != nil {
-		t.Fatal(err)
+	if s.Exec(`UPDATE leases SET lease = replace(lease, $1, $2) WHERE lease LIKE '%' || $1 || '%'`, fmt.Sprintf(`"ttl":%d`, 20*time.Minute), fmt.Sprintf(`"ttl":%d`, 8*time.Hour)) != 1 {
+		t.Fatal("the lease was not changed")
 	}
 	s.Server("")
 	rig.Eventually(t, "notice is given", func() bool { return len(s.Events("lease.expiring")) == 1 })

@@ -15,6 +15,7 @@ import (
 func restore(t *testing.T, s *rig.Site, server *rig.Process, file string, meanwhile ...func()) *rig.Process {
 	t.Helper()
 	server.Kill()
+	s.LoseDatabase()
 	if err := os.RemoveAll(s.Path("home")); err != nil {
 		t.Fatal(err)
 	}
@@ -119,6 +120,7 @@ func TestADatabaseThatIsCopiedBackIsNoticed(t *testing.T) {
 	t.Parallel()
 	s := rig.New(t)
 	server, agent := s.Server(""), s.Agent("n1", 1)
+	var putBack func()
 	copyHome := func(from, to string) {
 		t.Helper()
 		server.Stop()
@@ -127,6 +129,11 @@ func TestADatabaseThatIsCopiedBackIsNoticed(t *testing.T) {
 			t.Fatal(err)
 		} else if err := os.CopyFS(s.Path(to), os.DirFS(s.Path(from))); err != nil {
 			t.Fatal(err)
+		}
+		if from == "home" {
+			putBack = s.SaveDatabase()
+		} else {
+			putBack()
 		}
 		server, agent = s.Server(""), s.Agent("n1", 1)
 	}

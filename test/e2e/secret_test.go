@@ -213,8 +213,11 @@ roles:
 		t.Errorf("backup: %+v", r)
 	}
 	look.inBackup(s.Path("site.backup"))
-	if files := look.under(s.Path("home")); !slices.Contains(files, "ostler.db") || !slices.Contains(files, "ostler.db-wal") {
+	if files := look.under(s.Path("home")); s.DB == "" && (!slices.Contains(files, "ostler.db") || !slices.Contains(files, "ostler.db-wal")) {
 		t.Errorf("the home has %q", files)
+	}
+	for table, values := range s.Tables() {
+		look.in("the table "+table, bytes.Join(values, nil))
 	}
 	if info, err := os.Stat(s.Path("home/secret.key")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the key: %v, %v", info, err)

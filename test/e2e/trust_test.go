@@ -143,6 +143,11 @@ func TestWorkBelongsToItsOwner(t *testing.T) {
 	}
 	owner.OK("job", "cancel", id)
 
+	for table, values := range s.Tables() {
+		if bytes.Contains(bytes.Join(values, nil), []byte(secret)) {
+			t.Errorf("the table %s holds a token's secret", table)
+		}
+	}
 	files, _ := filepath.Glob(s.Path("home/ostler.db*"))
 	for _, file := range files {
 		if data, _ := os.ReadFile(file); bytes.Contains(data, []byte(secret)) {

@@ -166,6 +166,7 @@ func TestARestoreFindsVMsAsTheyAre(t *testing.T) {
 	before, address := guests(), c.vm("new").Address
 
 	c.server.Kill()
+	c.LoseDatabase()
 	if err := os.Rename(c.Path("home"), c.Path("old")); err != nil {
 		t.Fatal(err)
 	}
@@ -230,6 +231,7 @@ func TestARestoreTakesNoHalfMadeCopyForAVM(t *testing.T) {
 	c.do("migrate moving --live --detach")
 	rig.Eventually(t, "the migration is under way", func() bool { _, err := os.Stat(c.Path("pause.reached")); return err == nil })
 	c.server.Kill()
+	c.LoseDatabase()
 	if err := errors.Join(os.Remove(c.Path("pause.reached")), os.Rename(c.Path("home"), c.Path("old"))); err != nil {
 		t.Fatal(err)
 	}

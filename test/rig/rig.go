@@ -23,6 +23,7 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/cli"
+	"github.com/ostler-fleet/ostler/internal/store/storetest"
 )
 
 // patience bounds every wait. It is long, since only a failing test ever spends it.
@@ -81,8 +82,10 @@ type Site struct {
 	Program string // the ostler to run
 	// Listen is on a loopback address of the site's own, so that nobody takes its port while its server is away.
 	Listen string
-	t      testing.TB
-	env    []string
+	// DB is the database that a server is given, or "" for the file in its home.
+	DB  string
+	t   testing.TB
+	env []string
 }
 
 // New returns a site on which nothing runs yet.
@@ -91,6 +94,9 @@ func New(t testing.TB) *Site {
 	s.Listen = fmt.Sprintf("127.%d.%d.%d:0", 1+rand.N(254), rand.N(256), 1+rand.N(254))
 	s.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OSTLER_") })
 	s.env = append(s.env, "OSTLER_HOME="+s.Path("home"))
+	if OnPostgres() {
+		s.DB = storetest.Postgres(t)
+	}
 	t.Cleanup(func() {
 		if err := Sweep(s.Dir, t.Failed()); err != nil {
 			t.Error(err)
@@ -191,7 +197,7 @@ func (s *Site) Client() *client.Client {
 // Command returns an ostler command that runs in the site's folder.
 func (s *Site) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.Program, args...)
-	cmd.Dir, cmd.Env = s.Dir, s.env
+	cmd.Dir, cmd.Env = s.Dir, append([]string{"OSTLER_DB=" + s.DB}, s.env...)
 	return cmd
 }
 

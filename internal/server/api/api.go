@@ -139,6 +139,9 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		}
 		h.giveNotice(w, r, c)
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, c))
+		var stop func()
+		r, stop = h.revocable(w, r, c.Token)
+		defer stop()
 	}
 	if _, pattern := h.mux.Handler(r); pattern == "" {
 		return fleet.Refuse(fleet.NotFound, "there is no route for %s %.200s", r.Method, r.URL.Path).Try("see the routes in %s/openapi.json", api.Prefix)

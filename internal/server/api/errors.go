@@ -55,6 +55,8 @@ func (h *handler) explain(ctx context.Context, err error) *api.Error {
 	switch {
 	case errors.As(err, &ready):
 		return ready
+	case errors.Is(context.Cause(ctx), errTokenEnded):
+		refusal = errTokenEnded
 	case errors.As(err, &refusal):
 	case ctx.Err() != nil:
 		refusal = fleet.Refuse(fleet.Unavailable, "the server is stopping").Try("try again when it is back")

@@ -23,6 +23,7 @@ func (h *handler) nodeRoutes() {
 	route(h, operation{"import-nodes", "PATCH /nodes", fleet.RoleAdmin, "Add or change many nodes, all or none"}, h.importNodes)
 	route(h, operation{"mark-down", "POST /nodes/{node}/down", fleet.RoleAdmin, "Place a hold on a node"}, h.markDown)
 	route(h, operation{"bring-up", "POST /nodes/{node}/up", fleet.RoleAdmin, "Lift a node's holds"}, h.bringUp)
+	route(h, operation{"revoke-node", "POST /nodes/{node}/revoke", fleet.RoleAdmin, "Revoke a node's certificate, and keep the node"}, h.revokeNode)
 	route(h, operation{"remove-node", "DELETE /nodes/{node}", fleet.RoleAdmin, "Forget a node and revoke its certificate"}, h.removeNode)
 	route(h, operation{"enrol-agent", "POST /agents", fleet.RoleAgent, "Exchange a join token for an agent's certificate"}, h.enrol)
 }

@@ -25,7 +25,7 @@ func presentNodeTo(c caller, s *control.State, n *control.Node) api.Node {
 func presentNode(s *control.State, n *control.Node) api.Node {
 	load := n.Load()
 	shown := api.Node{
-		Name: n.Name, State: string(load.State), Reachable: n.Reachable(),
+		Name: n.Name, State: string(load.State), Reachable: n.Reachable(), RevokedAt: n.Revoked(),
 		Holds: each(n.Holds, func(h fleet.Hold) api.Hold {
 			return api.Hold{Reason: h.Reason, By: h.By, Owner: string(h.Owner), At: h.At, Drain: h.Drain}
 		}),

@@ -93,6 +93,7 @@ func RevokeToken(tx *control.Tx, ref, actor string) (fleet.Token, error) {
 		return fleet.Token{}, fleet.Refuse(fleet.Conflict, "%q starts the ids of %d tokens", ref, len(tokens)).Try("give more of the id")
 	}
 	tx.SQL.DeleteToken(tokens[0].ID)
+	tx.Publish(control.TopicTokens)
 	tx.Emit(fleet.Event{Kind: "token.revoked", Actor: actor, Message: describe(tokens[0])})
 	return tokens[0], nil
 }

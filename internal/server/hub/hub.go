@@ -77,6 +77,10 @@ func (h *Hub) Serve(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	defer s.Shutdown()
+	defer h.onRevoked(cert, s.Close)()
+	if h.revokedMeanwhile(cert) {
+		return nil
+	}
 	if err := h.run(s, cert); err != nil {
 		s.log.Warn("refused an agent's link", "error", err)
 		s.Send(link.FromServer{Welcome: &link.Welcome{Refused: err.Error()}})

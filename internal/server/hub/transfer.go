@@ -24,6 +24,8 @@ func (h *Hub) Transfer(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	r, stop := h.revocable(w, r, cert)
+	defer stop()
 	beneath := func(method, prefix string) []string {
 		if rest, found := strings.CutPrefix(r.URL.Path, prefix); found && r.Method == method {
 			return strings.Split(rest, "/")

@@ -72,7 +72,7 @@ func (h *Hub) tunnel(w http.ResponseWriter, r *http.Request, cert *x509.Certific
 	case link.Accepting:
 		select {
 		case offer := <-offers:
-			offer <- h.upgrade(w, r)
+			offer <- h.upgrade(w, r, cert)
 			return nil
 		case <-r.Context().Done():
 		}
@@ -80,7 +80,7 @@ func (h *Hub) tunnel(w http.ResponseWriter, r *http.Request, cert *x509.Certific
 		offer := make(chan io.ReadWriteCloser, 1)
 		select {
 		case offers <- offer:
-			splice(h.ctx, h.upgrade(w, r), <-offer)
+			splice(h.ctx, h.upgrade(w, r, cert), <-offer)
 			return nil
 		case <-r.Context().Done():
 		case <-time.After(dialTimeout):
@@ -92,13 +92,17 @@ func (h *Hub) tunnel(w http.ResponseWriter, r *http.Request, cert *x509.Certific
 }
 
 // upgrade returns nil if it has had to refuse the request.
-func (h *Hub) upgrade(w http.ResponseWriter, r *http.Request) io.ReadWriteCloser {
+func (h *Hub) upgrade(w http.ResponseWriter, r *http.Request, cert *x509.Certificate) io.ReadWriteCloser {
 	ws, err := websocket.Accept(w, r, nil)
 	if err != nil {
 		h.log.Warn("a migration's tunnel could not be opened", "error", err)
 		return nil
 	}
-	return link.Stream(h.ctx, ws)
+	stream := revocableStream{link.Stream(h.ctx, ws), h.onRevoked(cert, func() { _ = ws.CloseNow() })}
+	if h.revokedMeanwhile(cert) {
+		_ = ws.CloseNow()
+	}
+	return stream
 }
 
 func splice(ctx context.Context, a, b io.ReadWriteCloser) {

@@ -14,14 +14,14 @@ import (
 // Each runs test once for each kind of database, with the location of an empty one.
 func Each(t *testing.T, test func(t *testing.T, location string)) {
 	t.Run("sqlite", func(t *testing.T) { test(t, SQLite(t)) })
-	t.Run("postgres", func(t *testing.T) { test(t, postgres(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
 }
 
 // SQLite returns the location of an empty SQLite database.
 func SQLite(t testing.TB) string { return filepath.Join(t.TempDir(), "ostler.db") }
 
-// postgres makes a schema that lasts as long as the test, on the server that OSTLER_TEST_POSTGRES names.
-func postgres(t *testing.T) string {
+// Postgres makes a schema that lasts as long as the test, on the server that OSTLER_TEST_POSTGRES names.
+func Postgres(t testing.TB) string {
 	server := os.Getenv("OSTLER_TEST_POSTGRES")
 	if server == "" {
 		const why = "OSTLER_TEST_POSTGRES is not set to the URL of a PostgreSQL database"
@@ -38,6 +38,7 @@ func postgres(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	db.SetMaxIdleConns(0) // a server has few to give
 	schema := "test_" + store.NewID()
 	if _, err := db.Exec("CREATE SCHEMA " + schema); err != nil {
 		t.Fatal(err)
