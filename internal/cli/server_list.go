@@ -29,7 +29,7 @@ func (a *app) serverListCommand() *cobra.Command {
 					if s.SharesFiles {
 						files = "the site's"
 					}
-					t.row(strings.Join(s.Addresses, ","), s.Host, s.State, ago(s.SeenAt), files)
+					t.row(strings.Join(s.Addresses, ","), s.Host, s.State, moment(s.SeenAt), files)
 				}
 				t.end()
 			})

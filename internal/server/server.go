@@ -107,6 +107,9 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.lockHome(); err != nil {
 		return err
 	}
+	if err := checkNotMoved(s.location()); err != nil {
+		return err
+	}
 	folder, err := s.opts.openShared()
 	if err != nil {
 		return err
@@ -122,7 +125,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 
 	open := s.openAlone
-	if store.Shared(s.location()) {
+	if store.IsPostgres(s.location()) {
 		open = s.openWithOthers
 	}
 	old, _ := client.ReadProfile(s.opts.Home) // a missing or damaged one is replaced

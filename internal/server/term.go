@@ -64,6 +64,9 @@ func (s *Server) lead(ctx context.Context, tenure *leader.Tenure) (*term, error)
 	if err != nil {
 		return nil, err
 	}
+	if kept := db.KeptCopy(); kept != "" {
+		s.opts.Log.Info("migrated the database, and kept a copy of it as it was", "copy", kept)
+	}
 	t := &term{opts: s.opts, db: db, holds: func() bool { return true },
 		archives: archive.NewFolder(s.opts.stored(archivesFolder)), blobs: blob.NewFolder(s.opts.stored(imagesFolder)), files: blob.NewFolder(s.opts.stored(filesFolder))}
 	ctx, t.stop = context.WithCancel(ctx)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -41,8 +40,7 @@ func Attach(ctx context.Context, location string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, _ := fs.Glob(migrations, "migrations/*.sql")
-	first := 1 + slices.IndexFunc(files, func(name string) bool { return strings.HasSuffix(name, "_servers.sql") })
+	first := 1 + slices.IndexFunc(migrationFiles(), func(name string) bool { return strings.HasSuffix(name, "_servers.sql") })
 	var format int64
 	if err = db.Read(ctx, func(r Reader) (err error) { format, err = db.format(r); return err }); err == nil && format < int64(first) {
 		err = db.migrate(ctx)
@@ -58,9 +56,9 @@ func (db *DB) format(r Reader) (int64, error) {
 	if tables, err := Select(r, Column[string], db.dialect.tables); err != nil || !slices.Contains(tables, versionTable) {
 		return 0, err
 	}
-	have, _, err := First(r, Column[int64], `SELECT COALESCE(MAX(version_id), 0) FROM `+versionTable)
-	if files, _ := fs.ReadDir(migrations, "migrations"); have > int64(len(files)) {
-		return have, db.errNewer(have, int64(len(files)))
+	have, err := formatOf(r)
+	if know := int64(len(migrationFiles())); have > know {
+		return have, db.errNewer(have, know)
 	}
 	return have, err
 }

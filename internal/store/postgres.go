@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -15,8 +14,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"golang.org/x/sys/unix"
-
-	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 const (
@@ -25,16 +22,10 @@ const (
 	deadAfter = 15 * time.Second
 )
 
-// Shared reports whether several servers can use the database at a location.
-func Shared(location string) bool {
-	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
-}
-
 func (db *DB) openPostgres() (*sql.DB, error) {
 	config, err := pgx.ParseConfig(db.dialect.source)
-	if err != nil { // which may quote the password
-		return nil, fleet.Refuse(fleet.Invalid, "the database's URL cannot be read, or names a file that cannot").
-			Try("write it as postgres://USER:PASSWORD@HOST:5432/NAME, with any marks in the password percent-encoded")
+	if err != nil {
+		return nil, err
 	}
 	config.ConnectTimeout, config.DialFunc = cmp.Or(config.ConnectTimeout, connectTimeout), db.wires.dial
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "ostler")
@@ -55,7 +46,7 @@ func (db *DB) YieldAfter(d time.Duration) { db.session = abandonAfter(d, false) 
 
 // lockMigrations keeps servers that start together from making the same tables.
 func (db *DB) lockMigrations(ctx context.Context) (unlock func(), err error) {
-	if !Shared(db.dialect.source) {
+	if !IsPostgres(db.dialect.source) {
 		return func() {}, nil
 	}
 	tx, err := db.pool.BeginTx(ctx, nil)

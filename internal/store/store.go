@@ -37,6 +37,7 @@ type DB struct {
 	writer  *writeConn // nil until the first Begin, and after a failure
 	session string     // a statement that prepares each of its connections
 	wires   wires
+	kept    string // see KeptCopy
 }
 
 // Open opens the database at a postgres:// URL or a SQLite file's path, and
@@ -59,7 +60,7 @@ func connect(ctx context.Context, location string) (*DB, error) {
 	}
 	db := &DB{dialect: d}
 	open := func() (*sql.DB, error) { return sql.Open(d.driver, d.source) }
-	if Shared(location) {
+	if IsPostgres(location) {
 		open = db.openPostgres
 	}
 	pool, err := open()
@@ -96,6 +97,9 @@ func (db *DB) migrate(ctx context.Context) error {
 	}
 	if have > know {
 		return db.errNewer(have, know)
+	}
+	if err := db.upgradeFile(ctx, have); err != nil {
+		return err
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate %s: %w", db.dialect.name, err)

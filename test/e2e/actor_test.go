@@ -62,8 +62,8 @@ func (a *auditor) line(operation, kind, line string) string {
 func TestEveryActionIsAnEventWithItsActor(t *testing.T) {
 	c, hosts := newFakeCloud(t)
 	a := newAuditor(c)
-	// These change nothing that anyone sees, and an agent is no person.
-	for _, operation := range []string{"try-rules", "create-sign-in-link", "send-input", "enrol-agent"} {
+	// The first needs a standby, and is checked with those. The rest change nothing that anyone sees, and an agent is no person.
+	for _, operation := range []string{"forget-server", "try-rules", "create-sign-in-link", "send-input", "enrol-agent"} {
 		delete(a.left, operation)
 	}
 	// Work is admin's where it can be, so that an event which names the owner does not pass.
@@ -122,6 +122,7 @@ func (a *auditor) onNodes() {
 	rig.Eventually(a.t, "a reimage waits for the runner", func() bool { return len(a.Events("operation.began")) == 3 })
 	a.line("free-node", "operation.stopping", "node free m1 --force")
 	waiting.Wait()
+	a.line("revoke-node", "node.revoked", "node revoke runner")
 
 	var lease api.Lease
 	_ = json.Unmarshal([]byte(a.line("take-lease", "lease.asked", "lease take --resource-class trial -o json")), &lease)
