@@ -26,7 +26,9 @@ import (
 	"github.com/ostler-fleet/ostler/internal/server/api"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
+	"github.com/ostler-fleet/ostler/internal/server/ironic"
 	"github.com/ostler-fleet/ostler/internal/server/metrics"
+	"github.com/ostler-fleet/ostler/internal/server/paddles"
 	"github.com/ostler-fleet/ostler/internal/server/web"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
@@ -202,7 +204,7 @@ func (s *Server) serve(ctx context.Context, l net.Listener) {
 	})
 	dashboard := web.New(web.Site{ID: s.site, DB: s.db, Writer: s.writer, API: native, Log: s.opts.Log})
 	port := &http.Server{
-		Handler:           onlyByName(s.endpoint.hosts, native, dashboard),
+		Handler:           onlyByName(s.endpoint.hosts, native, paddles.New(native, ironic.New(native, dashboard))),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,

@@ -29,7 +29,7 @@ func (h Handler) Refuse(w http.ResponseWriter, r *http.Request, err error) {
 
 // HasToken reports whether a request shows one of the site's tokens.
 func (h Handler) HasToken(r *http.Request) bool {
-	_, err := h.authenticate(r)
+	_, err := h.Identify(r)
 	return err == nil
 }
 
