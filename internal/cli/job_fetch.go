@@ -42,7 +42,7 @@ Where two left a file of one name, the earlier gets its step as a suffix.`,
 	attempt := cmd.Flags().Int("attempt", 0, "this attempt at each task (default: the latest)")
 	cmd.RunE = a.withJob(func(ctx context.Context, c *client.Client, j api.Job) error {
 		var filter client.RunFilter
-		steps, short := j.Spec.Nodes != nil, fleet.ShortID(j.ID)
+		steps, short := len(j.Spec.OutputPaths) == 0, fleet.ShortID(j.ID)
 		if cmd.Flags().Changed("task") {
 			filter.Task = task
 		}
@@ -54,6 +54,9 @@ Where two left a file of one name, the earlier gets its step as a suffix.`,
 			return err
 		}
 		if !steps {
+			if runs, err = withEarlierTries(ctx, c, j, filter, runs); err != nil {
+				return err
+			}
 			if runs = oneForEachTask(runs, *attempt); len(runs) == 0 && (filter.Task != nil || *attempt != 0) {
 				return fleet.Refuse(fleet.NotFound, "job %s has no such run", short).Try("see its runs with: ostler job show %s --all", short)
 			}
@@ -78,6 +81,26 @@ Where two left a file of one name, the earlier gets its step as a suffix.`,
 	return cmd
 }
 
+// withEarlierTries adds the runs of the tasks that a retry left out, as they had succeeded, for as long as those are on record.
+func withEarlierTries(ctx context.Context, c *client.Client, j api.Job, filter client.RunFilter, runs []api.Run) ([]api.Run, error) {
+	for j.RetryOf != "" {
+		var err error
+		j, err = c.Job(ctx, j.RetryOf)
+		if refusal := (*api.Error)(nil); errors.As(err, &refusal) && refusal.Code == string(fleet.NotFound) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		earlier, err := client.Collect(c.Runs(ctx, j.ID, filter))
+		if err != nil {
+			return nil, err
+		}
+		runs = append(slices.DeleteFunc(earlier, func(r api.Run) bool { return r.State != api.Succeeded }), runs...)
+	}
+	slices.SortStableFunc(runs, func(a, b api.Run) int { return cmp.Compare(a.Task, b.Task) })
+	return runs, nil
+}
+
 // concludeFetch says what has come, and what has not.
 func (a *app) concludeFetch(j api.Job, runs []api.Run, got fetched) error {
 	bare := slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return r.Kept != nil && (r.Kept.Files > 0 || r.Kept.LeftOut != "") })
@@ -85,7 +108,7 @@ func (a *app) concludeFetch(j api.Job, runs []api.Run, got fetched) error {
 	case !j.State.Ended() && j.Spec.Nodes != nil:
 		a.notef("job %s has not ended, and a step's archive comes only when the step has", short)
 	case j.Spec.Nodes != nil:
-	case len(j.Spec.OutputPaths) == 0 && len(got.Files) == 0:
+	case len(j.Spec.OutputPaths) == 0:
 		a.notef("job %s keeps no files, since it has no --output-path", short)
 	case !j.State.Ended():
 		a.notef("job %s has not ended, and a run's files come only when the run has", short)
@@ -97,7 +120,7 @@ func (a *app) concludeFetch(j api.Job, runs []api.Run, got fetched) error {
 	}); err != nil {
 		return err
 	}
-	if j.Spec.Nodes == nil && a.noteLeftOut(runs) > 0 {
+	if a.noteLeftOut(runs) > 0 {
 		return exitStatus(1)
 	}
 	return nil

@@ -112,7 +112,9 @@ func TestFilesHaveOwnersAndLimits(t *testing.T) {
 	other := s.With("OSTLER_URL="+base, "OSTLER_TOKEN="+bob)
 	other.Refused("belongs to alice", "job", "fetch", j.ID, "--to", "stolen")
 	other.Refused("has no input", "run", "--input", j.Spec.Input, "true")
-	s.OK("run", "--input", j.Spec.Input, "test", "-f", "data")
+	if r := s.Run("run", "--input", j.Spec.Input, "cat", "data"); r != (rig.Result{Stdout: "hello\n"}) {
+		t.Errorf("an admin's run of it: %+v", r)
+	}
 	if status, reply := request(t, "POST", base+"/api/v1/inputs", bob, "not an archive"); status != http.StatusBadRequest && status != http.StatusUnprocessableEntity {
 		t.Errorf("%d %s", status, reply)
 	}
@@ -127,4 +129,24 @@ func TestFilesHaveOwnersAndLimits(t *testing.T) {
 
 	s.OK("config", "reload", s.Write("short.yaml", limits+"retention: {history: 1s}"))
 	rig.Eventually(t, "the files have gone with their jobs", func() bool { left, _ := os.ReadDir(s.Path("home/files")); return len(left) == 0 })
+}
+
+func TestFetchAfterARetryBringsEveryTask(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t)
+	s.Server("")
+	s.Agent("n1", 2)
+	if err := os.Mkdir(s.Path("in"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	s.Write("in/.ostlerignore", "\ufeffbulky\r\n")
+	s.Write("in/bulky", "")
+	s.Run("run", "--name", "ci", "--no-retry", "--array", "2", "--input", "in", "--output-path", "report", "--",
+		"sh", "-c", "echo $OSTLER_ATTEMPT $(ls) > report; test $OSTLER_TASK$OSTLER_ATTEMPT != 11")
+	s.OK("job", "retry", "ci")
+	s.OK("job", "wait", "ci")
+	s.OK("job", "fetch", "ci", "--to", "got")
+	if got := strings.ReplaceAll(fmt.Sprint(s.Lines("got/task-0/report"), s.Lines("got/task-1/report")), " report", ""); got != "[1] [2]" {
+		t.Errorf("the reports are %s", got)
+	}
 }
