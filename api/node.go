@@ -87,6 +87,7 @@ type Hold struct {
 type Tenancy struct {
 	ID          string    `json:"id"`
 	Owner       string    `json:"owner"`
+	Holder      string    `json:"holder,omitempty" doc:"Whom its owner has it for, as free text."`
 	Description string    `json:"description"`
 	Since       time.Time `json:"since"`
 	ExpiresAt   time.Time `json:"expires_at,omitzero"`

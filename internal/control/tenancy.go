@@ -10,8 +10,8 @@ import (
 
 // A Tenant is the lease that has a node.
 type Tenant struct {
-	Lease, Owner, Description string
-	Since, Expires            time.Time
+	Lease, Owner, Holder, Description string
+	Since, Expires                    time.Time
 }
 
 // Tenant returns the lease that has the node, or nil.
