@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // A NodeSpec is all that an admin says of a node. The keys are those of its file.
 type NodeSpec struct {
 	Name          string              `json:"name"`
@@ -59,6 +61,16 @@ type NodeChange struct {
 type NodeEntry struct {
 	Name string `json:"name"`
 	NodeChange
+	Hold  string      `json:"hold,omitempty" doc:"The reason for a hold that it is to have. Leaving it out lifts none."`
+	Lease *EntryLease `json:"lease,omitempty" doc:"A lease that it is to have, even if it is down. Leaving it out releases none."`
+}
+
+// An EntryLease is a node's lease as another program had it.
+type EntryLease struct {
+	Owner       string    `json:"owner,omitempty" doc:"The user who may release it. By default, the caller."`
+	Holder      string    `json:"holder,omitempty"`
+	Description string    `json:"description,omitempty"`
+	Since       time.Time `json:"since,omitzero"`
 }
 
 // An Import adds or changes many nodes, all or none.

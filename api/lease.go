@@ -9,6 +9,7 @@ type LeaseRequest struct {
 	Nodes         []string `json:"nodes,omitempty" doc:"An admin may name a node that is down."`
 	Count         int      `json:"count,omitempty" doc:"By default one, or all that are named."`
 	Description   string   `json:"description,omitempty"`
+	Holder        string   `json:"holder,omitempty" doc:"Whom it is for, as free text."`
 	TTL           string   `json:"ttl,omitempty" example:"8h" doc:"How long it lasts once granted. By default, until it is released."`
 	Wait          bool     `json:"wait,omitempty" doc:"Queue for the nodes, rather than be refused."`
 }
@@ -18,6 +19,7 @@ type Lease struct {
 	ID          string   `json:"id"`
 	Nodes       []string `json:"nodes" nullable:"false"`
 	Owner       string   `json:"owner"`
+	Holder      string   `json:"holder,omitempty" doc:"Whom its owner has it for, as free text."`
 	Description string   `json:"description"`
 	State       string   `json:"state" doc:"waiting, active, released or expired."`
 	Waiting     string   `json:"waiting,omitempty" doc:"Why it has no nodes yet."`

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
@@ -69,7 +70,13 @@ func (a *app) readSheet(path string) (name string, sheet *inventory.Sheet, err e
 	if err != nil {
 		return name, nil, err
 	}
-	sheet = inventory.ReadSheet(string(text))
+	if inventory.IsListing(text) {
+		if sheet, err = readListing(name, text); err != nil {
+			return name, nil, err
+		}
+	} else {
+		sheet = inventory.ReadSheet(string(text))
+	}
 	for _, r := range sheet.Skipped {
 		a.notef("%s:%d: skipped %s", name, r.Line, r.Cause)
 	}
@@ -78,4 +85,29 @@ func (a *app) readSheet(path string) (name string, sheet *inventory.Sheet, err e
 		mistakes = append(mistakes, config.Mistake{File: name, Line: r.Line, Cause: r.Cause, Remedy: r.Remedy})
 	}
 	return name, sheet, mistakes.Err()
+}
+
+// readListing reads the JSON in which another program lists its nodes.
+func readListing(name string, text []byte) (*inventory.Sheet, error) {
+	documents, err := textfile.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	var items []inventory.Item
+	for _, document := range documents {
+		values, nodes := []textfile.Value{document}, []*yaml.Node{document.Tree()}
+		if document.IsList() {
+			if values, nodes = nil, nodes[0].Content; document.Decode(&values) != nil || len(values) != len(nodes) {
+				return nil, textfile.Mistake{File: name, Cause: "this is not a list of nodes", Remedy: "save the program's output as it is"}
+			}
+		}
+		for i, v := range values {
+			item := inventory.Item{Line: nodes[i].Line, Decode: v.Decode}
+			for k := 0; nodes[i].Kind == yaml.MappingNode && k < len(nodes[i].Content); k += 2 {
+				item.Keys = append(item.Keys, nodes[i].Content[k].Value)
+			}
+			items = append(items, item)
+		}
+	}
+	return inventory.ReadListing(items), nil
 }

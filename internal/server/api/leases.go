@@ -66,7 +66,7 @@ func (h *handler) takeLease(ctx context.Context, c caller, in *body[api.LeaseReq
 	if err != nil {
 		return api.Lease{}, err
 	}
-	ask := lease.Ask{Flavor: r.Flavor, Class: r.ResourceClass, Names: r.Nodes, Count: r.Count, Description: r.Description, TTL: ttl, Wait: r.Wait}
+	ask := lease.Ask{Flavor: r.Flavor, Class: r.ResourceClass, Names: r.Nodes, Count: r.Count, Holder: r.Holder, Description: r.Description, TTL: ttl, Wait: r.Wait}
 	return h.changeLease(ctx, c, in, func(tx *control.Tx) (lease.Lease, error) { return lease.Take(tx, c.User, ask) })
 }
 
@@ -137,7 +137,7 @@ func (h *handler) presentLeases(leases []lease.Lease) ([]api.Lease, error) {
 
 func presentLease(l lease.Lease) api.Lease {
 	shown := api.Lease{
-		ID: l.ID, Nodes: append([]string{}, l.Nodes...), Owner: l.Owner, Description: l.Description, State: string(l.State),
+		ID: l.ID, Nodes: append([]string{}, l.Nodes...), Owner: l.Owner, Holder: l.Holder, Description: l.Description, State: string(l.State),
 		AskedAt: l.Asked, GrantedAt: l.Granted, ExpiresAt: l.Expires, EndedAt: l.Ended,
 	}
 	if l.For != nil {
@@ -149,7 +149,7 @@ func presentLease(l lease.Lease) api.Lease {
 // addTenancy says who has a node, and what keeps it from being given out.
 func addTenancy(n *control.Node, shown *api.Node) {
 	if t := n.Tenant(); t != nil {
-		shown.Lease = &api.Tenancy{ID: t.Lease, Owner: t.Owner, Description: t.Description, Since: t.Since, ExpiresAt: t.Expires}
+		shown.Lease = &api.Tenancy{ID: t.Lease, Owner: t.Owner, Holder: t.Holder, Description: t.Description, Since: t.Since, ExpiresAt: t.Expires}
 	}
 	shown.Busy = n.Busy()
 }

@@ -38,14 +38,14 @@ func (d Description) describes(n fleet.Node) bool {
 // AddNode adds a node. Saying the same again does nothing.
 func AddNode(tx *control.Tx, actor string, entry api.NodeEntry) (*control.Node, error) {
 	d, problems := Changed(fleet.Node{Name: entry.Name}, entry.NodeChange)
-	if problems != nil {
+	if problems = append(problems, checkStanding(tx, actor, entry, d)...); problems != nil {
 		return nil, fleet.RefuseProblems(problems)
 	}
 	if old, found := stored(tx, d.Name); found && !d.describes(old) {
 		return nil, fleet.Refuse(fleet.Conflict, "there is already a node named %s", d.Name).Try("change it with: ostler node set %s", d.Name)
 	}
 	n, _ := tx.Describe(d.Name, d.Class, d.Inventory, actor)
-	return n, nil
+	return n, putStanding(tx, actor, entry, n)
 }
 
 // SetNode changes part of what is said of a node.
@@ -70,18 +70,22 @@ func Import(tx *control.Tx, actor string, request api.Import) ([]api.Applied, er
 		entry := request.Nodes[i]
 		old, found := stored(tx, entry.Name)
 		d, problems := Changed(old, entry.NodeChange)
+		problems = append(problems, checkStanding(tx, actor, entry, d)...)
 		if seen[d.Name] {
 			problems = append(problems, Twice("node", d.Name))
 		}
-		seen[d.Name], descriptions[i], applied[i] = true, d, api.Applied{Kind: "Node", Name: d.Name, Result: result(found, d.describes(old))}
+		seen[d.Name], descriptions[i], applied[i] = true, d, api.Applied{Kind: "Node", Name: d.Name, Result: result(found, d.describes(old) && hasStanding(tx, entry))}
 		return problems
 	})
 	if err != nil {
 		return nil, err
 	}
 	if !request.DryRun {
-		for _, d := range descriptions {
-			tx.Describe(d.Name, d.Class, d.Inventory, actor)
+		for i, d := range descriptions {
+			n, _ := tx.Describe(d.Name, d.Class, d.Inventory, actor)
+			if err := putStanding(tx, actor, request.Nodes[i], n); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return applied, nil

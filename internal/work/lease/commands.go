@@ -14,6 +14,7 @@ import (
 const (
 	MaxNodes       = 10_000
 	MaxDescription = 1000
+	MaxHolder      = 255
 )
 
 // An Ask is a lease as a user asks for it.
@@ -21,6 +22,7 @@ type Ask struct {
 	Flavor, Class string
 	Names         []string
 	Count         int
+	Holder        string
 	Description   string
 	TTL           time.Duration
 	Wait          bool
@@ -38,7 +40,7 @@ func Take(tx *control.Tx, user fleet.User, ask Ask) (Lease, error) {
 	if mine.nodes == nil && !ask.Wait {
 		return Lease{}, fleet.Refuse(fleet.Conflict, "cannot take the lease: %s", mine.why).Try("queue for the nodes with --wait, or see them with: ostler node list")
 	}
-	l := Queue(tx, Lease{Owner: user.Name, Description: ask.Description, Request: request, TTL: ask.TTL})
+	l := Queue(tx, Lease{Owner: user.Name, Holder: ask.Holder, Description: ask.Description, Request: request, TTL: ask.TTL})
 	if mine.nodes != nil {
 		b.waiting = slices.DeleteFunc(b.waiting, func(w *Lease) bool { return w == l })
 		b.grant(tx, l, mine.nodes)
@@ -53,8 +55,8 @@ func requestFor(tx *control.Tx, user fleet.User, ask Ask) (r Request, err error)
 		return r, fleet.Refuse(fleet.Invalid, "the lease does not say which nodes it wants").Try("give a flavor, a resource class, or their names")
 	case ask.Count < 0 || ask.Count > MaxNodes || len(ask.Names) > MaxNodes:
 		return r, fleet.Refuse(fleet.Invalid, "a lease cannot have that many nodes").Try("ask for 1 to %d", MaxNodes)
-	case len(ask.Description) > MaxDescription:
-		return r, fleet.Refuse(fleet.Invalid, "the description is longer than %d bytes", MaxDescription).Try("shorten it")
+	case checkWords(ask.Holder, ask.Description) != nil:
+		return r, checkWords(ask.Holder, ask.Description)
 	case ask.Flavor != "":
 		if r.Flavor, err = store.Flavor(tx.SQL, ask.Flavor); err != nil {
 			return r, err
@@ -78,11 +80,23 @@ func requestFor(tx *control.Tx, user fleet.User, ask Ask) (r Request, err error)
 	return r, nil
 }
 
+func checkWords(holder, description string) *fleet.Refusal {
+	switch {
+	case len(description) > MaxDescription:
+		return fleet.Refuse(fleet.Invalid, "the description is longer than %d bytes", MaxDescription).Try("shorten it")
+	case len(holder) > MaxHolder:
+		return fleet.Refuse(fleet.Invalid, "the holder is longer than %d bytes", MaxHolder).Try("shorten it")
+	}
+	return nil
+}
+
 // Queue has a lease wait for its nodes. It may be granted later in the same commit.
-func Queue(tx *control.Tx, asked Lease) *Lease {
+func Queue(tx *control.Tx, asked Lease) *Lease { return queue(tx, asked.Owner, asked) }
+
+func queue(tx *control.Tx, actor string, asked Lease) *Lease {
 	l := &asked
 	l.ID, l.State, l.Asked = store.NewID(), Waiting, tx.Now
-	l.Seq = tx.Emit(fleet.Event{Kind: "lease.asked", Actor: l.Owner, Work: l.work(), Message: fmt.Sprintf("%s, for nodes: %d", l.title(), l.Request.Count)})
+	l.Seq = tx.Emit(fleet.Event{Kind: "lease.asked", Actor: actor, Work: l.work(), Message: fmt.Sprintf("%s, for nodes: %d", l.title(), l.Request.Count)})
 	bookOf(tx.State).open(tx.State, l)
 	save(tx, l)
 	return l

@@ -31,6 +31,7 @@ type Lease struct {
 	ID          string        `json:"id"`
 	Seq         int64         `json:"seq"`
 	Owner       string        `json:"owner"`
+	Holder      string        `json:"holder,omitempty"` // whom the owner has it for; it grants nothing
 	Description string        `json:"description"`
 	Request     Request       `json:"request"`
 	TTL         time.Duration `json:"ttl,omitempty"` // from its grant or renewal; 0 for no expiry
@@ -106,7 +107,7 @@ func (b *book) open(s *control.State, l *Lease) {
 // occupy shows an active lease on its nodes, and sets its expiry.
 func (b *book) occupy(s *control.State, l *Lease) {
 	for _, n := range l.nodes(s) {
-		s.Let(n, &control.Tenant{Lease: l.ID, Owner: l.Owner, Description: l.Description, Since: l.Granted, Expires: l.Expires})
+		s.Let(n, &control.Tenant{Lease: l.ID, Owner: l.Owner, Holder: l.Holder, Description: l.Description, Since: l.Granted, Expires: l.Expires})
 	}
 	b.board.update(l)
 	b.remind(s, l)
@@ -140,24 +141,28 @@ func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]b
 	}
 	var nodes []candidate
 	for n := range s.Nodes() {
-		load := n.Load()
-		c := candidate{Node: &n.Node, running: load.Running > 0, turn: load.Turn}
-		switch {
-		case s.Unconfirmed(n.Name):
-			c.out = unconfirmed
-		case !load.InService():
-			c.out = string(load.State)
-		case load.Staying+len(load.Claims)+load.Guests > 0:
-			c.out = serving // it will not come free, so to wait for it would only keep jobs off it
-		}
-		if n.Tenant() != nil {
-			c.taken = leased
-		} else if n.Busy() != "" {
-			c.taken = busy
-		}
-		nodes = append(nodes, c)
+		nodes = append(nodes, candidateOf(s, n))
 	}
 	return plan(append(requests, more...), nodes)
+}
+
+func candidateOf(s *control.State, n *control.Node) candidate {
+	load := n.Load()
+	c := candidate{Node: &n.Node, running: load.Running > 0, turn: load.Turn}
+	switch {
+	case s.Unconfirmed(n.Name):
+		c.out = unconfirmed
+	case !load.InService():
+		c.out = string(load.State)
+	case load.Staying+len(load.Claims)+load.Guests > 0:
+		c.out = serving // it will not come free, so to wait for it would only keep jobs off it
+	}
+	if n.Tenant() != nil {
+		c.taken = leased
+	} else if n.Busy() != "" {
+		c.taken = busy
+	}
+	return c
 }
 
 // Review implements control.Reviewer.
