@@ -32,7 +32,7 @@ func (n *Node) Running() int { return len(n.runs) + len(n.strays) }
 func (n *Node) Braked() bool { return n.probation && n.standing.Phase == blame.Braked }
 
 func (n *Node) heldByOutcomes() bool {
-	return n.standing.Phase == blame.Held || n.HeldBy(fleet.HeldByReimage)
+	return n.standing.Phase == blame.Held || n.HeldBy(fleet.HeldByReimage) || n.HeldBy(fleet.HeldByTenant)
 }
 
 // Classes returns every class that has a node, by name.

@@ -77,6 +77,8 @@ const (
 	// These two are placed by automation, and lifted only by a person.
 	HeldByReimage HoldOwner = "reimage"
 	HeldByPattern HoldOwner = "ansible"
+	// HeldByTenant is placed by a user who had the node, within the brake. They or an admin lift it.
+	HeldByTenant HoldOwner = "tenant"
 )
 
 // A NodeState sums up whether a node takes work.

@@ -82,6 +82,9 @@ type Run struct {
 	Reason string
 }
 
+// ReportedKind is the kind of work of the runs that another scheduler's jobs become.
+const ReportedKind = "report"
+
 // Event returns an event about the run.
 func (r *Run) Event(kind, message string) Event {
 	e := Event{Kind: kind, Work: r.Work, Run: r.ID, Node: r.Node, Message: message}
