@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ostler-fleet/ostler/api"
@@ -42,6 +43,11 @@ func (c *Client) RenewLease(ctx context.Context, ref string, request api.Renewal
 // ReleaseLease gives a lease's nodes back. It is safe to repeat.
 func (c *Client) ReleaseLease(ctx context.Context, ref string) (api.Lease, error) {
 	return write[api.Lease](ctx, c, http.MethodPost, "/leases"+segment(ref)+"/release", nil)
+}
+
+// ReleaseNodes gives some of a lease's nodes back, and it keeps the rest. It is safe to repeat.
+func (c *Client) ReleaseNodes(ctx context.Context, ref string, nodes []string) (api.Lease, error) {
+	return write[api.Lease](ctx, c, http.MethodPost, "/leases"+segment(ref)+"/release?nodes="+url.QueryEscape(strings.Join(nodes, ",")), nil)
 }
 
 // Reimage begins to reimage a node.

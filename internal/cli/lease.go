@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -51,6 +52,7 @@ reason, or with --wait queues for them. An admin may name a node that is down.`,
 	flags.StringVar(&request.ResourceClass, "resource-class", "", "take nodes of this class")
 	flags.IntVar(&request.Count, "count", 0, "how many (default: one, or all that are named)")
 	flags.StringVar(&request.Description, "description", "", "what they are for")
+	flags.StringVar(&request.Holder, "holder", "", "whom they are for, as free text")
 	flags.StringVar(&request.TTL, "ttl", "", "release them after this long, as 8h, unless renewed")
 	flags.BoolVar(&request.Wait, "wait", false, "queue for the nodes; interrupting leaves the queue")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, names []string) error {
@@ -104,6 +106,10 @@ func (a *app) warnOfHolds(ctx context.Context, c *client.Client, names []string)
 	}
 }
 
+func ownerFor(owner, holder string) string {
+	return strings.TrimSuffix(owner+" for "+holder, " for ")
+}
+
 func (a *app) printLeases(value any, leases ...api.Lease) error {
 	return a.print(value, func(w io.Writer) {
 		t := newTable(w, "LEASE", "OWNER", "STATE", "NODES", "SINCE", "EXPIRES", "DESCRIPTION")
@@ -112,7 +118,7 @@ func (a *app) printLeases(value any, leases ...api.Lease) error {
 			if l.Waiting != "" {
 				description = strings.TrimSpace(fmt.Sprintf("%s (%s)", description, l.Waiting))
 			}
-			t.row(fleet.ShortID(l.ID), l.Owner, l.State, strings.Join(l.Nodes, ","), moment(l.GrantedAt), moment(l.ExpiresAt), description)
+			t.row(fleet.ShortID(l.ID), ownerFor(l.Owner, l.Holder), l.State, strings.Join(l.Nodes, ","), moment(l.GrantedAt), moment(l.ExpiresAt), description)
 		}
 		t.end()
 	})
@@ -159,18 +165,27 @@ func (a *app) leaseRenewCommand() *cobra.Command {
 }
 
 func (a *app) leaseReleaseCommand() *cobra.Command {
-	return &cobra.Command{
+	var nodes []string
+	cmd := &cobra.Command{
 		Use:     "release LEASE",
 		Short:   "Give a lease's nodes back",
 		Long:    "Give a lease's nodes back, or take it out of the queue. It is safe to repeat.",
 		Example: "  ostler lease release 3f2a9c1e",
 		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			l, err := c.ReleaseLease(ctx, args[0])
+			release := c.ReleaseLease
+			if slices.Contains(nodes, "") { // which would ask for them all
+				return fleet.Refuse(fleet.Invalid, "--node names no node").Try("give a name, or leave the flag out to release them all")
+			} else if len(nodes) > 0 {
+				release = func(ctx context.Context, ref string) (api.Lease, error) { return c.ReleaseNodes(ctx, ref, nodes) }
+			}
+			l, err := release(ctx, args[0])
 			if err != nil {
 				return err
 			}
 			return a.print(l, func(w io.Writer) { fmt.Fprintf(w, "lease %s is %s\n", fleet.ShortID(l.ID), l.State) })
 		}),
 	}
+	cmd.Flags().StringArrayVar(&nodes, "node", nil, "give back only this `node`, and keep the rest; may be repeated")
+	return cmd
 }

@@ -18,13 +18,16 @@ import (
 func (a *app) nodeImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Add and update nodes from a spreadsheet that was saved as CSV",
+		Short: "Add and update nodes from a spreadsheet, or from another program's list",
 		Long: `Add and update nodes from a spreadsheet that was saved as CSV. - is standard input.
 
 It needs a column headed Name, Node, Host or Hostname, and knows Class or Machine Type, CPUs,
 RAM (GB), Disk (GB), Address, Traits, Capabilities, Runner, BMC, BMC user and BMC password.
 Other columns become properties. An empty cell clears its field, but keeps a stored password;
-what the sheet has no column for is left as it is. If any row has a mistake, nothing changes.`,
+what the sheet has no column for is left as it is. If any row has a mistake, nothing changes.
+
+It also reads the JSON of teuthology-lock --list --all, with its locks and down nodes.
+It releases no lease and lifts no hold.`,
 		Example: "  ostler node import lab.csv --dry-run",
 		Args:    takes(1, 1),
 	}

@@ -120,6 +120,11 @@ lab:
   maxArchive: 32Mi # how much of what a whole-node job leaves is archived; at most 64Mi
   powerTimeout: 2m # how long a node may take to reach the power state that was asked for
 
+# For teuthology's clients, which are served under /paddles/.
+paddles:
+  domain: '' # their lab_domain, if the nodes' names here lack it
+  results: '' # the URL of the lab's own paddles, to which job and run routes are passed on
+
 # Receivers of events. Each is written as in:
 #   - name: ops
 #     url: https://alerts.example.com/ostler

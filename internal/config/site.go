@@ -31,6 +31,7 @@ type Site struct {
 	Kubernetes  Kubernetes
 	Sharing     Sharing
 	Leases      Leases
+	Paddles     Paddles
 	Webhooks    []Webhook
 }
 
@@ -94,6 +95,7 @@ type siteFile struct {
 	Kubernetes      kubernetesSection `json:"kubernetes"`
 	Sharing         Sharing           `json:"sharing"`
 	Leases          Leases            `json:"leases"`
+	Paddles         Paddles           `json:"paddles"`
 	Recovery        string            `json:"recovery"`
 	Retry           Retry             `json:"retry"`
 	Health          link.HealthCheck  `json:"health"`
@@ -158,6 +160,7 @@ func parseSite(w *walker, data []byte) (*Site, error) {
 	file.checkRetry(w)
 	file.checkHealth(w)
 	file.Leases.check(w)
+	file.Paddles.check(w)
 	sharing := file.Sharing.check(w)
 	files := file.checkFiles(w)
 	lab, vms := file.checkLab(w), file.checkVMs(w)
@@ -206,6 +209,7 @@ func parseSite(w *walker, data []byte) (*Site, error) {
 		Kubernetes: clusters,
 		Sharing:    sharing,
 		Leases:     file.Leases,
+		Paddles:    file.Paddles,
 		Webhooks:   webhooks,
 	}, nil
 }

@@ -81,8 +81,16 @@ func (h *handler) renewLease(ctx context.Context, c caller, in *struct {
 	return h.changeLease(ctx, c, in, func(tx *control.Tx) (lease.Lease, error) { return lease.Renew(tx, c.User, in.Lease, ttl) })
 }
 
-func (h *handler) releaseLease(ctx context.Context, c caller, in *LeaseRef) (api.Lease, error) {
-	return h.changeLease(ctx, c, in, func(tx *control.Tx) (lease.Lease, error) { return lease.Release(tx, c.User, in.Lease) })
+func (h *handler) releaseLease(ctx context.Context, c caller, in *struct {
+	LeaseRef
+	Nodes []string `query:"nodes" json:",omitempty" doc:"Only these. The lease keeps the rest."`
+}) (api.Lease, error) {
+	return h.changeLease(ctx, c, in, func(tx *control.Tx) (lease.Lease, error) {
+		if len(in.Nodes) > 0 {
+			return lease.ReleasePart(tx, c.User, in.Lease, in.Nodes)
+		}
+		return lease.Release(tx, c.User, in.Lease)
+	})
 }
 
 func (h *handler) getLease(ctx context.Context, _ caller, in *struct {

@@ -21,6 +21,8 @@ func (h *handler) nodeRoutes() {
 	route(h, operation{"add-node", "POST /nodes", fleet.RoleAdmin, "Add a node, which needs no agent"}, h.addNode)
 	route(h, operation{"set-node", "PATCH /nodes/{node}", fleet.RoleAdmin, "Change part of what is said of a node"}, h.setNode)
 	route(h, operation{"import-nodes", "PATCH /nodes", fleet.RoleAdmin, "Add or change many nodes, all or none"}, h.importNodes)
+	route(h, operation{"export-nodes", "GET /inventory", fleet.RoleAdmin, "List what admins have said of each node, without passwords"}, h.exportNodes)
+	route(h, operation{"list-reports", "GET /reports", fleet.RoleViewer, "List the jobs that another scheduler has reported, newest first"}, h.listReports)
 	route(h, operation{"mark-down", "POST /nodes/{node}/down", fleet.RoleAdmin, "Place a hold on a node"}, h.markDown)
 	route(h, operation{"bring-up", "POST /nodes/{node}/up", fleet.RoleAdmin, "Lift a node's holds"}, h.bringUp)
 	route(h, operation{"remove-node", "DELETE /nodes/{node}", fleet.RoleAdmin, "Forget a node and revoke its certificate"}, h.removeNode)
@@ -86,6 +88,10 @@ func (h *handler) importNodes(ctx context.Context, c caller, in *body[api.Import
 		c.key = "" // so that the real request can have it
 	}
 	return write(ctx, h, c, in, func(tx *control.Tx) ([]api.Applied, error) { return inventory.Import(tx, c.Name, in.Body) })
+}
+
+func (h *handler) exportNodes(context.Context, caller, *struct{}) ([]api.NodeSpec, error) {
+	return view(h, func(s *control.State) ([]api.NodeSpec, error) { return inventory.Export(s), nil })
 }
 
 func (h *handler) getNode(ctx context.Context, c caller, in *NodeRef) (api.NodeDetail, error) {

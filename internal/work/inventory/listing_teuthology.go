@@ -30,9 +30,12 @@ type teuthologyNode struct {
 	Locked      bool   `json:"locked" yaml:"locked"`
 	LockedBy    string `json:"locked_by" yaml:"locked_by"`
 	LockedSince string `json:"locked_since" yaml:"locked_since"`
+	VMHost      struct {
+		Name string `json:"name" yaml:"name"`
+	} `json:"vm_host" yaml:"vm_host"`
 }
 
-func readTeuthology(s *Sheet, item Item) (entry api.NodeEntry, err error) {
+func readTeuthology(_ *Sheet, item Item) (entry api.NodeEntry, err error) {
 	var n teuthologyNode
 	if err := item.Decode(&n); err != nil {
 		return entry, err
@@ -42,7 +45,10 @@ func readTeuthology(s *Sheet, item Item) (entry api.NodeEntry, err error) {
 		setProperty(&entry.NodeChange, p[0], p[1])
 	}
 	if n.IsVM {
-		s.skip(item.Line, "is_vm of %.80s, which becomes an ordinary node", n.Name)
+		setProperty(&entry.NodeChange, IsVM, "true")
+		setProperty(&entry.NodeChange, VMHost, n.VMHost.Name)
+	} else {
+		entry.RemoveProperties = append(entry.RemoveProperties, IsVM, VMHost)
 	}
 	description := strings.TrimSpace(n.Description)
 	switch {

@@ -3,6 +3,7 @@ package lease
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -20,6 +21,8 @@ const (
 // An Ask is a lease as a user asks for it.
 type Ask struct {
 	Flavor, Class string
+	Classes       []string // any of which will do
+	Properties    map[string]string
 	Names         []string
 	Count         int
 	Holder        string
@@ -27,6 +30,14 @@ type Ask struct {
 	TTL           time.Duration
 	Wait          bool
 }
+
+// A Shortage refuses a lease for which too few nodes are free.
+type Shortage struct {
+	*fleet.Refusal
+	Free int
+}
+
+func (s *Shortage) Unwrap() error { return s.Refusal }
 
 // Take gives a user all of the nodes that they ask for, or none. Without Wait it refuses at once, with the reason.
 func Take(tx *control.Tx, user fleet.User, ask Ask) (Lease, error) {
@@ -38,7 +49,8 @@ func Take(tx *control.Tx, user fleet.User, ask Ask) (Lease, error) {
 	answers, _ := b.answer(tx.State, request)
 	mine := answers[len(answers)-1]
 	if mine.nodes == nil && !ask.Wait {
-		return Lease{}, fleet.Refuse(fleet.Conflict, "cannot take the lease: %s", mine.why).Try("queue for the nodes with --wait, or see them with: ostler node list")
+		refusal := fleet.Refuse(fleet.Conflict, "cannot take the lease: %s", mine.why).Try("queue for the nodes with --wait, or see them with: ostler node list")
+		return Lease{}, &Shortage{refusal, mine.free}
 	}
 	l := Queue(tx, Lease{Owner: user.Name, Holder: ask.Holder, Description: ask.Description, Request: request, TTL: ask.TTL})
 	if mine.nodes != nil {
@@ -49,9 +61,9 @@ func Take(tx *control.Tx, user fleet.User, ask Ask) (Lease, error) {
 }
 
 func requestFor(tx *control.Tx, user fleet.User, ask Ask) (r Request, err error) {
-	r = Request{Count: max(ask.Count, 1), Class: ask.Class}
+	r = Request{Count: max(ask.Count, 1), Class: ask.Class, Classes: ask.Classes, Properties: ask.Properties}
 	switch {
-	case ask.Flavor == "" && ask.Class == "" && len(ask.Names) == 0:
+	case ask.Flavor == "" && ask.Class == "" && len(ask.Classes) == 0 && len(ask.Names) == 0:
 		return r, fleet.Refuse(fleet.Invalid, "the lease does not say which nodes it wants").Try("give a flavor, a resource class, or their names")
 	case ask.Count < 0 || ask.Count > MaxNodes || len(ask.Names) > MaxNodes:
 		return r, fleet.Refuse(fleet.Invalid, "a lease cannot have that many nodes").Try("ask for 1 to %d", MaxNodes)
@@ -84,6 +96,8 @@ func checkWords(holder, description string) *fleet.Refusal {
 	switch {
 	case len(description) > MaxDescription:
 		return fleet.Refuse(fleet.Invalid, "the description is longer than %d bytes", MaxDescription).Try("shorten it")
+	case strings.ContainsRune(holder+description, 0):
+		return fleet.Refuse(fleet.Invalid, "the holder or the description has a NUL character").Try("remove it")
 	case len(holder) > MaxHolder:
 		return fleet.Refuse(fleet.Invalid, "the holder is longer than %d bytes", MaxHolder).Try("shorten it")
 	}

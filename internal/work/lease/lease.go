@@ -202,7 +202,7 @@ func (b *book) grant(tx *control.Tx, l *Lease, nodes []string) {
 	b.extend(tx, l)
 	for _, name := range nodes {
 		tx.SQL.Exec(`INSERT INTO leased_nodes (node, lease) VALUES ($1, $2)`, name, l.ID)
-		tx.Emit(fleet.Event{Kind: "node.leased", Node: name, Work: l.work(), Message: "to " + l.Owner + ", by " + l.title()})
+		tx.Emit(fleet.Event{Kind: "node.leased", Node: name, Work: l.work(), Message: "to " + l.Owner + l.forWhom() + ", by " + l.title()})
 	}
 	if l.For != nil {
 		tx.Kind(l.For.Kind).(Holder).Granted(tx, l)
@@ -244,6 +244,13 @@ func (l *Lease) work() string {
 		return ""
 	}
 	return l.For.ID
+}
+
+func (l *Lease) forWhom() string {
+	if l.Holder == "" {
+		return ""
+	}
+	return " for " + l.Holder
 }
 
 func (l *Lease) title() string {

@@ -115,10 +115,7 @@ func (b *book) reword(tx *control.Tx, l *Lease, names []string, actor, holder, d
 		b.leases[l.ID] = l
 	}
 	l.Holder, l.Description = holder, description
-	message := was + " is now " + l.title()
-	if holder != "" {
-		message += ", for " + holder
-	}
+	message := was + " is now " + l.title() + l.forWhom()
 	if seq := tx.Emit(fleet.Event{Kind: "lease.changed", Actor: actor, Node: names[0], Message: message}); split {
 		l.Seq = seq
 	}

@@ -16,6 +16,9 @@ type Request struct {
 	Flavor *fleet.Flavor `json:"flavor,omitempty"`
 	Class  string        `json:"class,omitempty"`
 	Names  []string      `json:"names,omitempty"`
+	// Classes, if there are any, are those of which each node must have one. It must have all of Properties.
+	Classes    []string          `json:"classes,omitempty"`
+	Properties map[string]string `json:"properties,omitempty"`
 	// Down are the nodes that an admin named although they were out of service.
 	Down []string `json:"down,omitempty"`
 	// Avoid are nodes to do without, if enough others are in service.
@@ -33,6 +36,14 @@ type candidate struct {
 }
 
 func (r Request) matches(n *fleet.Node) bool {
+	if r.Classes != nil && !slices.Contains(r.Classes, n.ResourceClass) {
+		return false
+	}
+	for name, value := range r.Properties {
+		if match.Properties(n)[name] != value {
+			return false
+		}
+	}
 	return !n.Inventory.Runner && !n.Facts.InKubernetes() && (r.Names == nil || slices.Contains(r.Names, n.Name)) &&
 		(r.Class == "" || r.Class == n.ResourceClass) && (r.Flavor == nil || match.Why(r.Flavor, n) == "")
 }
@@ -41,6 +52,7 @@ func (r Request) matches(n *fleet.Node) bool {
 type answer struct {
 	nodes []string
 	why   string
+	free  int // how many it could have had
 }
 
 // plan answers requests in order, each all or nothing. One that must wait
@@ -80,7 +92,7 @@ func plan(requests []Request, nodes []candidate) (answers []answer, reserved map
 			}
 		}
 
-		var a answer
+		a := answer{free: len(free)}
 		if len(free) >= r.Count {
 			for _, n := range free[:r.Count] {
 				n.taken, a.nodes = leased, append(a.nodes, n.Name)
