@@ -79,6 +79,7 @@ type Run struct {
 	Pod      string `json:"pod,omitempty" example:"namespace/name" doc:"Of a run on Kubernetes, whose node is its cluster until the pod is given one."`
 	Returned string `json:"returned,omitempty" doc:"Why it cost its job no retry: unstarted, no-room or withdrawn."`
 	Workload string `json:"workload,omitempty" doc:"Of a pod that a guard has seen, which has no job."`
+	Report   string `json:"report,omitempty" doc:"The job of another scheduler that it was."`
 
 	Step     string   `json:"step,omitempty" doc:"Of a run on a runner: reimage, playbook, command or power."`
 	Targets  []string `json:"targets,omitempty" doc:"The nodes that the step is against."`

@@ -21,7 +21,7 @@ import (
 
 func (a *app) nodeCommand() *cobra.Command {
 	cmd := group("node", "Keep the inventory of nodes, and take them out of service",
-		a.nodeAddCommand(), a.nodeSetCommand(), a.nodeImportCommand(),
+		a.nodeAddCommand(), a.nodeSetCommand(), a.nodeImportCommand(), a.nodeExportCommand(), a.nodeReportsCommand(),
 		a.nodeListCommand(), a.nodeShowCommand(), a.nodeDownCommand(), a.nodeDrainCommand(), a.nodePowerCommand(), a.nodeReimageCommand(), a.nodeFreeCommand(), a.nodeUpCommand(), a.nodeRemoveCommand())
 	cmd.Example = "  ostler node list\n  ostler node down node3 --reason 'fan is failing'\n  ostler node up node3"
 	return cmd
@@ -72,7 +72,7 @@ func occupant(lease *api.Tenancy, busy string) string {
 	if lease == nil {
 		return busy
 	}
-	return fmt.Sprintf("%s (%s, %s)", fleet.ShortID(lease.ID), lease.Owner, leaseAge(lease))
+	return fmt.Sprintf("%s (%s, %s)", fleet.ShortID(lease.ID), ownerFor(lease.Owner, lease.Holder), leaseAge(lease))
 }
 
 func leaseAge(lease *api.Tenancy) string {

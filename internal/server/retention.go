@@ -8,6 +8,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
+	"github.com/ostler-fleet/ostler/internal/work/report"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 	"github.com/ostler-fleet/ostler/internal/work/vm"
 	"github.com/ostler-fleet/ostler/internal/work/workload"
@@ -86,7 +87,7 @@ func prune(tx *control.Tx) (more bool, err error) {
 	moreReplies := tx.SQL.DeleteReplies(tx.Now.Add(-keepReplies), pruneRows) == pruneRows
 	moreLeases, moreOperations := lease.Prune(tx.SQL, cutoff, pruneRows), tx.PruneOperations(cutoff, pruneRows)
 	moreServices, moreVMs := service.Prune(tx.SQL, cutoff, pruneRows), vm.Prune(tx.SQL, cutoff, pruneRows)
-	morePods := workload.Prune(tx.SQL, cutoff, pruneRows)
+	morePods, moreReports := workload.Prune(tx.SQL, cutoff, pruneRows), report.Prune(tx.SQL, cutoff, pruneRows)
 	moreJobs, err := job.Prune(tx.SQL, cutoff, pruneRows)
-	return moreEvents || moreReplies || moreLeases || moreOperations || moreServices || moreVMs || morePods || moreJobs, err
+	return moreEvents || moreReplies || moreLeases || moreOperations || moreServices || moreVMs || morePods || moreReports || moreJobs, err
 }

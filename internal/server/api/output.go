@@ -100,6 +100,8 @@ func (h *handler) runFor(ctx context.Context, c caller, id string) (fleet.Run, e
 		case job.Kind:
 		case service.Kind:
 			return run, service.AuthoriseOutput(r, c.User, run)
+		case fleet.ReportedKind:
+			return run, fleet.Refuse(fleet.NotFound, "job %s was only reported to ostler", run.Work).Try("see its own scheduler's archive")
 		case fleet.SightedKind:
 			return run, fleet.Refuse(fleet.NotFound, "pod %s is not ostler's, and a guard reads no logs", run.Pod).Try("use kubectl logs")
 		default:

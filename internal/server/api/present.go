@@ -90,6 +90,8 @@ func presentRun(r fleet.Run) api.Run {
 		shown.Job, shown.Service, shown.Instance = "", i.Service, i.Name()
 	case r.Kind == vm.Kind:
 		shown.Job = ""
+	case r.Kind == fleet.ReportedKind:
+		shown.Job, shown.Report = "", r.Work
 	case r.Kind == fleet.SightedKind:
 		shown.Job, shown.Workload, shown.Task = "", r.Work, 0
 	}

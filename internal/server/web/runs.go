@@ -25,7 +25,7 @@ type logPane struct {
 func cards(runs []api.Run, allowed bool) []runCard {
 	all := make([]runCard, len(runs))
 	for i, r := range runs {
-		all[i] = runCard{r, logPane{Run: r.ID, Offset: max(r.OutputBytes-logTail, 0), Allowed: allowed && r.Workload == ""}}
+		all[i] = runCard{r, logPane{Run: r.ID, Offset: max(r.OutputBytes-logTail, 0), Allowed: allowed && r.Workload == "" && r.Report == ""}}
 	}
 	return all
 }

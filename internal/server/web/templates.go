@@ -166,6 +166,8 @@ func runName(r api.Run) string {
 	switch {
 	case r.Service != "":
 		return r.Service + " " + r.Instance
+	case r.Report != "":
+		return "Reported job " + r.Report
 	case r.Workload != "":
 		return "Pod " + r.Pod
 	case r.Step != "":
