@@ -58,6 +58,7 @@ func New(h api.Handler, next http.Handler) http.Handler {
 	route("PUT"+node+"/lock", fleet.RoleUser, s.setLock)
 	route("POST"+node+"/lock", fleet.RoleUser, s.setLock)
 	route("GET"+node+"/lock", fleet.RoleViewer, only("PUT and POST"))
+	route("DELETE"+node+"/lock", fleet.RoleViewer, only("PUT and POST"))
 	route("GET"+node+"/jobs", fleet.RoleViewer, s.nodeJobs)
 	route("GET"+node+"/job_stats", fleet.RoleViewer, s.nodeStats)
 	route("POST"+jobs, fleet.RoleUser, s.reportJob)

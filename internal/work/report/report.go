@@ -98,9 +98,13 @@ func (s Said) Failed() bool {
 	return s.Status == Fail || s.Status == Dead && s.Reason != "" && s.Reason != "killed"
 }
 
+func isName(name string) bool {
+	return name != "" && len(name) <= maxName && name == clip(name) && !strings.Contains(name, "/") && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
 func check(batch, job string, said Said) error {
 	for _, name := range []string{batch, job} {
-		if name == "" || len(name) > maxName || name != clip(name) || strings.Contains(name, "/") || strings.ContainsFunc(name, unicode.IsControl) {
+		if !isName(name) {
 			return fleet.Refuse(fleet.Invalid, "%.80q cannot name a run or a job", name).Try("give both, in up to %d bytes with no slash", maxName)
 		}
 	}
@@ -119,11 +123,12 @@ func Record(tx *control.Tx, user fleet.User, batch, job string, said Said, targe
 		return err
 	}
 	r, found, err := Find(tx.SQL, batch, job)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if r.Reporter != "" && !user.Manages(r.Reporter) {
+	case r.Reporter != "" && !user.Manages(r.Reporter):
 		return fleet.Refuse(fleet.Forbidden, "job %s/%s ran on nodes of %s", batch, job, r.Reporter).Try("report it with their token, or an admin's")
-	} else if !found {
+	case !found:
 		r = Report{Batch: batch, Job: job, Posted: tx.Now}
 	}
 	before := r
@@ -171,7 +176,8 @@ func (r *Report) weigh(tx *control.Tx) error {
 	if len(nodes) == 0 {
 		return nil
 	}
-	run := &fleet.Run{Kind: Kind, Work: r.Batch + "/" + r.Job, Targets: nodes, Assigned: r.Placed}
+	// Like a step of a whole-node job, it is left out of the views that lay each run on one node.
+	run := &fleet.Run{Kind: Kind, Work: r.Batch + "/" + r.Job, Step: "job", Targets: nodes, Assigned: r.Placed}
 	last, _, err := store.First(tx.SQL, store.Column[int], `SELECT COALESCE(MAX(attempt), 0) FROM runs WHERE work = $1 AND task = 0`, run.Work)
 	if err != nil {
 		return err

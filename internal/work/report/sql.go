@@ -19,7 +19,7 @@ func save(tx *store.Tx, r *Report, newNodes []string) {
 
 // Find returns what has been reported of a job.
 func Find(r store.Reader, batch, job string) (Report, bool, error) {
-	if check(batch, job, Said{}) != nil { // the database may refuse even to look for it
+	if !isName(batch) || !isName(job) { // the database may refuse even to look for it
 		return Report{}, false, nil
 	}
 	return store.First(r, store.JSONColumn[Report], `SELECT report FROM reports WHERE batch = $1 AND job = $2`, batch, job)
