@@ -19,7 +19,7 @@ func (a *app) addWatch(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		a.addWatch(sub)
 	}
-	if name := cmd.Name(); name != "list" && name != "status" && name != "usage" {
+	if name := cmd.Name(); name != "list" && name != "status" && name != "usage" && name != "reports" {
 		return
 	}
 	once := cmd.RunE

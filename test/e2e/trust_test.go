@@ -65,7 +65,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 		switch {
 		case path == "/agents":
 			return []string{"agent"}
-		case strings.HasPrefix(path, "/tokens"), strings.HasPrefix(path, "/config"), strings.HasPrefix(path, "/webhooks"), path == "/backup":
+		case strings.HasPrefix(path, "/tokens"), strings.HasPrefix(path, "/config"), strings.HasPrefix(path, "/webhooks"), path == "/backup", path == "/inventory":
 			return []string{"admin"}
 		case strings.HasSuffix(path, "/output"), strings.HasSuffix(path, "/archive"), method != http.MethodGet && (path == "/apply" || strings.HasPrefix(path, "/jobs") || strings.HasPrefix(path, "/leases") || strings.HasPrefix(path, "/services")),
 			method != http.MethodGet && (strings.HasPrefix(path, "/vms") || strings.HasPrefix(path, "/images") || strings.HasPrefix(path, "/volumes") || path == "/files"), strings.HasSuffix(path, "/console"),
