@@ -189,8 +189,8 @@ func (tx *Tx) hold(n *Node, h fleet.Hold, actor string) {
 	tx.nodeChanged(n, fleet.Event{Kind: "node.down", Actor: actor, Message: h.Reason})
 }
 
-// BringUp lifts all of a node's holds at a person's word, and starts its evidence afresh.
-func (tx *Tx) BringUp(name, by string) (*Node, error) {
+// BringUp lifts a node's holds at a person's word, but for those of the owners to keep, and starts its evidence afresh.
+func (tx *Tx) BringUp(name, by string, keep ...fleet.HoldOwner) (*Node, error) {
 	n, err := tx.Node(name)
 	if err != nil {
 		return nil, err
@@ -203,7 +203,7 @@ func (tx *Tx) BringUp(name, by string) (*Node, error) {
 		tx.Emit(fleet.Event{Kind: "node.cleared", Actor: by, Node: name, Message: "it was up already, and its evidence starts afresh"})
 	}
 	for _, h := range slices.Clone(n.Holds) {
-		if h.Owner != fleet.HeldByCordon {
+		if h.Owner != fleet.HeldByCordon && !slices.Contains(keep, h.Owner) {
 			tx.lift(n, h, by)
 		}
 	}

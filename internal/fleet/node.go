@@ -11,6 +11,7 @@ type Node struct {
 	Agent         string // the id of its own agent, if it has one
 	ResourceClass string
 	Inventory     Inventory
+	Enrolment     Enrolment
 	Facts         Facts
 	Holds         []Hold
 	Joined        time.Time

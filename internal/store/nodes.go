@@ -29,8 +29,8 @@ func (tx *Tx) DeleteAgent(id string) { tx.Exec(`DELETE FROM agents WHERE id = $1
 // Nodes returns every node, with its holds, oldest first.
 func Nodes(r Reader) ([]fleet.Node, error) {
 	nodes, err := Select(r, func(n *fleet.Node) []any {
-		return []any{&n.Name, &n.Agent, &n.ResourceClass, JSON(&n.Inventory), JSON(&n.Facts), Time(&n.Joined)}
-	}, `SELECT name, COALESCE(agent, ''), COALESCE(resource_class, ''), inventory, facts, joined_at FROM nodes`)
+		return []any{&n.Name, &n.Agent, &n.ResourceClass, JSON(&n.Inventory), JSON(&n.Facts), Time(&n.Joined), JSON(&n.Enrolment)}
+	}, `SELECT name, COALESCE(agent, ''), COALESCE(resource_class, ''), inventory, facts, joined_at, enrolment FROM nodes`)
 	if err != nil {
 		return nil, err
 	}
