@@ -39,6 +39,7 @@ func (byHand) OperationEnded(tx *control.Tx, op *control.Operation) {
 		tx.SQL.Fail(err)
 		label = run.Label
 	}
+	record(tx, op)
 	for _, name := range op.Nodes {
 		tx.Emit(fleet.Event{Kind: "operation." + string(op.State), Node: name, Run: op.Steps[0].Run, Message: op.Name}.Labelled(label))
 	}
@@ -46,9 +47,18 @@ func (byHand) OperationEnded(tx *control.Tx, op *control.Operation) {
 
 // BeginReimage begins to reimage a node.
 func BeginReimage(tx *control.Tx, user fleet.User, name string, image Image) (*control.Operation, error) {
-	n, err := authorise(tx, user, name, StepReimage)
+	step, err := PlanReimage(tx, user, name, image)
 	if err != nil {
 		return nil, err
+	}
+	return begin(tx, user, StepReimage, step), nil
+}
+
+// PlanReimage returns the step that BeginReimage would begin, or its refusal. It changes nothing.
+func PlanReimage(tx *control.Tx, user fleet.User, name string, image Image) (control.Step, error) {
+	n, err := authorise(tx, user, name, StepReimage)
+	if err != nil {
+		return control.Step{}, err
 	}
 	owner := user.Name
 	if t := n.Tenant(); t != nil {
@@ -56,12 +66,12 @@ func BeginReimage(tx *control.Tx, user fleet.User, name string, image Image) (*c
 	}
 	step, ok := Reimage(tx.Site().Lab, n, image, owner)
 	if !ok {
-		return nil, fleet.Refuse(fleet.Conflict, "node %s is of a class that is never reimaged", name).Try("have an admin give its class a command, under lab.reimage in the site's file")
+		return step, fleet.Refuse(fleet.Conflict, "node %s is of a class that is never reimaged", name).Try("have an admin give its class a command, under lab.reimage in the site's file")
 	}
 	if busy := n.Busy(); busy != "" {
-		return nil, fleet.Refuse(fleet.Conflict, "node %s cannot be reimaged now: %s", name, busy).Try("wait for that, or have an admin run: ostler node free %s", name)
+		return step, fleet.Refuse(fleet.Conflict, "node %s cannot be reimaged now: %s", name, busy).Try("wait for that, or have an admin run: ostler node free %s", name)
 	}
-	return begin(tx, user, StepReimage, step), nil
+	return step, nil
 }
 
 // BeginPower begins to switch a node's power, or to read it.
