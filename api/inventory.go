@@ -63,6 +63,8 @@ type NodeEntry struct {
 	NodeChange
 	Hold  string      `json:"hold,omitempty" doc:"The reason for a hold that it is to have. Leaving it out lifts none."`
 	Lease *EntryLease `json:"lease,omitempty" doc:"A lease that it is to have, even if it is down. Leaving it out releases none."`
+
+	Enrolment *EntryEnrolment `json:"enrolment,omitempty"`
 }
 
 // An EntryLease is a node's lease as another program had it.

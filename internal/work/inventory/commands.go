@@ -38,6 +38,9 @@ func (d Description) describes(n fleet.Node) bool {
 // AddNode adds a node. Saying the same again does nothing.
 func AddNode(tx *control.Tx, actor string, entry api.NodeEntry) (*control.Node, error) {
 	d, problems := Changed(fleet.Node{Name: entry.Name}, entry.NodeChange)
+	if entry.Enrolment != nil {
+		problems = append(problems, identitiesOf(tx.State).check(entry)...)
+	}
 	if problems = append(problems, checkStanding(tx, actor, entry, d)...); problems != nil {
 		return nil, fleet.RefuseProblems(problems)
 	}
@@ -65,12 +68,13 @@ func SetNode(tx *control.Tx, actor, name string, change api.NodeChange) (*contro
 // Import adds or changes every node, or refuses with the problems of them all.
 func Import(tx *control.Tx, actor string, request api.Import) ([]api.Applied, error) {
 	descriptions, applied := make([]Description, len(request.Nodes)), make([]api.Applied, len(request.Nodes))
-	seen := make(map[string]bool)
+	seen, ids := make(map[string]bool), identitiesOf(tx.State)
 	err := fleet.CheckEach(len(request.Nodes), func(i int) []fleet.Problem {
 		entry := request.Nodes[i]
 		old, found := stored(tx, entry.Name)
 		d, problems := Changed(old, entry.NodeChange)
 		problems = append(problems, checkStanding(tx, actor, entry, d)...)
+		problems = append(problems, ids.check(entry)...)
 		if seen[d.Name] {
 			problems = append(problems, Twice("node", d.Name))
 		}

@@ -11,6 +11,7 @@ import (
 // listingFormats are the programs whose lists of nodes can be imported. The first that knows an item reads it.
 var listingFormats = []listingFormat{
 	teuthologyFormat,
+	ironicFormat,
 }
 
 type listingFormat struct {

@@ -45,7 +45,7 @@ func lacksHold(n *control.Node, reason string) bool {
 // hasStanding reports whether a node has its entry's hold and lease already.
 func hasStanding(tx *control.Tx, entry api.NodeEntry) bool {
 	n, err := tx.Node(entry.Name)
-	return err == nil && !lacksHold(n, entry.Hold) && (entry.Lease == nil || lease.Carried(n, *entry.Lease))
+	return err == nil && hasEnrolment(n, entry) && !lacksHold(n, entry.Hold) && (entry.Lease == nil || lease.Carried(n, *entry.Lease))
 }
 
 // putStanding only adds, since a listing that is out of date must not free a node.
@@ -53,6 +53,7 @@ func putStanding(tx *control.Tx, actor string, entry api.NodeEntry, n *control.N
 	if entry.Lease != nil {
 		lease.Carry(tx, n, actor, *entry.Lease)
 	}
+	putEnrolment(tx, actor, entry, n)
 	if lacksHold(n, entry.Hold) {
 		_, err = tx.MarkDown(n.Name, actor, entry.Hold, false)
 	}
