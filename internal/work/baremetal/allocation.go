@@ -194,7 +194,7 @@ func ChangeAllocation(tx *control.Tx, user fleet.User, ref string, edit func(*fl
 	a.Updated = tx.Now
 	if n, _ := Find(tx.State, a.Node); n != nil {
 		e := n.Enrolment
-		e.Use = Copy(n).Use()
+		e.Use, e.InstanceInfo = Copy(n).Use(), Copy(n).InstanceInfo().Object()
 		e.Use.Allocation = &a
 		tx.SetEnrolment(n, e, user.Name, "its allocation was changed")
 	} else {

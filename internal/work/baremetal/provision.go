@@ -65,7 +65,7 @@ func deploy(tx *control.Tx, user fleet.User, n *control.Node) (err error) {
 		}
 	}
 	e := n.Enrolment
-	if e.Use = was.Use(); e.Use.Lease == "" {
+	if e.Use, e.InstanceInfo = was.Use(), was.InstanceInfo().Object(); e.Use.Lease == "" {
 		e.Use.Lease, err = take(tx, user, n, "deployment")
 	} else {
 		_, err = lease.Of(tx, user, n) // a job's nodes are the job's to reimage

@@ -48,8 +48,13 @@ func (n *Node) Settings() Settings {
 	return s
 }
 
-// InstanceInfo returns what the node's next deployment is to install.
-func (n *Node) InstanceInfo() inventory.Values { return inventory.ValuesOf(n.Enrolment.InstanceInfo) }
+// InstanceInfo returns what the node's next deployment is to install. What an earlier tenant said, such as their key, is gone.
+func (n *Node) InstanceInfo() inventory.Values {
+	if said := n.Enrolment.Use.Lease; said != "" && (n.Tenant == nil || n.Tenant.Lease != said) {
+		return inventory.Values{}
+	}
+	return inventory.ValuesOf(n.Enrolment.InstanceInfo)
+}
 
 var (
 	nameSyntax    = regexp.MustCompile(`^[A-Za-z0-9._~@-]{1,255}$`)
