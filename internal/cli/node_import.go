@@ -26,7 +26,8 @@ RAM (GB), Disk (GB), Address, Traits, Capabilities, Runner, BMC, BMC user and BM
 Other columns become properties. An empty cell clears its field, but keeps a stored password;
 what the sheet has no column for is left as it is. If any row has a mistake, nothing changes.
 
-It also reads the JSON of teuthology-lock --list --all, with its locks and down nodes.
+It also reads the JSON of teuthology-lock --list --all, with its locks and down nodes,
+and of baremetal node list --long -f json, with its instances and maintenance.
 It releases no lease and lifts no hold.`,
 		Example: "  ostler node import lab.csv --dry-run",
 		Args:    takes(1, 1),

@@ -102,7 +102,7 @@ func TestRealIronicTempest(t *testing.T) {
 		{"Ran 10: OK", "test_nodes", "TestNodesResourceClass"},
 		{"Ran 30: OK", "test_nodes", "TestNodesTraits"},
 		{"Ran 13: OK", "test_allocations"},
-		{"OTHER", "test_nodes", ".TestNodes.", "TestNodeFault", "Protected", "TestNodeConductor", "TestNodeDescription", "Interfaces"},
+		{"Ran 37: FAILED (failures=14)", "test_nodes", ".TestNodes.", "TestNodeFault", "Protected", "TestNodeConductor", "TestNodeDescription", "Interfaces"},
 	} {
 		t.Run(strings.Join(suite[1:min(3, len(suite))], " "), func(t *testing.T) {
 			if verdict, log := startFor(t, "ironic_tempest_plugin").tempest(suite[1], suite[2:]...); verdict != suite[0] {
