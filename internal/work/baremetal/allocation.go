@@ -53,7 +53,7 @@ func checkAllocation(all []fleet.Allocation, a fleet.Allocation) error {
 	} else if len(a.Extra) > inventory.MaxObject || len([]rune(a.Class)) > fleet.MaxResourceClass {
 		return fleet.Refuse(fleet.Invalid, "extra may have %d bytes, and resource_class %d characters", inventory.MaxObject, fleet.MaxResourceClass).Try("shorten them")
 	}
-	return checkName("an allocation", a.Name)
+	return inventory.CheckAlias("an allocation", a.Name)
 }
 
 // Allocate leases a node that suits an allocation, or records why none does.

@@ -28,7 +28,7 @@ func Enrol(tx *control.Tx, actor, chosen, stage string, s Settings) (*control.No
 	id, err := newUUID(chosen)
 	if err != nil {
 		return nil, err
-	} else if err := checkName("a node", s.Name); err != nil {
+	} else if err := inventory.CheckAlias("a node", s.Name); err != nil {
 		return nil, err
 	}
 	name := s.Name

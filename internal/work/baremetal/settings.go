@@ -1,10 +1,6 @@
 package baremetal
 
 import (
-	"regexp"
-	"slices"
-	"strings"
-
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/match"
@@ -56,24 +52,11 @@ func (n *Node) InstanceInfo() inventory.Values {
 	return inventory.ValuesOf(n.Enrolment.InstanceInfo)
 }
 
-var (
-	nameSyntax    = regexp.MustCompile(`^[A-Za-z0-9._~@-]{1,255}$`)
-	reservedNames = []string{"detail", "maintenance", "management", "states", "validate", "vendor_passthru", ".", ".."}
-)
-
-func checkName(what, name string) error {
-	if _, isUUID := inventory.ParseUUID(name); name != "" && (isUUID || !nameSyntax.MatchString(name) || slices.Contains(reservedNames, name)) {
-		return fleet.Refuse(fleet.Invalid, "%.80q cannot be the name of %s", name, what).
-			Try("use letters, digits and the marks . _ ~ -, and neither a UUID nor one of: %s", strings.Join(reservedNames, " "))
-	}
-	return nil
-}
-
 // described returns the records that new settings make of a node, checked.
 func described(n *Node, s Settings) (d inventory.Description, e fleet.Enrolment, err error) {
 	e = n.Enrolment
 	if s.Name != n.Alias() {
-		if err := checkName("a node", s.Name); err != nil {
+		if err := inventory.CheckAlias("a node", s.Name); err != nil {
 			return d, e, err
 		}
 		e.Aliased, e.Alias = s.Name != n.Name, s.Name

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,20 @@ const InMaintenance = "in maintenance"
 
 // MaxObject bounds a JSON object that is kept for a client, in bytes.
 const MaxObject = 16 << 10
+
+var (
+	aliasSyntax   = regexp.MustCompile(`^[A-Za-z0-9._~@-]{1,255}$`)
+	reservedNames = []string{"detail", "maintenance", "management", "states", "validate", "vendor_passthru", ".", ".."}
+)
+
+// CheckAlias refuses what cannot be a name in Ironic's API. To have none is allowed.
+func CheckAlias(what, name string) error {
+	if _, isUUID := ParseUUID(name); name != "" && (isUUID || !aliasSyntax.MatchString(name) || slices.Contains(reservedNames, name)) {
+		return fleet.Refuse(fleet.Invalid, "%.80q cannot be the name of %s", name, what).
+			Try("use letters, digits and the marks . _ ~ -, and neither a UUID nor one of: %s", strings.Join(reservedNames, " "))
+	}
+	return nil
+}
 
 // CheckEnrolment checks the enrolment of a node that is to have a driver.
 func CheckEnrolment(e fleet.Enrolment, driver string) []fleet.Problem {

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"errors"
 	"reflect"
 
 	"github.com/ostler-fleet/ostler/api"
@@ -52,6 +53,9 @@ func (ids identities) check(entry api.NodeEntry) []fleet.Problem {
 	}
 	e := enrolled(fleet.Node{Name: entry.Name}, nil, in)
 	c := checker{CheckEnrolment(e, in.Driver)}
+	if r, bad := errors.AsType[*fleet.Refusal](CheckAlias("a node", in.Name)); bad && in.Name != entry.Name {
+		c.refuse("enrolment.name", r.Remedy, "%s", r.Cause)
+	}
 	for _, id := range []string{in.UUID, cmp.Or(in.Instance, e.UUID), cmp.Or(in.Allocation, e.UUID)} {
 		if usual, _ := ParseUUID(id); usual != id {
 			c.refuse("enrolment", "write it as Ironic does, in lower case with hyphens", "%.80q is not a UUID", id)
