@@ -24,6 +24,10 @@ func start(t *testing.T, settings string) site {
 	t.Parallel()
 	s := rig.New(t)
 	s.Server(settings)
+	return at(t, s)
+}
+
+func at(t *testing.T, s *rig.Site) site {
 	return site{s, t, "http://" + strings.SplitN(s.Profile().URL, "://", 2)[1] + "/baremetal", s.Token("admin", "root")}
 }
 
