@@ -36,7 +36,7 @@ func startFor(t *testing.T, module string) site {
 // command returns a command that knows of no cloud but ours.
 func (s site) command(env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.t.Context(), args[0], args[1:]...)
-	cmd.Dir, cmd.Env = s.Dir, append(env, "HOME="+s.Dir, "PATH=/usr/bin:/bin")
+	cmd.Dir, cmd.Env = s.Dir, append([]string{"HOME=" + s.Dir, "PATH=/usr/bin:/bin"}, env...)
 	return cmd
 }
 

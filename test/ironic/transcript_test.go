@@ -3,6 +3,7 @@ package ironic
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"regexp"
 	"strconv"
@@ -70,7 +71,7 @@ func TestTranscript(t *testing.T) {
 	var renamed []string // the UUIDs that each server chose
 	for i, line := range lines {
 		e := parse[exchange](strings.NewReplacer(renamed...).Replace(line))
-		if i+1 < len(lines) && e.Method == "GET" {
+		if i+1 < len(lines) && e.Method == http.MethodGet {
 			if next := parse[exchange](strings.NewReplacer(renamed...).Replace(lines[i+1])); next.Step == e.Step && next.Path == e.Path {
 				continue // a poll that came too early
 			}
