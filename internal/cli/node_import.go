@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
@@ -17,13 +18,17 @@ import (
 func (a *app) nodeImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Add and update nodes from a spreadsheet that was saved as CSV",
+		Short: "Add and update nodes from a spreadsheet, or from another program's list",
 		Long: `Add and update nodes from a spreadsheet that was saved as CSV. - is standard input.
 
 It needs a column headed Name, Node, Host or Hostname, and knows Class or Machine Type, CPUs,
 RAM (GB), Disk (GB), Address, Traits, Capabilities, Runner, BMC, BMC user and BMC password.
 Other columns become properties. An empty cell clears its field, but keeps a stored password;
-what the sheet has no column for is left as it is. If any row has a mistake, nothing changes.`,
+what the sheet has no column for is left as it is. If any row has a mistake, nothing changes.
+
+It also reads the JSON of teuthology-lock --list --all, with its locks and down nodes,
+and of baremetal node list --long -f json, with its instances and maintenance.
+It releases no lease and lifts no hold.`,
 		Example: "  ostler node import lab.csv --dry-run",
 		Args:    takes(1, 1),
 	}
@@ -69,7 +74,13 @@ func (a *app) readSheet(path string) (name string, sheet *inventory.Sheet, err e
 	if err != nil {
 		return name, nil, err
 	}
-	sheet = inventory.ReadSheet(string(text))
+	if inventory.IsListing(text) {
+		if sheet, err = readListing(name, text); err != nil {
+			return name, nil, err
+		}
+	} else {
+		sheet = inventory.ReadSheet(string(text))
+	}
 	for _, r := range sheet.Skipped {
 		a.notef("%s:%d: skipped %s", name, r.Line, r.Cause)
 	}
@@ -78,4 +89,29 @@ func (a *app) readSheet(path string) (name string, sheet *inventory.Sheet, err e
 		mistakes = append(mistakes, config.Mistake{File: name, Line: r.Line, Cause: r.Cause, Remedy: r.Remedy})
 	}
 	return name, sheet, mistakes.Err()
+}
+
+// readListing reads the JSON in which another program lists its nodes.
+func readListing(name string, text []byte) (*inventory.Sheet, error) {
+	documents, err := textfile.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	var items []inventory.Item
+	for _, document := range documents {
+		values, nodes := []textfile.Value{document}, []*yaml.Node{document.Tree()}
+		if document.IsList() {
+			if values, nodes = nil, nodes[0].Content; document.Decode(&values) != nil || len(values) != len(nodes) {
+				return nil, textfile.Mistake{File: name, Cause: "this is not a list of nodes", Remedy: "save the program's output as it is"}
+			}
+		}
+		for i, v := range values {
+			item := inventory.Item{Line: nodes[i].Line, Decode: v.Decode}
+			for k := 0; nodes[i].Kind == yaml.MappingNode && k < len(nodes[i].Content); k += 2 {
+				item.Keys = append(item.Keys, nodes[i].Content[k].Value)
+			}
+			items = append(items, item)
+		}
+	}
+	return inventory.ReadListing(items), nil
 }

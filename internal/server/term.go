@@ -15,8 +15,10 @@ import (
 	"github.com/ostler-fleet/ostler/internal/server/api"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
+	"github.com/ostler-fleet/ostler/internal/server/ironic"
 	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/internal/server/metrics"
+	"github.com/ostler-fleet/ostler/internal/server/paddles"
 	"github.com/ostler-fleet/ostler/internal/server/web"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
@@ -111,7 +113,7 @@ func (t *term) start(s *Server) error {
 		Archives: t.archives, Blobs: t.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: log,
 	})
 	dashboard := web.New(web.Site{ID: site, DB: t.db, Writer: t.writer, API: native, Log: log})
-	t.handler = onlyByName(s.endpoint.hosts, native, dashboard)
+	t.handler = onlyByName(s.endpoint.hosts, native, paddles.New(native, ironic.New(native, dashboard)))
 	return nil
 }
 

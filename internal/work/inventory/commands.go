@@ -38,14 +38,17 @@ func (d Description) describes(n fleet.Node) bool {
 // AddNode adds a node. Saying the same again does nothing.
 func AddNode(tx *control.Tx, actor string, entry api.NodeEntry) (*control.Node, error) {
 	d, problems := Changed(fleet.Node{Name: entry.Name}, entry.NodeChange)
-	if problems != nil {
+	if entry.Enrolment != nil {
+		problems = append(problems, identitiesOf(tx.State).check(entry)...)
+	}
+	if problems = append(problems, checkStanding(tx, actor, entry, d)...); problems != nil {
 		return nil, fleet.RefuseProblems(problems)
 	}
 	if old, found := stored(tx, d.Name); found && !d.describes(old) {
 		return nil, fleet.Refuse(fleet.Conflict, "there is already a node named %s", d.Name).Try("change it with: ostler node set %s", d.Name)
 	}
 	n, _ := tx.Describe(d.Name, d.Class, d.Inventory, actor)
-	return n, nil
+	return n, putStanding(tx, actor, entry, n)
 }
 
 // SetNode changes part of what is said of a node.
@@ -65,23 +68,28 @@ func SetNode(tx *control.Tx, actor, name string, change api.NodeChange) (*contro
 // Import adds or changes every node, or refuses with the problems of them all.
 func Import(tx *control.Tx, actor string, request api.Import) ([]api.Applied, error) {
 	descriptions, applied := make([]Description, len(request.Nodes)), make([]api.Applied, len(request.Nodes))
-	seen := make(map[string]bool)
+	seen, ids := make(map[string]bool), identitiesOf(tx.State)
 	err := fleet.CheckEach(len(request.Nodes), func(i int) []fleet.Problem {
 		entry := request.Nodes[i]
 		old, found := stored(tx, entry.Name)
 		d, problems := Changed(old, entry.NodeChange)
+		problems = append(problems, checkStanding(tx, actor, entry, d)...)
+		problems = append(problems, ids.check(entry)...)
 		if seen[d.Name] {
 			problems = append(problems, Twice("node", d.Name))
 		}
-		seen[d.Name], descriptions[i], applied[i] = true, d, api.Applied{Kind: "Node", Name: d.Name, Result: result(found, d.describes(old))}
+		seen[d.Name], descriptions[i], applied[i] = true, d, api.Applied{Kind: "Node", Name: d.Name, Result: result(found, d.describes(old) && hasStanding(tx, entry))}
 		return problems
 	})
 	if err != nil {
 		return nil, err
 	}
 	if !request.DryRun {
-		for _, d := range descriptions {
-			tx.Describe(d.Name, d.Class, d.Inventory, actor)
+		for i, d := range descriptions {
+			n, _ := tx.Describe(d.Name, d.Class, d.Inventory, actor)
+			if err := putStanding(tx, actor, request.Nodes[i], n); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return applied, nil
