@@ -194,8 +194,10 @@ func (c *Client) retry(ctx context.Context, try func() error, again func(error) 
 		}
 		giveUp = cmp.Or(giveUp, time.Now().Add(retryFor))
 		leader, answered := c.seek(ctx, c.roster.all())
-		changing := answered && (leader == "" || leader != lastLeader) && time.Now().Before(giveUp)
-		if lastLeader = leader; !again(err) && !changing {
+		changing := answered && (leader == "" || leader != lastLeader)
+		refusal, _ := errors.AsType[*api.Error](err)
+		busy := refusal != nil && refusal.Status == http.StatusTooManyRequests
+		if lastLeader = leader; !again(err) && (!busy && !changing || time.Now().After(giveUp)) {
 			return err
 		}
 		if leader != "" && leader != asked {

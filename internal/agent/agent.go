@@ -59,9 +59,6 @@ type Backend interface {
 	Close() error
 }
 
-// The pause before the server is tried again starts short, since most outages are a restart.
-const firstPause, longestPause = 50 * time.Millisecond, 3 * time.Second
-
 type agent struct {
 	opts     Options
 	identity *identity
@@ -136,13 +133,13 @@ func (a *agent) run(ctx context.Context) error {
 	checks.Go(func() { a.health.Run(ctx) })
 
 	var lastFailure string
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for pause := link.FirstPause; ; pause = min(2*pause, link.LongestPause) {
 		worked, err := a.connect(ctx)
 		if refusal := (*fleet.Refusal)(nil); ctx.Err() != nil || errors.As(err, &refusal) {
 			return err
 		}
 		if worked {
-			pause, lastFailure = firstPause, ""
+			pause, lastFailure = link.FirstPause, ""
 		}
 		if err.Error() != lastFailure {
 			lastFailure = err.Error()

@@ -188,3 +188,13 @@ func wordsOf[T any](items []T, word func(T) string) []choice {
 	slices.Sort(words)
 	return bare(words)
 }
+
+func silentServers(ctx context.Context, c *client.Client, _ query) (choices []choice, err error) {
+	servers, err := c.Servers(ctx)
+	for _, s := range servers {
+		if s.State == api.ServerSilent {
+			choices = append(choices, choice{s.Addresses[0], s.Host})
+		}
+	}
+	return choices, err
+}

@@ -33,6 +33,8 @@ func (a *app) wordCompleter(cmd *cobra.Command, word string) completer {
 		return a.live(roleNames)
 	case "INDEX":
 		return a.live(instanceIndexes)
+	case "ADDRESS":
+		return a.live(silentServers)
 	case "DOMAIN":
 		return a.live(domainNames)
 	case "NAME", "ID":

@@ -13,6 +13,7 @@ const (
 	NotFound        Code = "not_found"
 	Conflict        Code = "conflict"
 	Unavailable     Code = "unavailable" // the same request may succeed later
+	Busy            Code = "busy"        // the same, once the caller has fewer under way
 )
 
 // A Refusal is an error that a person can act on: a cause, and a remedy.

@@ -18,6 +18,12 @@ import (
 // Path is the route on which agents open their links.
 const Path = "/link"
 
+// Protocol is offered in a link's TLS handshake, so that the server can tell agents from people before it has spent anything.
+const Protocol = "ostler-link"
+
+// FirstPause and LongestPause bound the wait before the server is tried again. It starts short, since most outages are a restart.
+const FirstPause, LongestPause = 50 * time.Millisecond, 3 * time.Second
+
 const (
 	// OpeningTimeout bounds each step before the heartbeat's period is agreed.
 	OpeningTimeout = 10 * time.Second
@@ -25,6 +31,8 @@ const (
 	MissedHeartbeats = 3
 	// maxMessage leaves room for a report of a thousand failed runs with their tails.
 	maxMessage = 128 << 20
+	// maxQueued ends a link whose peer does not read. The next one makes up for what was lost.
+	maxQueued = 1 << 14
 	// flushTimeout bounds how long a closing link tries to send what is queued.
 	flushTimeout = time.Second
 )
@@ -71,7 +79,8 @@ type ServerConn = Conn[FromAgent, FromServer]
 func Dial(ctx context.Context, address string, config *tls.Config) (*AgentConn, error) {
 	dialling, cancel := context.WithTimeout(ctx, OpeningTimeout)
 	defer cancel()
-	transport := &http.Transport{TLSClientConfig: config}
+	transport := &http.Transport{TLSClientConfig: config.Clone()}
+	transport.TLSClientConfig.NextProtos = []string{Protocol, "http/1.1"}
 	defer transport.CloseIdleConnections()
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	ws, resp, err := websocket.Dial(dialling, "wss://"+address+Path, &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // Dial closes it
@@ -156,7 +165,9 @@ func (c *Conn[In, Out]) Beat(period time.Duration) {
 func (c *Conn[In, Out]) Send(message Out) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.closing {
+	if len(c.queue) >= maxQueued {
+		c.cancel()
+	} else if !c.closing {
 		c.queue = append(c.queue, message)
 		c.signal()
 	}

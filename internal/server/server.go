@@ -23,8 +23,10 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/disk"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/api"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/internal/server/metrics"
 	"github.com/ostler-fleet/ostler/internal/store"
@@ -138,7 +140,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	// A leader's agents must not be given the old settings first. A standby has to be serving, to pass its own on.
 	early := s.opts.Config == "" || s.leading() != nil && s.Reload(ctx) == nil
-	s.serve(ctx, newListener(tcp, certs.config(authority)))
+	s.serve(ctx, newListener(tcp, gate.Pace(certs.config(authority), link.Protocol)))
 	if !early {
 		if err := s.Reload(ctx); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/server/api"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
 	"github.com/ostler-fleet/ostler/internal/server/ironic"
 	"github.com/ostler-fleet/ostler/internal/server/leader"
@@ -45,6 +46,8 @@ type term struct {
 	files     *blob.Folder
 	notices   lease.Board
 	links     *hub.Hub
+	requests  *gate.Requests
+	native    api.Handler
 	handler   http.Handler
 
 	ctx   context.Context
@@ -113,6 +116,7 @@ func (t *term) start(s *Server) error {
 		Archives: t.archives, Blobs: t.blobs, Addresses: s.endpoint.addresses, Port: s.port, ReadConfig: s.readConfig, Log: log,
 	})
 	dashboard := web.New(web.Site{ID: site, DB: t.db, Writer: t.writer, API: native, Log: log})
+	t.requests, t.native = gate.NewRequests(), native
 	t.handler = onlyByName(s.endpoint.hosts, native, paddles.New(native, ironic.New(native, dashboard)))
 	return nil
 }
@@ -133,10 +137,19 @@ func (t *term) wait() error {
 	return err
 }
 
-// ServeHTTP ends a request with the term.
+// ServeHTTP has a request wait for its turn, and ends it with the term.
 func (t *term) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
+	if r.URL.Path != api.HealthPath { // by which a client tells a busy leader from a dead one
+		admitted, leave, err := t.requests.Admit(ctx, r)
+		if err != nil {
+			t.native.Refuse(w, r.WithContext(ctx), err)
+			return
+		}
+		defer leave()
+		ctx = admitted
+	}
 	t.handler.ServeHTTP(w, r.WithContext(ctx))
 }

@@ -77,13 +77,15 @@ func TestAnOlderCopyNeverCatchesUp(t *testing.T) {
 		db := storetest.Open(t, location)
 		term := func(commits int64) fleet.Stamp {
 			stamp, err := db.TakeTerm()
-			stamp.Commit += commits
-			if err := errors.Join(err, db.Begin().CommitAs(store.Head{Stamp: stamp})); err != nil {
-				t.Fatal(err)
+			for range commits {
+				stamp.Commit++
+				if err := errors.Join(err, db.Begin().CommitAs(store.Head{Stamp: stamp})); err != nil {
+					t.Fatal(err)
+				}
 			}
 			return stamp
 		}
-		first, second := term(5), term(100)
+		first, second := term(5), term(20)
 		afterTheCopy, twin, otherEpoch := first, second, second
 		afterTheCopy.Commit++
 		twin.TermID = "the original's next term"

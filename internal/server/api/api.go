@@ -22,6 +22,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
 	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/internal/store"
@@ -33,7 +34,8 @@ import (
 const MaxRequest = 8 * fleet.MiB
 
 const (
-	healthPath = api.Prefix + "/health"
+	// HealthPath is the one route that needs no token.
+	HealthPath = api.Prefix + "/health"
 	filesPath  = api.Prefix + "/files" // its body, like that of inputsPath, may be larger than MaxRequest
 	// roleExtension states each operation's least role in the OpenAPI document.
 	roleExtension = "x-role"
@@ -132,7 +134,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	} else if strings.HasPrefix(r.URL.Path, link.Path+"/") {
 		return h.Hub.Transfer(w, r)
 	}
-	if r.URL.Path != healthPath {
+	if r.URL.Path != HealthPath {
 		c, err := h.authenticate(r)
 		if err != nil {
 			return err
@@ -165,6 +167,7 @@ func (h *handler) authenticate(r *http.Request) (c caller, err error) {
 		c.Token, err = auth.Authenticate(db, c.bearer, time.Now())
 		return err
 	})
+	gate.Identify(r.Context(), c.Name)
 	return c, err
 }
 

@@ -20,6 +20,7 @@ var statuses = map[fleet.Code]int{
 	fleet.Forbidden:       http.StatusForbidden,
 	fleet.NotFound:        http.StatusNotFound,
 	fleet.Conflict:        http.StatusConflict,
+	fleet.Busy:            http.StatusTooManyRequests,
 	fleet.Unavailable:     http.StatusServiceUnavailable,
 }
 

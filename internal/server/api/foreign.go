@@ -8,6 +8,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
@@ -24,5 +25,6 @@ func (h Handler) Identify(r *http.Request) (token fleet.Token, err error) {
 		token, err = auth.Authenticate(db, secret, time.Now())
 		return err
 	})
+	gate.Identify(r.Context(), token.Name)
 	return token, err
 }

@@ -29,10 +29,10 @@ func (s Standby) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch roll := s.Roll(); {
 	case roll.Away:
 		putOff(w, "the site's database does not answer, or takes no writes", "try again; running work goes on, and all resumes when the database is back")
-	case r.URL.Path == healthPath && r.URL.Query().Get("leader") != "true":
+	case r.URL.Path == HealthPath && r.URL.Query().Get("leader") != "true":
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(api.Health{Status: api.ServerStandby}) // the client has gone
-	case r.URL.Path == healthPath:
+	case r.URL.Path == HealthPath:
 		putOff(w, "this server does not lead", "ask the others")
 	case r.URL.Path == metricsPath:
 		s.serveMetrics(w, r)

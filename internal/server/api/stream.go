@@ -16,6 +16,7 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
@@ -89,6 +90,7 @@ func (h *handler) openStream(ctx context.Context, c caller, in *streamQuery) (*s
 }
 
 func (s *stream) serve(ctx context.Context) {
+	gate.StepAside(ctx)
 	s.w.Header().Set("Content-Type", streamType)
 	s.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	if err := s.follow(ctx); err != nil && ctx.Err() == nil {

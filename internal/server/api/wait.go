@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 )
 
 // maxWait keeps a held request within what proxies usually allow.
@@ -40,6 +41,7 @@ func await[T any](ctx context.Context, h *handler, topic string, w Waiting, look
 		if satisfied || err != nil || wait == 0 {
 			return found, err
 		}
+		gate.StepAside(ctx)
 		select {
 		case <-changed:
 		case <-timeout:

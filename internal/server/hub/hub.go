@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"slices"
@@ -23,6 +24,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
@@ -39,6 +41,8 @@ type Hub struct {
 	// Blobs has the images and disks that hypervisors fetch and send, and Files jobs' inputs and outputs.
 	Blobs, Files *blob.Folder
 	transfers    transfers
+	// openings has links take turns until their first commit, so that a fleet's reports do not stand between users and the writer.
+	openings gate.Gate
 
 	mu       sync.Mutex
 	sessions map[string]*session // by agent
@@ -47,7 +51,8 @@ type Hub struct {
 
 // New returns a hub whose links last until ctx ends.
 func New(ctx context.Context, db *store.DB, writer *control.Writer, authority *auth.Authority, archives *archive.Folder, log *slog.Logger) *Hub {
-	return &Hub{ctx: ctx, db: db, writer: writer, authority: authority, archives: archives, log: log, sessions: make(map[string]*session)}
+	return &Hub{ctx: ctx, db: db, writer: writer, authority: authority, archives: archives, log: log, sessions: make(map[string]*session),
+		openings: gate.Gate{Limits: gate.Limits{Active: 64, Queued: 1024, Open: math.MaxInt, Patience: link.OpeningTimeout / 2, Turn: time.Second}}}
 }
 
 // Serve runs the link that a request opens, for the agent whose certificate it
@@ -57,7 +62,13 @@ func (h *Hub) Serve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	s := &session{hub: h, agent: cert.Subject.CommonName, reads: make(map[uint64]chan link.Output), ended: make(chan struct{})}
+	opening, err := h.openings.Enter(r.Context(), "")
+	if err != nil {
+		return err
+	}
+	defer opening.Leave()
+	s := &session{hub: h, agent: cert.Subject.CommonName, reads: make(map[uint64]chan link.Output), ended: make(chan struct{}),
+		posted: make(chan struct{}, maxPosted), opened: func() { opening.StepAside(); gate.StepAside(r.Context()) }}
 	s.seen, _, _ = net.SplitHostPort(r.RemoteAddr)
 	if net.ParseIP(s.seen).IsLoopback() {
 		s.seen = cmp.Or(h.Own, s.seen)
@@ -224,5 +235,6 @@ func (h *Hub) Read(ctx context.Context, agent string, read link.Read) (link.Outp
 	if s == nil {
 		return link.Output{}, false
 	}
+	gate.StepAside(ctx)
 	return s.read(ctx, read)
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/workload"
 )
 
+// maxPosted bounds one agent's commands in the writer's queue. Beyond it, its link is not read.
+const maxPosted = 32
+
 // A session is one open link. It is the control.Session of its agent.
 type session struct {
 	*link.ServerConn
@@ -25,7 +28,9 @@ type session struct {
 	seen      string // the address that it comes from
 	heartbeat time.Duration
 	ended     chan struct{}
-	welcomed  bool // under the hub's lock
+	opened    func()
+	posted    chan struct{} // has a value for each command that waits for its commit
+	welcomed  bool          // under the hub's lock
 
 	mu       sync.Mutex
 	reads    map[uint64]chan link.Output
@@ -100,8 +105,14 @@ func (s *session) post(command control.Command) {
 	if s.hub.ctx.Err() != nil {
 		return // a server that is stopping has no news of its nodes
 	}
+	select {
+	case s.posted <- struct{}{}:
+	case <-s.hub.ctx.Done():
+		return
+	}
 	done := func(err error) {
-		if err != nil {
+		<-s.posted
+		if s.opened(); err != nil {
 			s.log.Warn("closing an agent's link", "error", err)
 			s.Close()
 		}

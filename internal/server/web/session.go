@@ -11,6 +11,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
 
@@ -40,6 +41,7 @@ func (h *handler) identify(r *http.Request) (token fleet.Token, err error) {
 		}
 		return err
 	})
+	gate.Identify(r.Context(), token.Name)
 	return token, err
 }
 
