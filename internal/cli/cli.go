@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -109,6 +110,12 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// nearest goes by length, since a name of two letters is within two slips of any short word.
+func nearest(word string, names []string) string {
+	off := func(name string) int { return max(len(name)-len(word), len(word)-len(name)) }
+	return slices.MinFunc(names, func(a, b string) int { return off(a) - off(b) })
+}
+
 // group returns a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
@@ -122,7 +129,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 				return cmd.Help()
 			}
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fleet.Refuse(fleet.Invalid, "unknown command %q", args[0]).Try("did you mean: %s %s", cmd.CommandPath(), near[0])
+				return fleet.Refuse(fleet.Invalid, "unknown command %q", args[0]).Try("did you mean: %s %s", cmd.CommandPath(), nearest(args[0], near))
 			}
 			return usagef(cmd, "unknown command %q", args[0])
 		},

@@ -14,6 +14,9 @@ import (
 // meantForPostgres matches what must not be taken for a file's name, which messages quote.
 var meantForPostgres = regexp.MustCompile(`(?i)^\W*postgres(ql)?:|(^|\s)(host|dbname|password)\s*=`)
 
+// mayHoldAt matches the parameters whose values have a use for @.
+var mayHoldAt = regexp.MustCompile(`(^|&)(user|password|passfile|host|dbname|options|application_name|servicefile|(ssl|krb)[a-z]+)=[^&]*`)
+
 // IsPostgres reports whether a location is a postgres:// URL.
 func IsPostgres(location string) bool {
 	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
@@ -33,7 +36,7 @@ func checkLocation(location string) error {
 	}
 	// A password with / or ? in it is taken for the start of the path or of the parameters.
 	u, err := url.Parse(location)
-	if err != nil || strings.Contains(location, "#") || strings.Contains(u.EscapedPath(), "@") || u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@") {
+	if err != nil || strings.Contains(location, "#") || strings.Contains(u.EscapedPath(), "@") || strings.Contains(mayHoldAt.ReplaceAllString(u.RawQuery, ""), "@") {
 		return refuse("it is malformed")
 	}
 	if _, err := pgconn.ParseConfig(location); err != nil {

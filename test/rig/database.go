@@ -99,6 +99,14 @@ func (s *Site) Tables() map[string][][]byte {
 	return tables
 }
 
+// Columns returns the names of a SQLite table's columns.
+func (s *Site) Columns(table string) [][]byte {
+	s.t.Helper()
+	db := s.SQL()
+	defer db.Close()
+	return s.values(db, `SELECT name FROM pragma_table_info('`+table+`')`)
+}
+
 func (s *Site) values(db *sql.DB, query string) (all [][]byte) {
 	s.t.Helper()
 	rows, err := db.Query(query)

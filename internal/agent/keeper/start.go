@@ -46,6 +46,15 @@ func Start(root string, command []string) (Folder, *Conn, Hello, error) {
 
 // spawn connects before the keeper exists. The keeper so always has a first
 // agent, whose going makes it retire, however early that agent is killed.
+// startedAs is where this process's program was when it started.
+var startedAs, _ = os.Executable()
+
+func replaced(path string) bool {
+	own, _ := os.Stat(ownProgram)
+	now, err := os.Stat(path)
+	return own != nil && (err != nil || !os.SameFile(own, now))
+}
+
 func (f Folder) spawn(command []string) (*net.UnixConn, *os.Process, error) {
 	listener, err := f.listen()
 	if err != nil {
@@ -63,6 +72,9 @@ func (f Folder) spawn(command []string) (*net.UnixConn, *os.Process, error) {
 	}
 
 	cmd := exec.Command(command[0], command[1:]...)
+	if command[0] == startedAs && replaced(startedAs) {
+		cmd.Path = ownProgram // another release's keeper could take no runs from this agent
+	}
 	cmd.Args = append(cmd.Args, string(f))
 	cmd.Dir = "/"
 	cmd.Env = runtimeEnv()
