@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pressly/goose/v3/database"
@@ -82,38 +81,4 @@ func (tx *Tx) migrate(ctx context.Context, files []string, version int64) error 
 		}
 	}
 	return nil
-}
-
-func (tx *Tx) fill(ctx context.Context, from contents) error {
-	tables, err := tx.db.tables(tx)
-	if err != nil {
-		return err
-	}
-	for _, table := range slices.Backward(tables) {
-		tx.Exec(`DELETE FROM ` + quote(table)) // the backup has the rows that migrations add
-	}
-	var insert string
-	return from(func(t backup.Table) error {
-		// A PostgreSQL schema may have had others' tables too.
-		if insert = ""; slices.Contains(tables, t.Name) {
-			insert = insertInto(t)
-		}
-		return nil
-	}, func(values []any) error {
-		if insert != "" {
-			tx.Exec(insert, values...)
-		}
-		if err := tx.Err(); err != nil {
-			return fmt.Errorf("fill %s: %w", tx.db.dialect.name, err)
-		}
-		return ctx.Err()
-	})
-}
-
-func insertInto(t backup.Table) string {
-	columns, places := make([]string, len(t.Columns)), make([]string, len(t.Columns))
-	for i, column := range t.Columns {
-		columns[i], places[i] = quote(column), fmt.Sprintf("$%d", i+1)
-	}
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", quote(t.Name), strings.Join(columns, ", "), strings.Join(places, ", "))
 }
