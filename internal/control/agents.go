@@ -47,11 +47,12 @@ func (tx *Tx) Enrol(name, keyHash, token string) (string, error) {
 		return "", err
 	}
 	n := tx.nodes[name]
-	if n != nil && n.cluster != nil {
+	switch {
+	case n != nil && n.cluster != nil:
 		return "", fleet.Refuse(fleet.Conflict, "%s is the name of a node of cluster %s", name, n.cluster.Name).Try("choose another --name")
-	} else if n != nil && !n.Revoked().IsZero() {
+	case n != nil && !n.Revoked().IsZero():
 		return n.agent.ID, tx.readmit(n.agent, keyHash, token)
-	} else if n != nil && n.agent != nil {
+	case n != nil && n.agent != nil:
 		if n.agent.KeyHash == keyHash {
 			return n.agent.ID, nil
 		}
