@@ -35,7 +35,7 @@ func (db *DB) Dump(ctx context.Context, out io.Writer, header backup.Header) err
 
 // formatOf returns the last migration that a database has had.
 func formatOf(r Reader) (int64, error) {
-	format, _, err := First(r, Column[int64], `SELECT MAX(version_id) FROM `+versionTable)
+	format, _, err := First(r, Column[int64], `SELECT COALESCE(MAX(version_id), 0) FROM `+versionTable)
 	return format, err
 }
 

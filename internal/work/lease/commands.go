@@ -3,6 +3,7 @@ package lease
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -14,17 +15,29 @@ import (
 const (
 	MaxNodes       = 10_000
 	MaxDescription = 1000
+	MaxHolder      = 255
 )
 
 // An Ask is a lease as a user asks for it.
 type Ask struct {
 	Flavor, Class string
+	Classes       []string // any of which will do
+	Properties    map[string]string
 	Names         []string
 	Count         int
+	Holder        string
 	Description   string
 	TTL           time.Duration
 	Wait          bool
 }
+
+// A Shortage refuses a lease for which too few nodes are free.
+type Shortage struct {
+	*fleet.Refusal
+	Free int
+}
+
+func (s *Shortage) Unwrap() error { return s.Refusal }
 
 // Take gives a user all of the nodes that they ask for, or none. Without Wait it refuses at once, with the reason.
 func Take(tx *control.Tx, user fleet.User, ask Ask) (Lease, error) {
@@ -36,9 +49,10 @@ func Take(tx *control.Tx, user fleet.User, ask Ask) (Lease, error) {
 	answers, _ := b.answer(tx.State, request)
 	mine := answers[len(answers)-1]
 	if mine.nodes == nil && !ask.Wait {
-		return Lease{}, fleet.Refuse(fleet.Conflict, "cannot take the lease: %s", mine.why).Try("queue for the nodes with --wait, or see them with: ostler node list")
+		refusal := fleet.Refuse(fleet.Conflict, "cannot take the lease: %s", mine.why).Try("queue for the nodes with --wait, or see them with: ostler node list")
+		return Lease{}, &Shortage{refusal, mine.free}
 	}
-	l := Queue(tx, Lease{Owner: user.Name, Description: ask.Description, Request: request, TTL: ask.TTL})
+	l := Queue(tx, Lease{Owner: user.Name, Holder: ask.Holder, Description: ask.Description, Request: request, TTL: ask.TTL})
 	if mine.nodes != nil {
 		b.waiting = slices.DeleteFunc(b.waiting, func(w *Lease) bool { return w == l })
 		b.grant(tx, l, mine.nodes)
@@ -47,14 +61,14 @@ func Take(tx *control.Tx, user fleet.User, ask Ask) (Lease, error) {
 }
 
 func requestFor(tx *control.Tx, user fleet.User, ask Ask) (r Request, err error) {
-	r = Request{Count: max(ask.Count, 1), Class: ask.Class}
+	r = Request{Count: max(ask.Count, 1), Class: ask.Class, Classes: ask.Classes, Properties: ask.Properties}
 	switch {
-	case ask.Flavor == "" && ask.Class == "" && len(ask.Names) == 0:
+	case ask.Flavor == "" && ask.Class == "" && len(ask.Classes) == 0 && len(ask.Names) == 0:
 		return r, fleet.Refuse(fleet.Invalid, "the lease does not say which nodes it wants").Try("give a flavor, a resource class, or their names")
 	case ask.Count < 0 || ask.Count > MaxNodes || len(ask.Names) > MaxNodes:
 		return r, fleet.Refuse(fleet.Invalid, "a lease cannot have that many nodes").Try("ask for 1 to %d", MaxNodes)
-	case len(ask.Description) > MaxDescription:
-		return r, fleet.Refuse(fleet.Invalid, "the description is longer than %d bytes", MaxDescription).Try("shorten it")
+	case checkWords(ask.Holder, ask.Description) != nil:
+		return r, checkWords(ask.Holder, ask.Description)
 	case ask.Flavor != "":
 		if r.Flavor, err = store.Flavor(tx.SQL, ask.Flavor); err != nil {
 			return r, err
@@ -78,11 +92,25 @@ func requestFor(tx *control.Tx, user fleet.User, ask Ask) (r Request, err error)
 	return r, nil
 }
 
+func checkWords(holder, description string) *fleet.Refusal {
+	switch {
+	case len(description) > MaxDescription:
+		return fleet.Refuse(fleet.Invalid, "the description is longer than %d bytes", MaxDescription).Try("shorten it")
+	case strings.ContainsRune(holder+description, 0):
+		return fleet.Refuse(fleet.Invalid, "the holder or the description has a NUL character").Try("remove it")
+	case len(holder) > MaxHolder:
+		return fleet.Refuse(fleet.Invalid, "the holder is longer than %d bytes", MaxHolder).Try("shorten it")
+	}
+	return nil
+}
+
 // Queue has a lease wait for its nodes. It may be granted later in the same commit.
-func Queue(tx *control.Tx, asked Lease) *Lease {
+func Queue(tx *control.Tx, asked Lease) *Lease { return queue(tx, asked.Owner, asked) }
+
+func queue(tx *control.Tx, actor string, asked Lease) *Lease {
 	l := &asked
 	l.ID, l.State, l.Asked = store.NewID(), Waiting, tx.Now
-	l.Seq = tx.Emit(fleet.Event{Kind: "lease.asked", Actor: l.Owner, Work: l.work(), Message: fmt.Sprintf("%s, for nodes: %d", l.title(), l.Request.Count)})
+	l.Seq = tx.Emit(fleet.Event{Kind: "lease.asked", Actor: actor, Work: l.work(), Message: fmt.Sprintf("%s, for nodes: %d", l.title(), l.Request.Count)})
 	bookOf(tx.State).open(tx.State, l)
 	save(tx, l)
 	return l
