@@ -6,8 +6,16 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: 'The ostler server does not answer'
-          description: 'Running work goes on, and nothing new starts. If the server is up, check the token and certificate that Prometheus uses.'
+          summary: 'An ostler server does not answer'
+          description: 'Running work goes on. Unless another server leads, nothing new starts. If the server is up, check the token and certificate that Prometheus uses.'
+
+      - alert: OstlerNoLeader
+        expr: max by (job) (ostler_leading) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'No ostler server leads'
+          description: 'Running work goes on, and nothing new starts. See the servers'' logs, and check that each is scraped.'
 
       - alert: OstlerDatabaseFailing
         expr: ostler_database_writable == 0

@@ -14,8 +14,23 @@ tests:
         exp_alerts:
           - exp_labels: {job: ostler, instance: a, severity: critical}
             exp_annotations:
-              summary: 'The ostler server does not answer'
-              description: 'Running work goes on, and nothing new starts. If the server is up, check the token and certificate that Prometheus uses.'
+              summary: 'An ostler server does not answer'
+              description: 'Running work goes on. Unless another server leads, nothing new starts. If the server is up, check the token and certificate that Prometheus uses.'
+
+  - name: standbys of which none takes over
+    interval: 1m
+    input_series:
+      - {series: 'ostler_leading{job="ostler", instance="a"}', values: '1 1 0 0 0 0 0'}
+      - {series: 'ostler_leading{job="ostler", instance="b"}', values: '0 0 0 1 0 0 0'}
+    alert_rule_test:
+      - {alertname: OstlerNoLeader, eval_time: 3m, exp_alerts: []}
+      - alertname: OstlerNoLeader
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: ostler, severity: critical}
+            exp_annotations:
+              summary: 'No ostler server leads'
+              description: 'Running work goes on, and nothing new starts. See the servers'' logs, and check that each is scraped.'
 
   - name: a server that is not scraped at all
     interval: 1m
@@ -25,8 +40,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: ostler, severity: critical}
             exp_annotations:
-              summary: 'The ostler server does not answer'
-              description: 'Running work goes on, and nothing new starts. If the server is up, check the token and certificate that Prometheus uses.'
+              summary: 'An ostler server does not answer'
+              description: 'Running work goes on. Unless another server leads, nothing new starts. If the server is up, check the token and certificate that Prometheus uses.'
 
   - name: a database that stays broken
     interval: 1m

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
@@ -133,21 +132,20 @@ func (a *agent) run(ctx context.Context) error {
 	checks.Go(func() { a.health.Run(ctx) })
 
 	var lastFailure string
-	for pause := link.FirstPause; ; pause = min(2*pause, link.LongestPause) {
+	for backoff := (link.Backoff{}); ; {
 		worked, err := a.connect(ctx)
 		if refusal := (*fleet.Refusal)(nil); ctx.Err() != nil || errors.As(err, &refusal) {
 			return err
 		}
 		if worked {
-			pause, lastFailure = link.FirstPause, ""
+			backoff, lastFailure = link.Backoff{}, ""
 		}
 		if err.Error() != lastFailure {
 			lastFailure = err.Error()
 			a.opts.Log.Warn("no link to the server; runs go on, and the agent keeps trying", "error", err)
 		}
-		// The jitter keeps a fleet from returning all at once.
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-time.After(backoff.After(err)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -20,9 +21,6 @@ const Path = "/link"
 
 // Protocol is offered in a link's TLS handshake, so that the server can tell agents from people before it has spent anything.
 const Protocol = "ostler-link"
-
-// FirstPause and LongestPause bound the wait before the server is tried again. It starts short, since most outages are a restart.
-const FirstPause, LongestPause = 50 * time.Millisecond, 3 * time.Second
 
 const (
 	// OpeningTimeout bounds each step before the heartbeat's period is agreed.
@@ -87,12 +85,20 @@ func Dial(ctx context.Context, address string, config *tls.Config) (*AgentConn, 
 	switch {
 	case resp != nil && resp.StatusCode == http.StatusForbidden:
 		return nil, ErrRevoked
+	case resp != nil && resp.StatusCode == http.StatusTooManyRequests, isPutOff(err):
+		return nil, ErrBusy
 	case err != nil && resp != nil && resp.Header.Get(serversHeader) != "":
 		return nil, &Elsewhere{Servers: strings.Split(resp.Header.Get(serversHeader), ","), Led: resp.StatusCode == http.StatusTemporaryRedirect}
 	case err != nil:
 		return nil, err
 	}
 	return newConn[FromServer, FromAgent](ctx, ws), nil
+}
+
+// isPutOff reports whether the server has ended a handshake as it does when too many wait. crypto/tls gives the alert only as text.
+func isPutOff(err error) bool {
+	remote, ok := errors.AsType[*net.OpError](err)
+	return ok && remote.Op == "remote error" && remote.Err.Error() == "tls: internal error"
 }
 
 // Accept opens the link that a request asks for.

@@ -106,10 +106,23 @@ func (tx *Tx) fail(text string, err error) {
 	}
 }
 
+// liveConn passes over the pool's connections that broke with the writer's last.
+func (db *DB) liveConn() (conn *sql.Conn, err error) {
+	for range maxConnections + 1 {
+		if conn, err = db.pool.Conn(context.Background()); err != nil {
+			break
+		} else if err = conn.PingContext(context.Background()); err == nil {
+			return conn, nil
+		}
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
+	return nil, err
+}
+
 // control begins or ends a transaction on the writer's connection.
 func (db *DB) control(text string) error {
 	if db.writer == nil {
-		conn, err := db.pool.Conn(context.Background())
+		conn, err := db.liveConn()
 		if err != nil {
 			return err
 		}

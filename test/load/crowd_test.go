@@ -4,13 +4,12 @@ import (
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
-	cryptorand "crypto/rand"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,10 +24,14 @@ import (
 	"github.com/ostler-fleet/ostler/test/rig"
 )
 
+// maxOpening is twice what the server queues. Real agents each have a processor; with all of them at once on this one, none would finish a handshake.
+const maxOpening = 2048
+
 // A crowd is simulated agents, which speak the real protocol and run nothing.
 type crowd struct {
 	addresses []string
 	configs   []*tls.Config
+	opening   chan struct{}
 	linked    atomic.Int64 // how many have had their orders, on a link that is still open
 	links     atomic.Int64 // how many ever have
 }
@@ -41,12 +44,12 @@ func enrol(tb testing.TB, s *rig.Site, size int) *crowd {
 	}
 	c := client.NewDirect("https://"+token.Addresses[0], secret, link.Pinned(token.CA))
 	defer c.Close()
-	cr := &crowd{addresses: token.Addresses, configs: make([]*tls.Config, size)}
+	cr := &crowd{addresses: token.Addresses, configs: make([]*tls.Config, size), opening: make(chan struct{}, maxOpening)}
 	var enrolling errgroup.Group
 	enrolling.SetLimit(8)
 	for i := range size {
 		enrolling.Go(func() error {
-			key, _ := ecdsa.GenerateKey(elliptic.P256(), cryptorand.Reader)
+			key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 			public, _ := x509.MarshalPKIXPublicKey(key.Public())
 			enrolled, err := c.Enrol(tb.Context(), api.Enrolment{Name: fmt.Sprint("n", i), PublicKey: public})
 			if err == nil {
@@ -71,15 +74,17 @@ func (cr *crowd) attend(tb testing.TB) {
 	tb.Cleanup(agents.Wait)
 	for _, config := range cr.configs {
 		agents.Go(func() {
-			for pause := link.FirstPause; tb.Context().Err() == nil; pause = min(2*pause, link.LongestPause) {
+			for backoff := (link.Backoff{}); tb.Context().Err() == nil; {
+				var failure error
 				for _, address := range cr.addresses {
-					if cr.serve(tb.Context(), address, config) {
-						pause = link.FirstPause
+					err := cr.serve(tb.Context(), address, config)
+					if failure = errors.Join(failure, err); err == nil {
+						backoff, failure = link.Backoff{}, nil
 						break
 					}
 				}
 				select {
-				case <-time.After(pause/2 + rand.N(pause/2)):
+				case <-time.After(backoff.After(failure)):
 				case <-tb.Context().Done():
 				}
 			}
@@ -100,26 +105,28 @@ func greet(ctx context.Context, address string, config *tls.Config) (*link.Agent
 	return nil, 0, errors.New("it was not welcomed")
 }
 
-func (cr *crowd) serve(ctx context.Context, address string, config *tls.Config) (worked bool) {
+// serve returns nil at the end of a link that has had its orders.
+func (cr *crowd) serve(ctx context.Context, address string, config *tls.Config) error {
+	cr.opening <- struct{}{}
 	conn, heartbeat, err := greet(ctx, address, config)
-	if err != nil {
-		return false
+	if <-cr.opening; err != nil {
+		return err
 	}
 	defer conn.Shutdown()
 	go conn.Beat(heartbeat)
 	conn.Send(link.FromAgent{Report: new(report)})
-	for {
+	for worked := false; ; {
 		message, err := conn.Receive(link.MissedHeartbeats * heartbeat)
-		if err != nil {
-			break
-		} else if message.Orders != nil && !worked {
+		switch {
+		case err != nil && worked:
+			cr.linked.Add(-1)
+			return nil
+		case err != nil:
+			return err
+		case message.Orders != nil && !worked:
 			worked = true
 			cr.links.Add(1)
 			cr.linked.Add(1)
 		}
 	}
-	if worked {
-		cr.linked.Add(-1)
-	}
-	return worked
 }

@@ -1,12 +1,17 @@
 package gate
 
 import (
+	"crypto/tls"
 	"errors"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ostler-fleet/ostler/internal/link"
 )
 
 func TestALaneFillsAndOthersPass(t *testing.T) {
@@ -40,6 +45,17 @@ func TestALaneFillsAndOthersPass(t *testing.T) {
 			t.Errorf("lanes are left: %v", g.lanes)
 		}
 	})
+}
+
+func TestAnAgentCanTellThatItsHandshakeWasPutOff(t *testing.T) {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return nil, ErrBusy }}
+	server.StartTLS()
+	defer server.Close()
+	if _, err := link.Dial(t.Context(), server.Listener.Addr().String(), link.Pinned("")); !errors.Is(err, link.ErrBusy) {
+		t.Errorf("Dial() = %v", err)
+	}
 }
 
 func TestAUsersTokensShareALane(t *testing.T) {
