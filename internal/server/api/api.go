@@ -182,8 +182,7 @@ func (h *handler) declare(op operation) huma.Operation {
 		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 			if c := ctx.Context().Value(callerKey{}).(caller); !c.Role.Allows(op.role) {
 				_, w := humago.Unwrap(ctx)
-				writeError(w, h.explain(ctx.Context(), fleet.Refuse(fleet.Forbidden, "this needs the role %s, and the token of %s has the role %s", op.role, c.Name, c.Role).
-					Try("ask an admin to do it, or for another token")))
+				writeError(w, h.explain(ctx.Context(), lacksRole(c.User, op.role).Try("ask an admin to do it, or for another token")))
 				return
 			}
 			next(ctx)

@@ -26,3 +26,16 @@ func (h Handler) Identify(r *http.Request) (token fleet.Token, err error) {
 	})
 	return token, err
 }
+
+// Admit returns the user whom Identify finds, if they have a role.
+func (h Handler) Admit(r *http.Request, role fleet.Role) (fleet.User, error) {
+	token, err := h.Identify(r)
+	if err == nil && !token.Role.Allows(role) {
+		err = lacksRole(token.User, role).Try("ask an admin to do it, or for another token")
+	}
+	return token.User, err
+}
+
+func lacksRole(user fleet.User, role fleet.Role) *fleet.Refusal {
+	return fleet.Refuse(fleet.Forbidden, "this needs the role %s, and the token of %s has the role %s", role, user.Name, user.Role)
+}

@@ -10,7 +10,7 @@ import (
 func (h *handler) metricsRoutes() {
 	h.mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		if c := r.Context().Value(callerKey{}).(caller); !c.Role.Allows(fleet.RoleViewer) {
-			writeError(w, h.explain(r.Context(), fleet.Refuse(fleet.Forbidden, "this needs the role %s, and the token of %s has the role %s", fleet.RoleViewer, c.Name, c.Role).
+			writeError(w, h.explain(r.Context(), lacksRole(c.User, fleet.RoleViewer).
 				Try("make one for Prometheus: ostler token create --role viewer --name prometheus")))
 			return
 		}

@@ -103,11 +103,9 @@ func (c *call) admit(role fleet.Role) error {
 	if err := c.negotiate(); err != nil || role == "" {
 		return err
 	}
-	token, err := c.site.Identify(c.Request)
-	if err != nil {
+	var err error
+	if c.user, err = c.site.Admit(c.Request, role); err != nil {
 		return err
-	} else if c.user = token.User; !token.Role.Allows(role) {
-		return fleet.Refuse(fleet.Forbidden, "this needs the role %s, and the token of %s has the role %s", role, token.Name, token.Role).Try("ask an admin to do it, or for another token")
 	}
 	if c.body, err = io.ReadAll(io.LimitReader(c.Body, maxBody+1)); err != nil || len(c.body) > maxBody {
 		return invalid("send it whole, and keep it smaller", "the request's body is cut short, or over %d bytes", maxBody)

@@ -108,7 +108,7 @@ func (s *server) serve(role fleet.Role, a answer) http.Handler {
 }
 
 func (s *server) admit(w http.ResponseWriter, r *http.Request, role fleet.Role) (call, error) {
-	token, err := s.Identify(r)
+	user, err := s.Admit(r, role)
 	if refusal, ok := errors.AsType[*fleet.Refusal](err); ok && refusal.Code == fleet.Unauthenticated {
 		if r.Method != http.MethodGet { // any other status has an unlock tried ten times
 			refusal = forbidden("%s", refusal.Cause)
@@ -116,14 +116,12 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request, role fleet.Role) 
 		return call{}, fleet.Refuse(refusal.Code, "%s", refusal.Cause).Try("give a token as the URL's password: http://USER:TOKEN@HOST%s/", prefix)
 	} else if err != nil {
 		return call{}, err
-	} else if !token.Role.Allows(role) {
-		return call{}, forbidden("this needs the role %s, and the token of %s has the role %s", role, token.Name, token.Role).Try("ask an admin to do it, or for another token")
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(api.MaxRequest)))
 	if err != nil {
 		return call{}, invalid("the request's body could not be read").Try("send all of it, and at most %s", api.MaxRequest)
 	}
-	return call{r, token.User, body}, nil
+	return call{r, user, body}, nil
 }
 
 func (c call) decode(target any) error {
