@@ -136,6 +136,26 @@ func TestReportsConvictNodesAsFarAsTheBrakeAllows(t *testing.T) {
 	})
 }
 
+func TestNobodyElseSpeaksForAJob(t *testing.T) {
+	onBoth(t, func(t *testing.T, args ...string) {
+		l := newLab(t, 2, "", args...)
+		c, bob := l.as("user", "teuthology"), l.as("user", "bob")
+		const lie = `"status": "fail", "failure_reason": "Error reimaging machines: a lie"`
+		bob.report("run", 1, lie)
+		bob.begin(2, "n2")
+		for id := 1; id <= 2; id++ {
+			c.begin(id, "n1")
+			bob.send(fmt.Sprintf("PUT /runs/run/jobs/%d/", id), "{"+lie+"}")
+			c.lock(200, "n1", false, owner, archive(id))
+			c.report("run", id, `"status": "pass"`)
+			c.must(200, fmt.Sprintf("GET /runs/run/jobs/%d/", id), "")
+		}
+		if jobs := c.must(200, "GET /nodes/n1/jobs/", ""); strings.Count(jobs, `"pass"`) != 2 || strings.Contains(jobs, "a lie") {
+			t.Errorf("the jobs of n1 are %s", jobs)
+		}
+	})
+}
+
 func TestOldReportsAreRemoved(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, 1, "retention: {history: 1s}")

@@ -76,7 +76,7 @@ func (s *server) reportJob(c call) (any, error) {
 		return s.passOn(c, results)
 	}
 	reply, err := s.write(c, func(tx *control.Tx) (any, error) {
-		if _, known, err := report.Find(tx.SQL, run, id); err != nil {
+		if _, known, err := report.Find(tx.SQL, c.user.Name, run, id); err != nil {
 			return nil, err
 		} else if known && c.PathValue("job") == "" && results == "" {
 			return nil, invalid("job with job_id %s already exists", id) // on which the client sends a PUT
@@ -104,7 +104,7 @@ func (s *server) getJob(c call) (any, error) {
 		return s.passOn(c, results)
 	}
 	return read(s, c, func(db store.Reader) (job, error) {
-		r, found, err := report.Find(db, c.PathValue("run"), c.PathValue("job"))
+		r, found, err := report.Find(db, c.user.Name, c.PathValue("run"), c.PathValue("job"))
 		if err == nil && !found {
 			err = fleet.Refuse(fleet.NotFound, "job not found")
 		}

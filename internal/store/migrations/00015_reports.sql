@@ -1,6 +1,6 @@
 -- +goose Up
 
--- The jobs that another scheduler runs, as it has reported them.
+-- The jobs that another scheduler runs, as it has reported them. A job has a row for each user whose nodes it had.
 CREATE TABLE reports (
     seq        BIGINT PRIMARY KEY,
     batch      TEXT   NOT NULL,
@@ -8,9 +8,9 @@ CREATE TABLE reports (
     status     TEXT   NOT NULL,
     report     TEXT   NOT NULL,
     posted_at  BIGINT NOT NULL,
-    updated_at BIGINT NOT NULL,
-    UNIQUE (batch, job)
+    updated_at BIGINT NOT NULL
 );
+CREATE INDEX reports_by_job ON reports (batch, job);
 CREATE INDEX reports_by_update ON reports (updated_at);
 
 CREATE TABLE reported_nodes (

@@ -3,7 +3,8 @@
 // so is classified and weighed as any is.
 //
 // Anyone can say anything in a report, so it counts only against the nodes
-// that its reporter had on lease while reporting it.
+// that its reporter had on lease while reporting it. For the same
+// reason, each user whose nodes a job had has a report of their own.
 package report
 
 import (
@@ -122,22 +123,36 @@ func Record(tx *control.Tx, user fleet.User, batch, job string, said Said, targe
 	if err := check(batch, job, said); err != nil {
 		return err
 	}
-	r, found, err := Find(tx.SQL, batch, job)
+	targets = slices.DeleteFunc(slices.Clone(targets), func(n *control.Node) bool { return speaker(user, n) == "" })
+	reporter := user.Name
+	if len(targets) > 0 {
+		reporter = speaker(user, targets[0])
+	}
+	r, found, err := Find(tx.SQL, reporter, batch, job)
+	anothers := r.Reporter != "" && !user.Manages(r.Reporter)
 	switch {
 	case err != nil:
 		return err
-	case r.Reporter != "" && !user.Manages(r.Reporter):
+	case anothers && len(targets) == 0:
 		return fleet.Refuse(fleet.Forbidden, "job %s/%s ran on nodes of %s", batch, job, r.Reporter).Try("report it with their token, or an admin's")
-	case !found:
+	case anothers || !found:
 		r = Report{Batch: batch, Job: job, Posted: tx.Now}
 	}
 	before := r
+	if r.Reporter == "" && len(targets) > 0 {
+		r.Reporter, r.Placed, r.Reason = reporter, tx.Now, ""
+		if r.Status == Pass || r.Status == Fail || r.Status == Dead { // anyone may have said how it ended, and it has only now begun
+			r.Status = ""
+		}
+	}
 	r.Said, r.Updated = r.after(said), tx.Now
 	if r.Status == Running && r.Started.IsZero() {
 		r.Started = tx.Now
 	}
 	for _, n := range targets {
-		r.claim(user, n, tx.Now)
+		if !slices.Contains(r.Nodes, n.Name) && len(r.Nodes) < maxTargets {
+			r.Nodes = append(r.Nodes, n.Name)
+		}
 	}
 	if r.Status != before.Status || len(r.Nodes) > len(before.Nodes) {
 		message := strings.TrimSuffix(batch+"/"+job+": "+string(r.Status)+" on "+strings.Join(r.Nodes, ", "), " on ")
@@ -152,20 +167,14 @@ func Record(tx *control.Tx, user fleet.User, batch, job string, said Said, targe
 	return nil
 }
 
-// claim counts a node as the job's, if the user can speak for it.
-func (r *Report) claim(user fleet.User, n *control.Node, now time.Time) {
-	reporter := user.Name
+// speaker returns in whose name a user may speak for a node, or "" if they may not.
+func speaker(user fleet.User, n *control.Node) string {
 	if t := n.Tenant(); t != nil && user.Manages(t.Owner) {
-		reporter = t.Owner // so that an admin's report does not shut the tenant out
-	} else if user.Role != fleet.RoleAdmin {
-		return
+		return t.Owner // so that an admin's report does not shut the tenant out
+	} else if user.Role == fleet.RoleAdmin {
+		return user.Name
 	}
-	if r.Reporter == "" {
-		r.Reporter, r.Placed = reporter, now
-	}
-	if !slices.Contains(r.Nodes, n.Name) && len(r.Nodes) < maxTargets {
-		r.Nodes = append(r.Nodes, n.Name)
-	}
+	return ""
 }
 
 func (r *Report) weigh(tx *control.Tx) error {

@@ -17,12 +17,16 @@ func save(tx *store.Tx, r *Report, newNodes []string) {
 	}
 }
 
-// Find returns what has been reported of a job.
-func Find(r store.Reader, batch, job string) (Report, bool, error) {
+// Find returns what has been reported of a job: on a user's nodes if it had any, and otherwise first.
+func Find(r store.Reader, user, batch, job string) (Report, bool, error) {
 	if !isName(batch) || !isName(job) { // the database may refuse even to look for it
 		return Report{}, false, nil
 	}
-	return store.First(r, store.JSONColumn[Report], `SELECT report FROM reports WHERE batch = $1 AND job = $2`, batch, job)
+	all, err := store.Select(r, store.JSONColumn[Report], `SELECT report FROM reports WHERE batch = $1 AND job = $2 ORDER BY seq`, batch, job)
+	if err != nil || len(all) == 0 {
+		return Report{}, false, err
+	}
+	return all[max(slices.IndexFunc(all, func(r Report) bool { return r.Reporter == user }), 0)], true, nil
 }
 
 // A Filter picks a page of reports.
