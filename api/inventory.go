@@ -77,8 +77,10 @@ type EntryLease struct {
 
 // An Import adds or changes many nodes, all or none.
 type Import struct {
-	Nodes  []NodeEntry `json:"nodes" nullable:"false"`
-	DryRun bool        `json:"dry_run,omitempty" doc:"Say what would become of each, and change nothing."`
+	Nodes   []NodeEntry `json:"nodes" nullable:"false"`
+	DryRun  bool        `json:"dry_run,omitempty" doc:"Say what would become of each, and change nothing."`
+	Listing bool        `json:"listing,omitempty" doc:"They are another program's list. Names lose paddles.domain, and a node is skipped if its last import said the same."`
+	Force   bool        `json:"force,omitempty" doc:"Skip no node of a listing."`
 }
 
 // A Flavor is a named request: one node of a class, or a share of CPU and

@@ -151,5 +151,5 @@ type Applied struct {
 	Kind   string `json:"kind" example:"Job"`
 	Name   string `json:"name"`
 	ID     string `json:"id,omitempty"`
-	Result string `json:"result" doc:"submitted, created, updated or unchanged; or valid, after a dry run."`
+	Result string `json:"result" doc:"submitted, created, updated or unchanged; or valid, after a dry run; or skipped, by the import of a listing."`
 }

@@ -34,6 +34,11 @@ func (c *Client) BringUp(ctx context.Context, name string) (api.Node, error) {
 	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/up", nil)
 }
 
+// Provide is BringUp, and also makes a node that is only enrolled available.
+func (c *Client) Provide(ctx context.Context, name string) (api.Node, error) {
+	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/up?provide=true", nil)
+}
+
 // RemoveNode forgets a node and revokes its certificate. With force, it ends the node's open runs.
 func (c *Client) RemoveNode(ctx context.Context, name string, force bool) (api.Removed, error) {
 	return write[api.Removed](ctx, c, http.MethodDelete, "/nodes"+segment(name)+"?force="+strconv.FormatBool(force), nil)

@@ -251,15 +251,20 @@ func (a *app) nodeDownCommand() *cobra.Command {
 }
 
 func (a *app) nodeUpCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "up NODE",
 		Short:   "Lift all of a node's holds, and start its evidence afresh",
 		Example: "  ostler node up node3",
 		Args:    takes(1, 1),
-		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			return a.printNodeState(c.BringUp(ctx, args[0]))
-		}),
 	}
+	provide := cmd.Flags().Bool("provide", false, "also make it available, if it is only enrolled through Ironic's API")
+	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
+		if *provide {
+			return a.printNodeState(c.Provide(ctx, args[0]))
+		}
+		return a.printNodeState(c.BringUp(ctx, args[0]))
+	})
+	return cmd
 }
 
 func (a *app) printNodeState(n api.Node, err error) error {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v4"
@@ -28,18 +30,20 @@ what the sheet has no column for is left as it is. If any row has a mistake, not
 
 It also reads the JSON of teuthology-lock --list --all, with its locks and down nodes,
 and of baremetal node list --long -f json, with its instances and maintenance.
-It releases no lease and lifts no hold.`,
+It frees no node and lifts no hold. A node of which such a list says the same as
+at its last import is left as it now is, unless you give --force.`,
 		Example: "  ostler node import lab.csv --dry-run",
 		Args:    takes(1, 1),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would become of each node, and change nothing")
+	force := cmd.Flags().Bool("force", false, "skip no node of a list, which puts back locks and holds that have ended here")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name, sheet, err := a.readSheet(args[0])
 		if err != nil {
 			return err
 		}
 		return a.online(func(ctx context.Context, c *client.Client, _ []string) error {
-			applied, err := c.ImportNodes(ctx, api.Import{Nodes: sheet.Nodes, DryRun: *dryRun})
+			applied, err := c.ImportNodes(ctx, api.Import{Nodes: sheet.Nodes, DryRun: *dryRun, Listing: sheet.Listing, Force: *force})
 			if refusal, ok := errors.AsType[*api.Error](err); ok && len(refusal.Problems) > 0 {
 				var mistakes config.Mistakes
 				for _, p := range refusal.Problems {
@@ -48,6 +52,9 @@ It releases no lease and lifts no hold.`,
 				return mistakes.Err()
 			} else if err != nil {
 				return err
+			}
+			if slices.ContainsFunc(applied, func(n api.Applied) bool { return n.Result == inventory.Skipped }) {
+				a.notef("the skipped nodes have changed here, and not in the list, since their last import; to put back what it says, add --force")
 			}
 			if *dryRun {
 				a.notef("this is a dry run, so nothing has changed")
@@ -74,7 +81,9 @@ func (a *app) readSheet(path string) (name string, sheet *inventory.Sheet, err e
 	if err != nil {
 		return name, nil, err
 	}
-	if inventory.IsListing(text) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return name, nil, textfile.Mistake{File: name, Cause: "the file is empty", Remedy: "check that the program that was to write it succeeded"}
+	} else if inventory.IsListing(text) {
 		if sheet, err = readListing(name, text); err != nil {
 			return name, nil, err
 		}

@@ -19,6 +19,20 @@ func (tx *Tx) SetEnrolment(n *Node, e fleet.Enrolment, by, what string) {
 	tx.nodeChanged(n, fleet.Event{Kind: "node.changed", Actor: by, Message: what})
 }
 
+// SetImported replaces what a node keeps of its imports. That is no change to the node, so it makes no event.
+func (tx *Tx) SetImported(n *Node, i fleet.Imported) {
+	if n.Enrolment.Imported != i {
+		n.Enrolment.Imported = i
+		tx.SQL.Exec(`UPDATE nodes SET enrolment = $2 WHERE name = $1`, n.Name, store.JSON(&n.Enrolment))
+	}
+}
+
+// NotProvided refuses to bring up a node whose enrolment is not complete.
+func NotProvided(n *Node) error {
+	return fleet.Refuse(fleet.Conflict, "node %s is in the provision state %s, and not yet available", n.Name, n.Stage()).
+		Try("once it is ready for work, run: ostler node up %s --provide", n.Name)
+}
+
 // SetStage moves a node to a stage of enrolment. Short of the last it has a hold, so that nothing gives it out.
 func (tx *Tx) SetStage(n *Node, stage, by string) {
 	if n.Stage() == stage {

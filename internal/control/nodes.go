@@ -189,8 +189,8 @@ func (tx *Tx) hold(n *Node, h fleet.Hold, actor string) {
 	tx.nodeChanged(n, fleet.Event{Kind: "node.down", Actor: actor, Message: h.Reason})
 }
 
-// BringUp lifts a node's holds at a person's word, but for those of the owners to keep, and starts its evidence afresh.
-func (tx *Tx) BringUp(name, by string, keep ...fleet.HoldOwner) (*Node, error) {
+// BringUp lifts a node's holds at a person's word, but for a cordon and that of its enrolment, and starts its evidence afresh.
+func (tx *Tx) BringUp(name, by string) (*Node, error) {
 	n, err := tx.Node(name)
 	if err != nil {
 		return nil, err
@@ -199,11 +199,14 @@ func (tx *Tx) BringUp(name, by string, keep ...fleet.HoldOwner) (*Node, error) {
 		return nil, fleet.Refuse(fleet.Conflict, "node %s was cordoned by %s, and ostler uncordons only what it has cordoned", name, n.Holds[0].By).
 			Try("once whoever did that agrees, run: kubectl uncordon %s", n.Facts.Hostname)
 	}
+	if len(n.Holds) == 1 && n.HeldBy(fleet.HeldByEnrolment) {
+		return nil, NotProvided(n)
+	}
 	if len(n.Holds) == 0 && n.Suspicion() == "" {
 		tx.Emit(fleet.Event{Kind: "node.cleared", Actor: by, Node: name, Message: "it was up already, and its evidence starts afresh"})
 	}
 	for _, h := range slices.Clone(n.Holds) {
-		if h.Owner != fleet.HeldByCordon && !slices.Contains(keep, h.Owner) {
+		if h.Owner != fleet.HeldByCordon && h.Owner != fleet.HeldByEnrolment {
 			tx.lift(n, h, by)
 		}
 	}

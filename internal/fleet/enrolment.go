@@ -51,6 +51,14 @@ type Enrolment struct {
 	Use         Use       `json:"use,omitzero"`
 	Updated     time.Time `json:"updated,omitzero"`
 	Provisioned time.Time `json:"provisioned,omitzero"`
+
+	Imported Imported `json:"imported,omitzero"`
+}
+
+// Imported is what a node keeps of its imports, so that a later one can tell news from what is out of date.
+type Imported struct {
+	Digest string `json:"digest,omitempty"` // of its entry in the last listing
+	Lease  string `json:"lease,omitempty"`  // the last that an import gave it
 }
 
 // A Use is what one lease has made of a node. It means nothing once the node has left that lease.

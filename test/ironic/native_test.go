@@ -31,6 +31,30 @@ func TestOnlyAvailableNodesAreGivenOut(t *testing.T) {
 	ann.want(200, `GET /nodes/n1`, `"instance_uuid":null`, `"instance_info":{}`)
 }
 
+func TestBringingUpDoesNotProvide(t *testing.T) {
+	s := start(t, "")
+	s.want(201, `POST /nodes {"name":"n1","driver":"fake-hardware"}`)
+	s.OK("node", "down", "n1", "--reason", "fan")
+	if status, reply := s.paddles("PUT", "/nodes/n1/", `{"up":true}`); status != http.StatusForbidden {
+		t.Errorf("paddles' answer is %d %s", status, reply)
+	}
+	s.OK("node", "up", "n1")
+	s.want(200, "GET /nodes/n1", `"maintenance":false`, `"provision_state":"enroll"`)
+	s.Refused("--provide", "node", "up", "n1")
+	s.OK("node", "up", "n1", "--provide")
+	s.want(200, "GET /nodes/n1", `"provision_state":"available"`)
+}
+
+func TestAPatchLeavesTheRest(t *testing.T) {
+	s := start(t, "")
+	s.OK("apply", "-f", s.Write("n1.yaml", `{kind: Node, name: n1, properties: {cpus: 4}, capabilities: {nics: ["a;b", "c:d"]}, power: {command: ["true"]}}`))
+	before := s.OK("node", "export")
+	s.want(200, `PATCH /nodes/n1 [{"op":"add","path":"/extra/rack","value":"r1"}]`)
+	if after := s.OK("node", "export"); after != before {
+		t.Errorf("the inventory is:\n%s\nwant:\n%s", after, before)
+	}
+}
+
 func TestDeploymentIsAReimage(t *testing.T) {
 	s := start(t, `lab: {reimage: {gold: {command: [sh, -c, 'test "$OSTLER_OS" = debian || exit 64']}}}`)
 	s.Agent("runner", 2)
@@ -61,6 +85,29 @@ func TestImport(t *testing.T) {
 	s.want(200, "GET /nodes/node-2", `"maintenance_reason":"bad disk"`)
 	s.want(200, "GET /nodes/00000000-0000-4000-8000-000000000003", `"name":null`, `"provision_state":"enroll"`)
 	s.Refused("node-1 is leased", "lease", "take", "--resource-class", "gold")
+}
+
+func TestImportingAgain(t *testing.T) {
+	s := start(t, "")
+	const listing = `[{"UUID": "00000000-0000-4000-8000-00000000000%d", "Name": "n1", "Driver": "ipmi", "Maintenance": false, "Provisioning State": %q, "Instance UUID": %q}]`
+	const instance = "00000000-0000-4000-8000-0000000000b1"
+	take := func(id int, state, instance string) {
+		s.OK("node", "import", s.Write("nodes.json", fmt.Sprintf(listing, id, state, instance)))
+	}
+	take(1, "enroll", "")
+	s.OK("node", "up", "n1", "--provide")
+	take(1, "enroll", "")
+	s.want(200, "GET /nodes/n1", `"provision_state":"available"`)
+
+	s.want(200, `PATCH /nodes/n1 [{"op":"add","path":"/resource_class","value":"gold"}]`)
+	s.want(201, `POST /allocations {"resource_class":"gold","name":"a"}`)
+	take(2, "available", "")
+	s.want(204, `DELETE /allocations/a`)
+	s.want(200, "GET /nodes/n1", `"instance_uuid":null`)
+
+	take(2, "available", instance)
+	take(2, "active", instance)
+	s.want(200, "GET /nodes/n1", `"provision_state":"active"`, instance)
 }
 
 // paddles sends a request to the paddles API.

@@ -138,8 +138,18 @@ func (h *handler) markDown(ctx context.Context, c caller, in *struct {
 	})
 }
 
-func (h *handler) bringUp(ctx context.Context, c caller, in *NodeRef) (api.Node, error) {
-	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return tx.BringUp(in.Node, c.Name) })
+func (h *handler) bringUp(ctx context.Context, c caller, in *struct {
+	NodeRef
+	Provide bool `query:"provide" json:",omitempty" doc:"Also make a node that is only enrolled available."`
+}) (api.Node, error) {
+	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) {
+		if n, _ := tx.Node(in.Node); n != nil && in.Provide && n.HeldBy(fleet.HeldByEnrolment) {
+			if tx.SetStage(n, fleet.StageAvailable, c.Name); len(n.Holds) == 0 || len(n.Holds) == 1 && n.HeldBy(fleet.HeldByCordon) {
+				return n, nil
+			}
+		}
+		return tx.BringUp(in.Node, c.Name)
+	})
 }
 
 func (h *handler) removeNode(ctx context.Context, c caller, in *struct {

@@ -230,6 +230,8 @@ func (s *server) createNode(c call) (any, error) {
 		if find(tx.State, entry.Name) != nil {
 			return nil, invalid("Node with name %s already exists", entry.Name)
 		}
+		entry := entry // the command may be run again
+		entry.Name = inventory.LocalName(tx.State, entry.Name)
 		_, err := inventory.AddNode(tx, c.user.Name, entry)
 		return struct{}{}, err
 	})

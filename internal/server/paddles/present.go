@@ -62,10 +62,7 @@ func fullName(s *control.State, name string) string {
 
 // find returns the node that the client means by a name, or nil.
 func find(s *control.State, name string) *control.Node {
-	n, err := s.Node(name)
-	if domain := s.Site().Paddles.Domain; err != nil && domain != "" {
-		n, _ = s.Node(strings.TrimSuffix(name, "."+domain))
-	}
+	n, _ := s.Node(inventory.LocalName(s, name))
 	return n
 }
 

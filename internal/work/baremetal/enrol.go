@@ -186,7 +186,7 @@ func EndMaintenance(tx *control.Tx, actor string, n *control.Node) error {
 	} else if held, _ := Copy(n).Maintenance(); !held {
 		return nil
 	}
-	_, err := tx.BringUp(n.Name, actor, fleet.HeldByEnrolment)
+	_, err := tx.BringUp(n.Name, actor)
 	return err
 }
 

@@ -53,7 +53,12 @@ func (n *Node) Use() fleet.Use {
 	case t == nil:
 		return fleet.Use{}
 	case n.Enrolment.Use.Lease == t.Lease:
-		return n.Enrolment.Use
+		use := n.Enrolment.Use
+		if use.Allocation != nil { // an import may have changed the node's UUID
+			use.Allocation = new(*use.Allocation)
+			use.Allocation.Node = n.UUID()
+		}
+		return use
 	}
 	id := inventory.DeriveUUID(t.Lease, n.Name)
 	return fleet.Use{Lease: t.Lease, Instance: id, Allocation: &fleet.Allocation{UUID: id, Owner: t.Owner, Class: n.ResourceClass, Node: n.UUID(), Created: t.Since}}

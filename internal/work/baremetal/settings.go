@@ -75,6 +75,10 @@ func described(n *Node, s Settings) (d inventory.Description, e fleet.Enrolment,
 		}
 		change.RemoveProperties = append(change.RemoveProperties, name)
 	}
+	// Ironic's one string cannot spell every capability, so it is read only if it has changed.
+	if s.Properties.Text("capabilities") == inventory.PropertyValues(&n.Node).Text("capabilities") {
+		change.Capabilities, change.ClearCapabilities = nil, false
+	}
 	rest, err := inventory.ReadDriverInfo(s.DriverInfo, &change)
 	if err != nil {
 		return d, e, err

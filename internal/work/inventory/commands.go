@@ -13,8 +13,11 @@ import (
 
 // PutNode adds a node or replaces what is said of it, and says which: "created", "updated" or "unchanged".
 func PutNode(tx *control.Tx, actor string, d Description) string {
+	old, _ := stored(tx, d.Name)
+	if kept := installation(old); kept != nil {
+		d.Inventory.Properties = merged(kept, nil, d.Inventory.Properties)
+	}
 	if p := d.Inventory.Power; p != nil && p.Password == "" {
-		old, _ := stored(tx, d.Name)
 		power := *p
 		power.Password = keptPassword(old.Inventory.Power, p.Address)
 		d.Inventory.Power = &power
@@ -63,36 +66,6 @@ func SetNode(tx *control.Tx, actor, name string, change api.NodeChange) (*contro
 	}
 	n, _ = tx.Describe(d.Name, d.Class, d.Inventory, actor)
 	return n, nil
-}
-
-// Import adds or changes every node, or refuses with the problems of them all.
-func Import(tx *control.Tx, actor string, request api.Import) ([]api.Applied, error) {
-	descriptions, applied := make([]Description, len(request.Nodes)), make([]api.Applied, len(request.Nodes))
-	seen, ids := make(map[string]bool), identitiesOf(tx.State)
-	err := fleet.CheckEach(len(request.Nodes), func(i int) []fleet.Problem {
-		entry := request.Nodes[i]
-		old, found := stored(tx, entry.Name)
-		d, problems := Changed(old, entry.NodeChange)
-		problems = append(problems, checkStanding(tx, actor, entry, d)...)
-		problems = append(problems, ids.check(entry)...)
-		if seen[d.Name] {
-			problems = append(problems, Twice("node", d.Name))
-		}
-		seen[d.Name], descriptions[i], applied[i] = true, d, api.Applied{Kind: "Node", Name: d.Name, Result: result(found, d.describes(old) && hasStanding(tx, entry))}
-		return problems
-	})
-	if err != nil {
-		return nil, err
-	}
-	if !request.DryRun {
-		for i, d := range descriptions {
-			n, _ := tx.Describe(d.Name, d.Class, d.Inventory, actor)
-			if err := putStanding(tx, actor, request.Nodes[i], n); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return applied, nil
 }
 
 // Twice is the problem of a name that one request gives to two resources of a kind.

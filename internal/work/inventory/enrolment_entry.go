@@ -21,14 +21,17 @@ func enrolled(n fleet.Node, tenant *control.Tenant, in *api.EntryEnrolment) flee
 	if e.Power, e.Literal = cmp.Or(e.Power, in.Power), nil; len(in.Literal) > 0 {
 		e.Literal = in.Literal
 	}
-	if tenant == nil || e.Use.Lease == tenant.Lease {
+	if tenant == nil || e.Use.Lease == tenant.Lease && e.Use.Operation != "" {
 		return e
 	}
+	was := e.Use
 	e.Use = fleet.Use{Lease: tenant.Lease, Instance: in.Instance}
 	if in.Deployed {
 		e.Use.Deployment, e.Use.Protected, e.Use.Protection = fleet.Deployed, in.Protected, in.Protection
 	}
-	if in.Allocation != "" {
+	if was.Lease == tenant.Lease && was.Allocation != nil && was.Allocation.UUID == in.Allocation {
+		e.Use.Allocation = was.Allocation
+	} else if in.Allocation != "" {
 		e.Use.Allocation = &fleet.Allocation{UUID: in.Allocation, Owner: tenant.Owner, Class: n.ResourceClass, Node: e.UUID, Created: tenant.Since}
 	}
 	return e

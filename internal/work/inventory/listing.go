@@ -29,14 +29,15 @@ type Item struct {
 	Decode func(target any) error
 }
 
-var listingStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["}]|^\s*\[\s*\]\s*$`)
+// A line of a quoted cell may start with JSON too, but there its quotes are doubled.
+var listingStart = regexp.MustCompile(`(?m:^\s*(\[\s*)?\{\s*"[^"])|^\s*(\[\s*)?\{\s*\}|^\s*\[\s*\]\s*$`)
 
-// IsListing reports whether a file is JSON, and so no spreadsheet.
+// IsListing reports whether a file has JSON, whatever stands before that, and so is no spreadsheet.
 func IsListing(text []byte) bool { return listingStart.Match(text) }
 
 // ReadListing reads another program's list of nodes.
 func ReadListing(items []Item) *Sheet {
-	s, lines := &Sheet{}, make(map[string]int)
+	s, lines := &Sheet{Listing: true}, make(map[string]int)
 	remedy := "give the output of"
 	for i, f := range listingFormats {
 		if i > 0 {

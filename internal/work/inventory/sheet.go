@@ -19,6 +19,7 @@ const (
 
 // A Sheet is a lab's spreadsheet, read. If it has mistakes, none of it may be used.
 type Sheet struct {
+	Listing  bool // it is another program's list
 	Nodes    []api.NodeEntry
 	Lines    []int    // of each node
 	Skipped  []Remark // what was left out on purpose

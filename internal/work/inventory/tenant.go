@@ -30,6 +30,17 @@ const (
 // installed are the properties that a reimage changes, and so the ones that a tenant may set.
 var installed = []string{OSType, OSVersion, HostKey, Arch}
 
+// installation returns what a lab's tools have said is installed on a node, which an admin's file cannot know.
+// An architecture alone is no sign of those tools.
+func installation(n fleet.Node) map[string]string {
+	kept := maps.Clone(n.Inventory.Properties)
+	maps.DeleteFunc(kept, func(name, _ string) bool { return !slices.Contains(installed, name) })
+	if kept[OSType]+kept[OSVersion]+kept[HostKey] == "" {
+		return nil
+	}
+	return kept
+}
+
 const (
 	// Unexplained is the reason for a hold whose own is yet to come.
 	Unexplained = "no reason was given"
@@ -124,6 +135,8 @@ func amendHolds(tx *control.Tx, user fleet.User, n *control.Node, a Amendment) (
 	admin := user.Role == fleet.RoleAdmin
 	own, holding := n.HoldOf(user.Name, Unexplained)
 	switch {
+	case a.Up && n.HeldBy(fleet.HeldByEnrolment): // to lift the other holds would not make it up
+		err = control.NotProvided(n)
 	case a.Up && admin:
 		_, err = tx.BringUp(n.Name, user.Name)
 	case a.Up:

@@ -15,6 +15,18 @@ func Carried(n *control.Node, e api.EntryLease) bool {
 	return t != nil && t.Holder == e.Holder && t.Description == e.Description && cmp.Or(e.Owner, t.Owner) == t.Owner
 }
 
+// continues reports whether another program's lease is the one that an import gave the node, in other words.
+func continues(n *control.Node, actor string, e api.EntryLease) bool {
+	t := n.Tenant()
+	return t.Lease == n.Enrolment.Imported.Lease && t.Holder == e.Holder && t.Owner == cmp.Or(e.Owner, actor) && (e.Since.IsZero() || e.Since.Equal(t.Since))
+}
+
+// succeeds reports whether it began after that one, which must therefore have ended there.
+func succeeds(n *control.Node, e api.EntryLease) bool {
+	t := n.Tenant()
+	return t.Lease == n.Enrolment.Imported.Lease && e.Since.After(t.Since) && n.Busy() == ""
+}
+
 // CheckCarry says why Carry cannot give a node a lease. n is nil if the node is yet to be added.
 func CheckCarry(s *control.State, n *control.Node, actor string, e api.EntryLease) error {
 	if err := fleet.CheckName("user", cmp.Or(e.Owner, actor)); err != nil {
@@ -26,7 +38,7 @@ func CheckCarry(s *control.State, n *control.Node, actor string, e api.EntryLeas
 		return nil
 	}
 	if t := n.Tenant(); t != nil {
-		if t.Holder == e.Holder && t.Owner == cmp.Or(e.Owner, actor) && bookOf(s).leases[t.Lease].For == nil {
+		if continues(n, actor, e) || succeeds(n, e) {
 			return nil
 		}
 		return fleet.Refuse(fleet.Conflict, "node %s is already leased to %s", n.Name, cmp.Or(t.Holder, t.Owner)).
@@ -43,9 +55,13 @@ func CheckCarry(s *control.State, n *control.Node, actor string, e api.EntryLeas
 // Carry gives a node the lease that another program had on it, once CheckCarry has passed.
 func Carry(tx *control.Tx, n *control.Node, actor string, e api.EntryLease) {
 	b := bookOf(tx.State)
-	if t := n.Tenant(); t != nil {
+	switch t := n.Tenant(); {
+	case t == nil:
+	case Carried(n, e) || continues(n, actor, e):
 		b.reword(tx, b.leases[t.Lease], []string{n.Name}, actor, e.Holder, e.Description)
 		return
+	default:
+		b.end(tx, b.leases[t.Lease], Released, actor)
 	}
 	owner := cmp.Or(e.Owner, actor)
 	tx.SQL.AddUser(owner, tx.Now) // who may not have a token yet
@@ -55,4 +71,5 @@ func Carry(tx *control.Tx, n *control.Node, actor string, e api.EntryLease) {
 		l.Asked, l.Granted = e.Since, e.Since
 		b.extend(tx, l)
 	}
+	tx.SetImported(n, fleet.Imported{Digest: n.Enrolment.Imported.Digest, Lease: l.ID})
 }
