@@ -108,6 +108,11 @@ func TestImportingAgain(t *testing.T) {
 	take(2, "available", instance)
 	take(2, "active", instance)
 	s.want(200, "GET /nodes/n1", `"provision_state":"active"`, instance)
+
+	s.OK("node", "import", s.Write("nodes.json", strings.Replace(fmt.Sprintf(listing, 2, "active", instance), "n1", "renamed", 1)))
+	if s.want(200, "GET /nodes/renamed", instance); s.Node("n1").Lease == nil {
+		t.Error("a node that was renamed there has lost its lease")
+	}
 }
 
 // paddles sends a request to the paddles API.

@@ -48,6 +48,16 @@ func identitiesOf(s *control.State) identities {
 	return ids
 }
 
+// nameOf returns the node that an entry of a listing means, which may have been renamed there.
+func (ids identities) nameOf(s *control.State, entry api.NodeEntry) string {
+	if e := entry.Enrolment; e != nil && e.UUID != "" {
+		if n, _ := s.Node(ids[e.UUID]); n != nil {
+			return n.Name
+		}
+	}
+	return LocalName(s, entry.Name)
+}
+
 // check checks an entry's enrolment, and claims its UUID and alias.
 func (ids identities) check(entry api.NodeEntry) []fleet.Problem {
 	in := entry.Enrolment

@@ -22,7 +22,7 @@ func Import(tx *control.Tx, actor string, request api.Import) ([]api.Applied, er
 	seen, ids := make(map[string]bool), identitiesOf(tx.State)
 	err := fleet.CheckEach(len(entries), func(i int) []fleet.Problem {
 		if request.Listing {
-			entries[i].Name = LocalName(tx.State, entries[i].Name)
+			entries[i].Name = ids.nameOf(tx.State, entries[i])
 		}
 		entry := entries[i]
 		old, found := stored(tx, entry.Name)
