@@ -83,7 +83,8 @@ func (a *app) readSheet(path string) (name string, sheet *inventory.Sheet, err e
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
 		return name, nil, textfile.Mistake{File: name, Cause: "the file is empty", Remedy: "check that the program that was to write it succeeded"}
-	} else if inventory.IsListing(text) {
+	}
+	if inventory.IsListing(text) {
 		if sheet, err = readListing(name, text); err != nil {
 			return name, nil, err
 		}

@@ -110,13 +110,15 @@ var slips = []struct {
 }
 
 // slipNear returns the remedy for a slip on a line or just before it, if there is one.
+// One on the first line counts too, since a parser reads on from it as if through plain text.
 func slipNear(text []byte, number int) (remedy string) {
+	first := number - 1
 	for line := range bytes.Lines(text) {
 		if number--; number < 0 {
 			break
 		}
 		for _, slip := range slips {
-			if number <= 2 && slip.line.Match(line) {
+			if (number <= 2 || number == first) && slip.line.Match(line) {
 				remedy = slip.remedy
 			}
 		}

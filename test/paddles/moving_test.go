@@ -94,7 +94,7 @@ func TestListingsAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	l, listing := newLab(t, 0, ""), readFile(t, "testdata/list-all.json")
 	l.Refused("belong to Markdown", "node", "import", l.Write("fenced.json", "```json\n"+listing+"```\n"))
-	l.Refused("remove the comment", "node", "import", l.Write("remark.json", "// the lab\n"+listing))
+	l.Refused("remove the comment", "node", "import", l.Write("remark.json", "// the lab\n"+strings.ReplaceAll(listing, "{", "{\n")))
 	l.Refused("the file is empty", "node", "import", l.Write("empty.json", "\n"))
 	l.expectResults("created", "node", "import", l.Write("comment.json", "# the lab\n"+listing))
 	l.expectResults("unchanged", "node", "import", l.Write("plain.json", listing))
