@@ -16,6 +16,8 @@ type Inventory struct {
 	// Runner is set when its agent runs the steps against other nodes, and no ordinary jobs.
 	Runner bool   `json:"runner,omitempty"`
 	Power  *Power `json:"power,omitempty"`
+	// Reported is set once a lab's tools have said what is installed on it, which an admin's file cannot know.
+	Reported bool `json:"reported,omitempty"`
 }
 
 // The limits of IPMI 2.0.

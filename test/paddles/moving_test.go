@@ -105,7 +105,7 @@ func TestApplyKeepsWhatIsInstalled(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, 0, "")
 	file := l.Write("n1.yaml", "{kind: Node, name: n1, resource_class: trial}")
-	l.OK("node", "add", "n1", "--property", "cpu_arch=aarch64")
+	l.OK("node", "add", "n1", "--property", "cpu_arch=aarch64", "--property", "os_type=debian")
 	if l.OK("apply", "-f", file); len(l.node("n1").Properties) > 0 {
 		t.Errorf("what an admin had said is kept: %v", l.node("n1").Properties)
 	}

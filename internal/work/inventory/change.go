@@ -21,7 +21,7 @@ func Changed(n fleet.Node, change api.NodeChange) (Description, []fleet.Problem)
 		old.Power = nil
 	}
 	kept := slices.DeleteFunc(slices.Clone(old.Traits), func(t string) bool { return slices.Contains(change.RemoveTraits, t) })
-	return CheckNode(api.NodeSpec{
+	d, problems := CheckNode(api.NodeSpec{
 		Name:          n.Name,
 		ResourceClass: given(change.ResourceClass, n.ResourceClass),
 		Address:       given(change.Address, old.Address),
@@ -31,6 +31,8 @@ func Changed(n fleet.Node, change api.NodeChange) (Description, []fleet.Problem)
 		Capabilities:  merged(old.Capabilities, change.RemoveCapabilities, change.Capabilities),
 		Power:         changedPower(given(old.Power, fleet.Power{}), change),
 	})
+	d.Inventory.Reported = old.Reported
+	return d, problems
 }
 
 func given[T any](value *T, otherwise T) T {

@@ -14,8 +14,8 @@ import (
 // PutNode adds a node or replaces what is said of it, and says which: "created", "updated" or "unchanged".
 func PutNode(tx *control.Tx, actor string, d Description) string {
 	old, _ := stored(tx, d.Name)
-	if kept := installation(old); kept != nil {
-		d.Inventory.Properties = merged(kept, nil, d.Inventory.Properties)
+	if d.Inventory.Reported = old.Inventory.Reported; old.Inventory.Reported {
+		d.Inventory.Properties = merged(installation(old), nil, d.Inventory.Properties)
 	}
 	if p := d.Inventory.Power; p != nil && p.Password == "" {
 		power := *p

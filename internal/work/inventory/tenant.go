@@ -30,14 +30,9 @@ const (
 // installed are the properties that a reimage changes, and so the ones that a tenant may set.
 var installed = []string{OSType, OSVersion, HostKey, Arch}
 
-// installation returns what a lab's tools have said is installed on a node, which an admin's file cannot know.
-// An architecture alone is no sign of those tools.
 func installation(n fleet.Node) map[string]string {
 	kept := maps.Clone(n.Inventory.Properties)
 	maps.DeleteFunc(kept, func(name, _ string) bool { return !slices.Contains(installed, name) })
-	if kept[OSType]+kept[OSVersion]+kept[HostKey] == "" {
-		return nil
-	}
 	return kept
 }
 
@@ -84,6 +79,9 @@ func Amend(tx *control.Tx, user fleet.User, n *control.Node, a Amendment) (brake
 		if err := lease.CheckReword(tx, user, n, a.Lease.Holder, a.Lease.Description); err != nil {
 			return "", err
 		}
+	}
+	if !d.describes(n.Node) && slices.ContainsFunc(installed, func(name string) bool { return a.Properties[name] != "" }) {
+		d.Inventory.Reported = true
 	}
 	// BringUp can still refuse, so the holds go first.
 	if braked, err = amendHolds(tx, user, n, a); err != nil {
