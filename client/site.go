@@ -34,6 +34,11 @@ func (c *Client) BringUp(ctx context.Context, name string) (api.Node, error) {
 	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/up", nil)
 }
 
+// Provide is BringUp, and also makes a node that is only enrolled available.
+func (c *Client) Provide(ctx context.Context, name string) (api.Node, error) {
+	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/up?provide=true", nil)
+}
+
 // RevokeNode revokes a node's certificate, and keeps the node.
 func (c *Client) RevokeNode(ctx context.Context, name string) (api.Node, error) {
 	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/revoke", nil)

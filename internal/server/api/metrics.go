@@ -10,8 +10,7 @@ import (
 const metricsPath = "/metrics"
 
 func errCannotScrape(t fleet.Token) *fleet.Refusal {
-	return fleet.Refuse(fleet.Forbidden, "this needs the role %s, and the token of %s has the role %s", fleet.RoleViewer, t.Name, t.Role).
-		Try("make one for Prometheus: ostler token create --role viewer --name prometheus")
+	return lacksRole(t.User, fleet.RoleViewer).Try("make one for Prometheus: ostler token create --role viewer --name prometheus")
 }
 
 func (h *handler) metricsRoutes() {

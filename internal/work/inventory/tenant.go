@@ -30,6 +30,12 @@ const (
 // installed are the properties that a reimage changes, and so the ones that a tenant may set.
 var installed = []string{OSType, OSVersion, HostKey, Arch}
 
+func installation(n fleet.Node) map[string]string {
+	kept := maps.Clone(n.Inventory.Properties)
+	maps.DeleteFunc(kept, func(name, _ string) bool { return !slices.Contains(installed, name) })
+	return kept
+}
+
 const (
 	// Unexplained is the reason for a hold whose own is yet to come.
 	Unexplained = "no reason was given"
@@ -73,6 +79,9 @@ func Amend(tx *control.Tx, user fleet.User, n *control.Node, a Amendment) (brake
 		if err := lease.CheckReword(tx, user, n, a.Lease.Holder, a.Lease.Description); err != nil {
 			return "", err
 		}
+	}
+	if !d.describes(n.Node) && slices.ContainsFunc(installed, func(name string) bool { return a.Properties[name] != "" }) {
+		d.Inventory.Reported = true
 	}
 	// BringUp can still refuse, so the holds go first.
 	if braked, err = amendHolds(tx, user, n, a); err != nil {
@@ -124,6 +133,8 @@ func amendHolds(tx *control.Tx, user fleet.User, n *control.Node, a Amendment) (
 	admin := user.Role == fleet.RoleAdmin
 	own, holding := n.HoldOf(user.Name, Unexplained)
 	switch {
+	case a.Up && n.HeldBy(fleet.HeldByEnrolment): // to lift the other holds would not make it up
+		err = control.NotProvided(n)
 	case a.Up && admin:
 		_, err = tx.BringUp(n.Name, user.Name)
 	case a.Up:
