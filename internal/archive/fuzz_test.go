@@ -94,3 +94,15 @@ func FuzzPatterns(f *testing.F) {
 		}
 	})
 }
+
+func FuzzIgnored(f *testing.F) {
+	f.Add("# built\n*.o\n/out/\r\na/../{b,c}/**")
+	f.Fuzz(func(t *testing.T, text string) {
+		patterns, _ := ParseIgnored(text)
+		for _, pattern := range patterns {
+			if !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || slices.Contains(strings.Split(pattern, "/"), "..") {
+				t.Errorf("%q was accepted", pattern)
+			}
+		}
+	})
+}

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"bytes"
+	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -45,5 +47,26 @@ func FuzzTyped(f *testing.F) {
 			t.Errorf("the index %d was accepted", index)
 		}
 		_, _ = parseAuditSince(text, clock, time.Unix(1e9, 0))
+	})
+}
+
+func FuzzListing(f *testing.F) {
+	for _, seed := range []string{
+		`[{"name": "a.example.test", "up": false, "description": "d", "machine_type": "t", "is_vm": false, "locked": true, "locked_by": "a@b", "locked_since": "2026-03-01 09:00:00.1"}]`,
+		`[{"UUID": "1be26c0b-03f2-4d2e-ae87-c02d7f33c123", "Name": "n", "Driver": "ipmi", "Provisioning State": "active", "Maintenance": true, "Protected": "", "Traits": ["CUSTOM_A"],
+		"Instance UUID": "2be26c0b-03f2-4d2e-ae87-c02d7f33c123", "Properties": {"cpus": 4, "capabilities": "a:b"}, "Driver Info": {"ipmi_address": "b", "ipmi_port": 623}, "Extra": {}}]`,
+	} {
+		if sheet, err := readListing("f", []byte(seed)); err != nil || len(sheet.Nodes) != 1 || len(sheet.Mistakes) > 0 {
+			f.Fatalf("the seed is read as %+v: %v", sheet, err)
+		}
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		a := &app{stdin: strings.NewReader(text), stderr: io.Discard}
+		if _, sheet, err := a.readSheet("-"); err == nil {
+			if _, err := json.Marshal(sheet.Nodes); err != nil || len(sheet.Lines) != len(sheet.Nodes) {
+				t.Errorf("%d nodes on %d lines: %v", len(sheet.Nodes), len(sheet.Lines), err)
+			}
+		}
 	})
 }

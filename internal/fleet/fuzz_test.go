@@ -6,7 +6,7 @@ import (
 )
 
 func FuzzAmounts(f *testing.F) {
-	for _, seed := range []string{"64Mi", "1.5G", "500m", ".5", "63.9PiB", "-1", "2 kb"} {
+	for _, seed := range []string{"64Mi", "1.5G", "500m", ".5", "63.9PiB", "-1", "2 kb", "20020020002002.002", "72057594037927935.5"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -58,7 +58,9 @@ type CPU int64
 // Core is one whole CPU.
 const Core CPU = 1000
 
-func (c CPU) String() string { return strconv.FormatFloat(float64(c)/float64(Core), 'f', -1, 64) }
+func (c CPU) String() string {
+	return strings.TrimSuffix(strings.TrimRight(big.NewRat(int64(c), int64(Core)).FloatString(3), "0"), ".")
+}
 
 // ParseCPU reads cores, as "2" or "0.5", or thousandths, as "500m".
 func ParseCPU(s string) (CPU, error) {
@@ -162,7 +164,7 @@ func parseAmount(s string, scaleOf func(unit string) (int64, bool)) (int64, erro
 	amount, _ := new(big.Rat).SetString(m[2])
 	amount.Mul(amount, new(big.Rat).SetInt64(scale))
 	whole, rest := new(big.Int).QuoRem(amount.Num(), amount.Denom(), new(big.Int))
-	if !whole.IsInt64() || whole.Int64() >= maxAmount {
+	if !whole.IsInt64() || whole.Int64() >= maxAmount-int64(rest.Sign()) {
 		return 0, errors.New("it is too large")
 	}
 	return whole.Int64() + int64(rest.Sign()), nil

@@ -1,6 +1,8 @@
 package upgrade
 
 import (
+	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -71,6 +73,20 @@ func (l *life) submit(script string, flags ...string) string {
 	id := l.Submit(script, flags...)
 	l.paths = append(l.paths, "/jobs/"+id, "/jobs/"+id+"/runs")
 	return id
+}
+
+// post uses another program's API.
+func (l *life) post(path, body string) {
+	req, err := http.NewRequestWithContext(l.t.Context(), http.MethodPost, l.Profile().URL+path, strings.NewReader(body))
+	check(l.t, err)
+	req.Header.Set("Authorization", "Bearer "+l.Profile().Token)
+	req.Header.Set("X-OpenStack-Ironic-API-Version", "latest")
+	resp, err := http.DefaultClient.Do(req)
+	check(l.t, err)
+	defer resp.Body.Close()
+	if reply, _ := io.ReadAll(resp.Body); resp.StatusCode >= http.StatusMultipleChoices {
+		l.t.Fatalf("POST %s: %s", path, reply)
+	}
 }
 
 // queue submits a job that waits for the node named late, and needs no folder of this machine.
@@ -148,6 +164,12 @@ func (l *life) later() {
 	l.Write("input/a", "a")
 	id := l.OK("run", "--detach", "--queue", "ml", "--input", "input", "--output-path", "b", "--", "cp", "a", "b")
 	l.paths = append(l.paths, "/jobs/"+l.Ended(id).ID+"/runs")
+
+	l.post("/paddles/runs/suite/jobs/", `{"job_id": "1", "status": "fail", "failure_reason": "a test failed", "targets": {"ubuntu@m1": "key"}}`)
+	l.post("/baremetal/v1/chassis", `{"description": "rack"}`)
+	l.post("/baremetal/v1/nodes", `{"name": "enrolled", "driver": "fake-hardware", "resource_class": "silver", "extra": {"a": 1}}`)
+	l.post("/baremetal/v1/allocations", `{"name": "unmet", "resource_class": "silver"}`)
+	l.paths = append(l.paths, "/nodes/enrolled", "/reports")
 
 	l.agent("gpu", 1, "--gpus", "2")
 	l.Ended(l.submit("true", "--gpus", "1"))

@@ -66,9 +66,10 @@ func TestMakeFixture(t *testing.T) {
 func anonymise(t *testing.T, s *rig.Site) {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	check(t, err)
+	host, _, _ := strings.Cut(s.Listen, ":")
 	own := regexp.MustCompile(`"(hostname|run_as|no_cgroups)":"[^"]+"`)
 	clean := func(text string) string {
-		text = strings.NewReplacer(filepath.Dir(s.Dir), "/srv", strings.TrimSpace(string(boot)), "boot").Replace(text)
+		text = strings.NewReplacer(filepath.Dir(s.Dir), "/srv", strings.TrimSpace(string(boot)), "boot", host, "127.0.0.1").Replace(text)
 		return own.ReplaceAllString(text, `"$1":"some"`)
 	}
 	for table, values := range s.Tables() {
