@@ -1,0 +1,91 @@
+package faults
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+)
+
+// How long a caller waits for an answer. A hasty one leaves requests on their way, and
+// finds a new leader early. A patient one is still there when a frozen leader wakes.
+const hasty, patient = 1500 * time.Millisecond, 15 * time.Second
+
+// A caller is one client of the site.
+type caller struct {
+	site     *site
+	patience time.Duration
+	clients  []*client.Client // one that starts from each server
+	turn     int
+}
+
+type request func(context.Context, *client.Client) error
+
+func (s *site) newCaller(token string, patience time.Duration) *caller {
+	c := &caller{site: s, patience: patience}
+	for _, m := range s.servers {
+		one := client.NewDirect("http://"+m.advertised, token, nil)
+		s.t.Cleanup(one.Close)
+		c.clients = append(c.clients, one)
+	}
+	return c
+}
+
+// insist repeats each request, under a key of its own, until it is answered. It stops at a refusal, or when ctx ends.
+func (c *caller) insist(ctx context.Context, requests ...request) error {
+	for _, r := range requests {
+		if err := c.repeat(client.WithIdempotencyKey(ctx, rand.Text()), r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *caller) repeat(ctx context.Context, r request) error {
+	for inDoubt := false; ; pause(ctx, 50*time.Millisecond) {
+		one := c.clients[c.turn%len(c.clients)]
+		one.OnOutage = func(error) { inDoubt = true }
+		attempt, cancel := context.WithTimeout(ctx, c.patience)
+		err := r(attempt, one)
+		cancel()
+		var refusal *api.Error
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !errors.As(err, &refusal) || refusal.Status == http.StatusServiceUnavailable:
+			inDoubt = true
+			c.turn++
+		case refusal.Status >= http.StatusInternalServerError:
+			c.site.t.Errorf("at %s a request got %d, which does not say to try again: %s", c.site.now(), refusal.Status, refusal.Message)
+			inDoubt = true
+		case refusal.Status == http.StatusConflict && inDoubt && ctx.Value(readOnly{}) == nil:
+			// A refusal is not stored under its key, so an earlier copy of the request may yet arrive and succeed.
+		default:
+			return err
+		}
+	}
+}
+
+type readOnly struct{}
+
+// read is insist for a request that changes nothing.
+func read[T any](ctx context.Context, c *caller, get func(context.Context, *client.Client) (T, error)) (value T, err error) {
+	err = c.repeat(context.WithValue(ctx, readOnly{}, true), func(ctx context.Context, c *client.Client) (err error) {
+		value, err = get(ctx, c)
+		return err
+	})
+	return value, err
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
