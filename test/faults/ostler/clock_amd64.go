@@ -7,9 +7,11 @@ import (
 )
 
 // offset points at the seconds to add to the wall clock, and vdso at the kernel's clock_gettime.
+//
+//nolint:unused // the assembly uses them
 var (
 	offset *byte
-	vdso   uintptr //nolint:unused // the assembly uses it
+	vdso   uintptr
 )
 
 // intercept has the runtime call skewed in place of the vDSO. It reports false if there is none.
