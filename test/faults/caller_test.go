@@ -5,6 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ostler-fleet/ostler/api"
@@ -28,7 +31,8 @@ type request func(context.Context, *client.Client) error
 func (s *site) newCaller(token string, patience time.Duration) *caller {
 	c := &caller{site: s, patience: patience}
 	for _, m := range s.servers {
-		one := client.NewDirect("http://"+m.advertised, token, nil)
+		one, err := client.New(client.Profile{URL: "http://" + m.advertised, Token: token})
+		must(s.t, err)
 		s.t.Cleanup(one.Close)
 		c.clients = append(c.clients, one)
 	}
@@ -46,31 +50,30 @@ func (c *caller) insist(ctx context.Context, requests ...request) error {
 }
 
 func (c *caller) repeat(ctx context.Context, r request) error {
-	for inDoubt := false; ; pause(ctx, 50*time.Millisecond) {
-		one := c.clients[c.turn%len(c.clients)]
-		one.OnOutage = func(error) { inDoubt = true }
+	var sent atomic.Int32 // by the client's own retries too
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Add(1) }})
+	for ; ; pause(ctx, 50*time.Millisecond) {
 		attempt, cancel := context.WithTimeout(ctx, c.patience)
-		err := r(attempt, one)
+		err := r(attempt, c.clients[c.turn%len(c.clients)])
 		cancel()
-		var refusal *api.Error
-		switch {
+		switch refusal, answered := errors.AsType[*api.Error](err); {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case !errors.As(err, &refusal) || refusal.Status == http.StatusServiceUnavailable:
-			inDoubt = true
+		case !answered || slices.Contains(tryAgain, refusal.Status):
 			c.turn++
 		case refusal.Status >= http.StatusInternalServerError:
-			c.site.t.Errorf("at %s a request got %d, which does not say to try again: %s", c.site.now(), refusal.Status, refusal.Message)
-			inDoubt = true
-		case refusal.Status == http.StatusConflict && inDoubt && ctx.Value(readOnly{}) == nil:
+			c.site.trouble("a request got %d, which does not say to try again: %s", refusal.Status, refusal.Message)
+		case refusal.Status == http.StatusConflict && sent.Load() > 1 && ctx.Value(readOnly{}) == nil:
 			// A refusal is not stored under its key, so an earlier copy of the request may yet arrive and succeed.
 		default:
 			return err
 		}
 	}
 }
+
+var tryAgain = []int{http.StatusTemporaryRedirect, http.StatusTooManyRequests, http.StatusServiceUnavailable}
 
 type readOnly struct{}
 

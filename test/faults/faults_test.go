@@ -84,8 +84,8 @@ func (tr trial) deck() []kind {
 	})
 }
 
-// run returns the history, and why the site did not settle after it, if it did not.
-func (tr trial) run(t *testing.T, seed uint64) (h check.History, unsettled error) {
+// run returns the history, and what else went wrong.
+func (tr trial) run(t *testing.T, seed uint64) (h check.History, troubles []string) {
 	deck := tr.deck()
 	if len(deck) == 0 {
 		t.Skipf("none of the faults %q applies to this database", tr.kinds)
@@ -102,12 +102,16 @@ func (tr trial) run(t *testing.T, seed uint64) (h check.History, unsettled error
 			break
 		}
 	}
-	unsettled = l.settle()
+	if err := l.settle(); err != nil {
+		l.trouble("the site did not settle: %v", err)
+	}
 	h, err := l.conclude()
 	text, _ := json.MarshalIndent(h, "", " ") // its types cannot fail
 	must(t, errors.Join(err, os.WriteFile(filepath.Join(l.logs, "history.json"), text, 0o644)))
 	t.Logf("%d faults in %s: %v", len(h.Faults), l.now().Round(time.Second), check.Progress(h))
-	return h, unsettled
+	l.site.mu.Lock()
+	defer l.site.mu.Unlock()
+	return h, l.troubles
 }
 
 // warm reports whether automation has placed both of its sorts of hold, and a VM runs.
@@ -136,9 +140,9 @@ func TestFaults(t *testing.T) {
 	for _, db := range []string{"sqlite", "postgres"} {
 		t.Run(db, func(t *testing.T) {
 			t.Parallel()
-			h, unsettled := trial{program, db == "postgres", *faultsFlag, *kindsFlag}.run(t, seed)
-			if unsettled != nil {
-				t.Errorf("the site did not settle: %v", unsettled)
+			h, troubles := trial{program, db == "postgres", *faultsFlag, *kindsFlag}.run(t, seed)
+			for _, trouble := range troubles {
+				t.Error(trouble)
 			}
 			for _, v := range check.Promises(h) {
 				t.Error(v)

@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"sync"
 	"syscall"
@@ -124,7 +123,12 @@ func setClock(sign time.Duration) func(*nemesis, *machine, fault) func() {
 func fillDisk(n *nemesis, _ *machine, _ fault) func() {
 	n.filling.Lock()
 	u := n.stuffer
-	for refused := false; !refused && n.ctx.Err() == nil; {
+	const most = 100 // of 200 KiB
+	for writes, stalled := 0, false; !stalled; writes++ {
+		if writes == most {
+			n.trouble("a full disk goes on taking writes")
+			break
+		}
 		if err := n.disk.fill(); err != nil {
 			n.t.Error(err)
 			break
@@ -135,10 +139,10 @@ func fillDisk(n *nemesis, _ *machine, _ fault) func() {
 			return err
 		})
 		cancel()
-		if refusal := (*api.Error)(nil); errors.As(err, &refusal) && refusal.Status != http.StatusServiceUnavailable {
-			n.t.Errorf("with the disk full: %v", err)
+		if _, refused := errors.AsType[*api.Error](err); refused {
+			n.trouble("a write to a full disk was refused for good: %v", err)
 		}
-		refused = err != nil
+		stalled = err != nil
 	}
 	return func() {
 		defer n.filling.Unlock()
@@ -160,7 +164,7 @@ type nemesis struct {
 func (n *nemesis) await(what string, holds func() bool) bool {
 	ok := rig.Poll(holds)
 	if !ok {
-		n.t.Errorf("at %s, gave up waiting until %s", n.now(), what)
+		n.trouble("gave up waiting until %s", what)
 	}
 	return ok
 }

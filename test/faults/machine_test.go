@@ -159,7 +159,7 @@ type machine struct {
 func (s *site) newDaemon(name string, command func() *exec.Cmd) *daemon {
 	log, err := os.OpenFile(filepath.Join(s.logs, name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	must(s.t, err)
-	d := &daemon{name: name, command: command, log: log, died: func(err error) { s.t.Errorf("%s ended by itself at %s: %v", name, s.now(), err) }}
+	d := &daemon{name: name, command: command, log: log, died: func(err error) { s.trouble("%s ended by itself: %v", name, err) }}
 	s.t.Cleanup(func() { log.Close() })
 	return d
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -62,6 +63,16 @@ type site struct {
 	hypervisors map[string]*virt.Hypervisor
 	foreign     []check.Guest
 	token       string // an admin's
+
+	mu       sync.Mutex
+	troubles []string
+}
+
+// trouble notes what is wrong with the site, and is not the checker's to find.
+func (s *site) trouble(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.troubles = append(s.troubles, fmt.Sprintf("at %.1fs, ", s.now().Seconds())+fmt.Sprintf(format, args...))
 }
 
 func newSite(t *testing.T, program string, postgres bool) *site {

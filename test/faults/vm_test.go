@@ -54,7 +54,7 @@ func (t *tenant) step(u *user) {
 	succeeded, err := t.await(u, op)
 	if err != nil {
 		if u.ctx.Err() == nil {
-			u.t.Errorf("promise 1: %s of VM %s was acknowledged, and then: %v", action.Action, call.Name, err)
+			u.trouble("%s of VM %s was acknowledged, and then: %v", action.Action, call.Name, err)
 		}
 		*t = tenant{}
 		return
