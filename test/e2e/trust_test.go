@@ -65,7 +65,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 		switch {
 		case path == "/agents":
 			return []string{"agent"}
-		case strings.HasPrefix(path, "/tokens"), strings.HasPrefix(path, "/config"), strings.HasPrefix(path, "/webhooks"), path == "/backup":
+		case strings.HasPrefix(path, "/tokens"), strings.HasPrefix(path, "/config"), strings.HasPrefix(path, "/webhooks"), path == "/backup", path == "/inventory":
 			return []string{"admin"}
 		case strings.HasSuffix(path, "/output"), strings.HasSuffix(path, "/archive"), method != http.MethodGet && (path == "/apply" || strings.HasPrefix(path, "/jobs") || strings.HasPrefix(path, "/leases") || strings.HasPrefix(path, "/services")),
 			method != http.MethodGet && (strings.HasPrefix(path, "/vms") || strings.HasPrefix(path, "/images") || strings.HasPrefix(path, "/volumes") || path == "/files"), strings.HasSuffix(path, "/console"),
@@ -143,6 +143,11 @@ func TestWorkBelongsToItsOwner(t *testing.T) {
 	}
 	owner.OK("job", "cancel", id)
 
+	for table, values := range s.Tables() {
+		if bytes.Contains(bytes.Join(values, nil), []byte(secret)) {
+			t.Errorf("the table %s holds a token's secret", table)
+		}
+	}
 	files, _ := filepath.Glob(s.Path("home/ostler.db*"))
 	for _, file := range files {
 		if data, _ := os.ReadFile(file); bytes.Contains(data, []byte(secret)) {

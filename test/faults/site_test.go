@@ -93,9 +93,9 @@ func newSite(t *testing.T, program string, postgres bool) *site {
 	}
 	if postgres {
 		socket := s.startPostgres()
-		for _, name := range []string{"s1", "s2", "s3"}[:1] {
+		for _, name := range []string{"s1", "s2", "s3"} {
 			address := s.network.proxy(t, s.host, destination{database, "unix", socket}, func(net.Conn) string { return name })
-			s.addServer(name, s.path(name), "--db", "postgres://ostler@"+address+"/postgres?sslmode=disable")
+			s.addServer(name, s.path(name), "--db", "postgres://ostler@"+address+"/postgres?sslmode=disable", "--shared", s.path("shared"))
 		}
 	} else {
 		s.addServer("s1", filepath.Join(string(s.disk), "s1"))

@@ -23,6 +23,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/server/hub"
+	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
 )
@@ -48,6 +49,7 @@ type Site struct {
 	Blobs     *blob.Folder
 	Metrics   http.Handler
 	Notices   *lease.Board
+	Roll      func() *leader.Roll
 	Addresses []string // at which agents reach the server
 	Port      string   // on which it listens
 	// ReadConfig reads the server's own settings file.
@@ -79,6 +81,7 @@ func New(site Site) Handler {
 		DefaultFormat: "application/json",
 	})
 	h.siteRoutes()
+	h.serverRoutes()
 	h.statusRoutes()
 	h.metricsRoutes()
 	h.ruleRoutes()
@@ -139,6 +142,9 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		}
 		h.giveNotice(w, r, c)
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, c))
+		var stop func()
+		r, stop = h.revocable(w, r, c.Token)
+		defer stop()
 	}
 	if _, pattern := h.mux.Handler(r); pattern == "" {
 		return fleet.Refuse(fleet.NotFound, "there is no route for %s %.200s", r.Method, r.URL.Path).Try("see the routes in %s/openapi.json", api.Prefix)
