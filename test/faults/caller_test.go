@@ -14,9 +14,25 @@ import (
 	"github.com/ostler-fleet/ostler/client"
 )
 
-// How long a caller waits for an answer. A hasty one leaves requests on their way, and
-// finds a new leader early. A patient one is still there when a frozen leader wakes.
-const hasty, patient = 1500 * time.Millisecond, 15 * time.Second
+// How long a caller waits for an answer. A hasty one leaves requests on their way. A patient one leaves it to
+// the Go client to find a new leader. A stubborn one is like curl, and is still there when a frozen leader wakes.
+const hasty, patient, stubborn = 1500 * time.Millisecond, 15 * time.Second, 20 * time.Second
+
+// An unaware transport keeps the Go client from learning of other servers.
+type unaware struct {
+	*http.Transport
+	token string
+}
+
+func (u unaware) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+u.token)
+	resp, err := u.Transport.RoundTrip(r)
+	if err == nil {
+		resp.Header.Del(api.ServersHeader)
+	}
+	return resp, err
+}
 
 // A caller is one client of the site.
 type caller struct {
@@ -33,6 +49,9 @@ func (s *site) newCaller(token string, patience time.Duration) *caller {
 	for _, m := range s.servers {
 		one, err := client.New(client.Profile{URL: "http://" + m.advertised, Token: token})
 		must(s.t, err)
+		if patience == stubborn {
+			one = client.NewWithTransport("http://"+m.advertised, unaware{new(http.Transport), token})
+		}
 		s.t.Cleanup(one.Close)
 		c.clients = append(c.clients, one)
 	}

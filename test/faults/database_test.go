@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/ostler-fleet/ostler/test/faults/check"
 	"github.com/ostler-fleet/ostler/test/rig"
 )
 
@@ -79,10 +80,44 @@ func (s *site) startPostgres() string {
 	s.postgres.start()
 	s.t.Cleanup(func() { s.postgres.stop(syscall.SIGQUIT) })
 	rig.Eventually(s.t, "PostgreSQL answers", func() bool {
-		ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Second)
-		defer cancel()
-		conn, err := pgx.Connect(ctx, "postgres://ostler@/postgres?host="+sockets)
-		return err == nil && conn.Close(ctx) == nil
+		return s.withPostgres(func(context.Context, *pgx.Conn) error { return nil }) == nil
 	})
 	return filepath.Join(sockets, ".s.PGSQL.5432")
+}
+
+func (s *site) withPostgres(do func(context.Context, *pgx.Conn) error) error {
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, "postgres://ostler@/postgres?host="+s.path("pg"))
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	return do(ctx, conn)
+}
+
+// auditHead has PostgreSQL note which server moves the site's head, since most commits leave no event to tell by.
+func (s *site) auditHead() {
+	must(s.t, s.withPostgres(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `CREATE SCHEMA audit;
+			CREATE TABLE audit.heads (n bigserial, server text, term bigint, last_commit bigint);
+			CREATE FUNCTION audit.note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+				INSERT INTO audit.heads (server, term, last_commit) VALUES (current_setting('application_name'), NEW.term, NEW.last_commit);
+				RETURN NULL;
+			END $$;
+			CREATE TRIGGER audit AFTER UPDATE OF term, last_commit ON site FOR EACH ROW EXECUTE FUNCTION audit.note()`)
+		return err
+	}))
+}
+
+func (s *site) heads() (heads []check.Head, err error) {
+	if s.postgres == nil {
+		return nil, nil
+	}
+	err = s.withPostgres(func(ctx context.Context, conn *pgx.Conn) error {
+		rows, _ := conn.Query(ctx, `SELECT server, term, last_commit FROM audit.heads ORDER BY n`) // its error comes with the rows
+		heads, err = pgx.CollectRows(rows, pgx.RowToStructByPos[check.Head])
+		return err
+	})
+	return heads, err
 }

@@ -26,6 +26,7 @@ import (
 var (
 	seedFlag   = flag.Uint64("seed", 0, "the schedule's seed; by default, a new one")
 	faultsFlag = flag.Int("faults", 0, "how many faults to inject; by default, one of each kind")
+	keepFlag   = flag.Bool("keep", false, "keep the logs and the history of a run that passes")
 	kindsFlag  = flag.String("kinds", "", "inject only the kinds whose names start with one of these, as in kill,cut-agent")
 )
 

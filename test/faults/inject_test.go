@@ -45,6 +45,7 @@ var kinds = slices.Concat([]kind{
 	{name: "kill-agent", victim: anAgent, most: 2 * second, inject: kill},
 	{name: check.KillKeeper, victim: anAgent, inject: killKeeper},
 	{name: "freeze-server", victim: aServer, least: pastLease, most: pastLease + second, inject: freeze},
+	{name: "suspend-server", victim: aServer, least: pastLease, most: pastLease + second, inject: suspend},
 	{name: "freeze-agent", victim: anAgent, least: pastGrace, most: pastGrace + second, inject: freeze},
 	{name: "restart-database-fast", victim: theDatabase, postgres: true, most: second, inject: restart(syscall.SIGINT)},
 	{name: "restart-database-immediate", victim: theDatabase, postgres: true, most: second, inject: restart(syscall.SIGQUIT)},
@@ -90,10 +91,22 @@ func kill(n *nemesis, m *machine, _ fault) func() {
 }
 
 func freeze(n *nemesis, m *machine, _ fault) func() {
-	return n.holding(m.daemon, func() {
-		n.await(m.name+" runs", m.alive)
-		m.signal(syscall.SIGSTOP)
-	}, func() { m.signal(syscall.SIGCONT) })
+	return n.holding(m.daemon, func() { n.halt(m) }, func() { m.signal(syscall.SIGCONT) })
+}
+
+func (n *nemesis) halt(m *machine) {
+	n.await(m.name+" is frozen", func() bool { m.signal(syscall.SIGSTOP); return m.frozen() })
+}
+
+// suspend is a freeze that the monotonic clock does not count, as of a whole machine.
+// A leader wakes sure of its lease, and only its term keeps it from writing.
+func suspend(n *nemesis, m *machine, _ fault) func() {
+	var since time.Time
+	return n.holding(m.daemon, func() { n.halt(m); since = time.Now() }, func() {
+		m.slept += time.Since(since).Truncate(time.Second)
+		m.offsetClock(n.t, monotonic, -m.slept)
+		m.signal(syscall.SIGCONT)
+	})
 }
 
 func killKeeper(n *nemesis, m *machine, _ fault) func() {
@@ -114,7 +127,7 @@ func restart(mode syscall.Signal) func(*nemesis, *machine, fault) func() {
 // setClock leaves a clock wrong until it is next set, so that servers that differ take over from each other.
 func setClock(sign time.Duration) func(*nemesis, *machine, fault) func() {
 	return func(n *nemesis, m *machine, f fault) func() {
-		m.setClock(n.t, sign*f.skew)
+		m.offsetClock(n.t, wall, sign*f.skew)
 		return func() {}
 	}
 }
@@ -204,7 +217,9 @@ func ranSince(h *check.History, moment check.Moment) bool {
 func (n *nemesis) strike(f fault, leader int) {
 	k := kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == f.kind })]
 	target := map[victim]string{aServer: n.servers[(leader+f.server)%len(n.servers)].name, anAgent: f.node, theDatabase: database}[k.victim]
-	time.Sleep(f.delay)
+	if time.Sleep(f.delay); n.postgres != nil {
+		n.network.ambush("", database, f.messages)
+	}
 	record := check.Fault{Kind: k.name, Target: target, Span: check.Span{From: n.now()}}
 	heal := k.inject(n, n.machines[target], f)
 	time.Sleep(f.length)

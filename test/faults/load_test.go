@@ -75,10 +75,12 @@ func (s *site) startLoad(seed uint64) *load {
 		l.newUser("lessee"+n, plain.Secret, patience).keep(200*time.Millisecond, func(u *user) { u.lease("lab", 1+u.IntN(2)) })
 		l.newUser("vm"+n, s.token, patience).keep(400*time.Millisecond, new(tenant).step)
 	}
-	l.newUser("lessee3", plain.Secret, hasty).keep(500*time.Millisecond, func(u *user) { u.lease("worker", 1) })
+	l.newUser("short3", s.token, stubborn).keep(time.Second, (*user).shortJob)
+	l.newUser("lessee3", plain.Secret, stubborn).keep(200*time.Millisecond, func(u *user) { u.lease("lab", 1) })
+	l.newUser("lessee4", plain.Secret, hasty).keep(500*time.Millisecond, func(u *user) { u.lease("worker", 1) })
 	l.newUser("whole", plain.Secret, hasty).keep(500*time.Millisecond, (*user).wholeJob)
 	l.newUser("scaler", s.token, hasty).keep(1500*time.Millisecond, (*user).scale)
-	l.newUser("lab-admin", s.token, patient).keep(200*time.Millisecond, func(u *user) { u.hold(lab) })
+	l.newUser("lab-admin", s.token, stubborn).keep(200*time.Millisecond, func(u *user) { u.hold(lab) })
 	l.newUser("fleet-admin", s.token, hasty).keep(time.Second, func(u *user) { u.hold(workers) })
 	return l
 }

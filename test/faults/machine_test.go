@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -90,10 +91,18 @@ func (d *daemon) signal(sig syscall.Signal) {
 	}
 }
 
-func (d *daemon) alive() bool {
+// frozen reports whether every thread of the process has stopped.
+func (d *daemon) frozen() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.process != nil
+	if d.process == nil {
+		return false
+	}
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", d.process.Pid))
+	return !slices.ContainsFunc(threads, func(path string) bool {
+		stat, _ := os.ReadFile(path)
+		return !bytes.Contains(stat, []byte(") T "))
+	})
 }
 
 // stop ends the process with a signal, and keeps it down until start.
@@ -152,6 +161,7 @@ type machine struct {
 	*daemon
 	program, dir string
 	clock        *os.File
+	slept        time.Duration // in all, which its monotonic clock has not counted
 	// A server listens at one address, and is reached at its proxy's.
 	listen, advertised string
 }
@@ -171,7 +181,7 @@ func (s *site) newMachine(name, dir string, args func() []string) *machine {
 	var err error
 	m.clock, err = os.Create(m.program + ".clock")
 	must(s.t, err)
-	m.setClock(s.t, 0)
+	m.offsetClock(s.t, monotonic, 0)
 	m.daemon = s.newDaemon(name, func() *exec.Cmd {
 		cmd := exec.Command(m.program, args()...)
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "OSTLER_HOME=" + dir}
@@ -185,8 +195,13 @@ func (s *site) newMachine(name, dir string, args func() []string) *machine {
 	return m
 }
 
-func (m *machine) setClock(t *testing.T, offset time.Duration) {
-	if _, err := m.clock.WriteAt(binary.NativeEndian.AppendUint64(nil, uint64(offset/time.Second)), 0); err != nil {
+// A clock is where in a machine's file that clock's offset is.
+type clock int64
+
+const wall, monotonic clock = 0, 8
+
+func (m *machine) offsetClock(t *testing.T, c clock, offset time.Duration) {
+	if _, err := m.clock.WriteAt(binary.NativeEndian.AppendUint64(nil, uint64(offset/time.Second)), int64(c)); err != nil {
 		t.Error(err)
 	}
 }

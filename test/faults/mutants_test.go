@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,9 +19,10 @@ type edit struct{ file, old, new string }
 
 // A mutant is the product without a guard, and the faults that should show it.
 type mutant struct {
-	name  string
-	edits []edit
-	trial trial
+	name    string
+	edits   []edit
+	trial   trial
+	verdict string // part of what the checker must say
 }
 
 var mutants = []mutant{{
@@ -31,7 +33,18 @@ var mutants = []mutant{{
 		batch[i].done = func(error) {}
 	}
 `}},
-	trial: trial{faults: 12, kinds: "kill-server,full-disk"},
+	trial:   trial{faults: 6, kinds: "kill-server,full-disk"},
+	verdict: "was acknowledged",
+}, {
+	// The lease, the check of the previous commit's number and the agents' refusals all stay.
+	name: "no-term-check",
+	edits: []edit{
+		{"internal/store/site.go", "AND term = $4 AND last_commit", "AND term >= $4 AND last_commit"},
+		{"internal/store/site.go", "WHERE epoch = $1 AND term = $2`", "WHERE epoch = $1 AND term >= $2`"},
+		{"internal/control/commit.go", "!slices.Contains(w.terms, state.head.Stamp.TermID) || ", ""},
+	},
+	trial:   trial{postgres: true, faults: 12, kinds: "suspend-server"},
+	verdict: "had taken term",
 }}
 
 // overlay returns the file that has go build make the mutant, and leaves the tree as it is.
@@ -66,13 +79,15 @@ func TestMutantsAreCaught(t *testing.T) {
 				t.Skip("give -mutants to run it")
 			}
 			requireSuite(t)
+			t.Parallel()
 			m.trial.program = build(t, "-overlay", overlay)
 			h, troubles := m.trial.run(t, newSeed())
 			violations := check.Promises(h)
-			if len(violations) == 0 {
-				t.Error("the checker found nothing")
+			if !slices.ContainsFunc(violations, func(v check.Violation) bool { return strings.Contains(v.What, m.verdict) }) {
+				t.Errorf("the checker did not say %q", m.verdict)
 			}
-			for _, v := range violations {
+			t.Logf("%d violations", len(violations))
+			for _, v := range violations[:min(len(violations), 20)] {
 				t.Log(v)
 			}
 			for _, trouble := range troubles {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 )
 
 // A way is the direction, or both, in which a partition stops traffic.
@@ -24,6 +25,7 @@ type network struct {
 	mu      sync.Mutex
 	cuts    []*cut
 	streams map[*stream]struct{}
+	traps   []*trap
 }
 
 // A cut parts two machines. An end that is "" stands for any.
@@ -77,6 +79,46 @@ func (n *network) await(ctx context.Context, s *stream, w way) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// A trap counts down the messages between two machines.
+type trap struct {
+	cut
+	left   int
+	sprung chan struct{}
+}
+
+// trapTime is how long a trap holds its message, for a fault to begin in.
+const trapTime = 30 * time.Millisecond
+
+// ambush returns as the nth message from now passes between two machines, or when they are quiet.
+// A server is seldom in a transaction, so a fault that went by the clock alone would seldom split one.
+func (n *network) ambush(from, to string, nth int) {
+	t := &trap{cut{from: from, to: to}, nth, make(chan struct{})}
+	n.mu.Lock()
+	n.traps = append(n.traps, t)
+	n.mu.Unlock()
+	select {
+	case <-t.sprung:
+	case <-time.After(time.Second):
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.traps = slices.DeleteFunc(n.traps, func(other *trap) bool { return other == t })
+}
+
+func (n *network) springs(s *stream) (sprung bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, t := range n.traps {
+		if t.parts(s) {
+			if t.left--; t.left == 0 {
+				close(t.sprung)
+				sprung = true
+			}
+		}
+	}
+	return sprung
 }
 
 // A destination is a machine, and where it really listens.
@@ -133,6 +175,9 @@ func (n *network) carry(ctx context.Context, near net.Conn, from string, to dest
 func (n *network) pump(ctx context.Context, s *stream, w way, from, to net.Conn) {
 	for buffer := make([]byte, 32<<10); ; {
 		size, err := from.Read(buffer)
+		if n.springs(s) {
+			pause(ctx, trapTime)
+		}
 		if n.await(ctx, s, w); ctx.Err() != nil {
 			return
 		}

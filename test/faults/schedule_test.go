@@ -14,8 +14,9 @@ type fault struct {
 	// node is the agent, for a kind that has one. Which server leads cannot be known ahead, so server counts on from the leader.
 	node   string
 	server int
-	// It begins so long into its episode.
+	// It begins so long into its episode, and then so many messages into the database's traffic.
 	delay, length time.Duration
+	messages      int
 	skew          time.Duration
 	reset         bool // of a partition: its connections do not survive
 }
@@ -48,7 +49,7 @@ func schedule(seed uint64, n int, deck []kind) (episodes []episode) {
 		for _, k := range hand[:size] {
 			f := fault{
 				kind: k.name, node: agents[r.IntN(len(agents))], delay: between(0, 1500*time.Millisecond), length: between(k.least, k.most),
-				skew: between(k.skew/3, k.skew), reset: r.IntN(3) == 0,
+				skew: between(k.skew/3, k.skew), reset: r.IntN(3) == 0, messages: 1 + r.IntN(100),
 			}
 			if r.IntN(2) == 0 {
 				f.node = hosts[r.IntN(len(hosts))] // they always have work to lose

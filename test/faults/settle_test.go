@@ -99,6 +99,9 @@ func (l *load) conclude() (check.History, error) {
 	if h.Marks, err = l.marks(); err != nil {
 		return h, err
 	}
+	if h.Heads, err = l.heads(); err != nil {
+		return h, err
+	}
 	f := &h.Final
 	f.Foreign, f.Guests = l.foreign, l.guests("")
 	err = u.insist(l.ctx, func(ctx context.Context, c *client.Client) error {

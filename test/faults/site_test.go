@@ -95,7 +95,7 @@ func newSite(t *testing.T, program string, postgres bool) *site {
 		socket := s.startPostgres()
 		for _, name := range []string{"s1", "s2", "s3"} {
 			address := s.network.proxy(t, s.host, destination{database, "unix", socket}, func(net.Conn) string { return name })
-			s.addServer(name, s.path(name), "--db", "postgres://ostler@"+address+"/postgres?sslmode=disable", "--shared", s.path("shared"))
+			s.addServer(name, s.path(name), "--db", "postgres://ostler@"+address+"/postgres?sslmode=disable&application_name="+name, "--shared", s.path("shared"))
 		}
 	} else {
 		s.addServer("s1", filepath.Join(string(s.disk), "s1"))
@@ -105,6 +105,9 @@ func newSite(t *testing.T, program string, postgres bool) *site {
 	}
 	for _, m := range s.servers {
 		rig.Eventually(t, m.name+" is ready", m.ready.Load)
+	}
+	if postgres {
+		s.auditHead()
 	}
 	profile, err := client.ReadProfile(s.servers[0].dir)
 	must(t, err)
@@ -128,7 +131,7 @@ func (s *site) makeFolders() {
 	s.t.Cleanup(func() {
 		_ = rig.Sweep(s.dir, true) // keepers and instances are meant to outlive their agents
 		must(s.t, os.RemoveAll(s.dir))
-		if s.t.Failed() {
+		if s.t.Failed() || *keepFlag {
 			s.t.Logf("the logs and the history are in %s", s.logs)
 		} else {
 			must(s.t, os.RemoveAll(s.logs))

@@ -21,6 +21,7 @@ func Promises(h History) []Violation {
 	c := newChecker(h)
 	c.acknowledgedCalls()
 	c.unbrokenLog()
+	c.oneWriter()
 	c.exclusiveLeases()
 	c.withheldNodes()
 	c.replay()
@@ -40,7 +41,7 @@ type checker struct {
 
 	runs         map[string]api.Run
 	began, ended map[string]Mark // by run
-	seen         map[string]Seen // by cursor
+	seen         map[position]Seen
 	submissions  map[string]Call // by job
 }
 
@@ -50,7 +51,7 @@ func newChecker(h History) *checker {
 		runs:        index(h.Final.Runs, func(r api.Run) string { return r.ID }),
 		began:       index(h.marks(Began), func(m Mark) string { return m.Run }),
 		ended:       index(h.marks(Ended), func(m Mark) string { return m.Run }),
-		seen:        index(h.Seen, func(s Seen) string { return s.Cursor }),
+		seen:        index(h.Seen, func(s Seen) position { return positionOf(s.Event) }),
 		submissions: index(h.acknowledged(Submit), func(c Call) string { return c.ID }),
 	}
 }
@@ -75,15 +76,14 @@ func (s Span) overlaps(o Span) bool { return s.From <= o.To && o.From <= s.To }
 
 func (s Span) covers(o Span) bool { return s.From < o.From && o.To < s.To }
 
-// A position is what an event's cursor says.
+// A position is what an event's cursor says, but for the epoch, which is always the present one.
 type position struct {
-	epoch             string
 	term, commit, seq int
 }
 
 func positionOf(e api.Event) (p position) {
-	var site string
-	_, _ = fmt.Sscan(strings.ReplaceAll(e.Cursor, "-", " "), &site, &p.epoch, &p.term, &p.commit, &p.seq) // a bad one breaks the log's order
+	var site, epoch string
+	_, _ = fmt.Sscan(strings.ReplaceAll(e.Cursor, "-", " "), &site, &epoch, &p.term, &p.commit, &p.seq) // a bad one breaks the log's order
 	return p
 }
 
@@ -96,8 +96,8 @@ func filter[T any](all []T, keep func(T) bool) (kept []T) {
 	return kept
 }
 
-func index[T any](all []T, key func(T) string) map[string]T {
-	m := make(map[string]T, len(all))
+func index[K comparable, T any](all []T, key func(T) K) map[K]T {
+	m := make(map[K]T, len(all))
 	for _, v := range all {
 		m[key(v)] = v
 	}

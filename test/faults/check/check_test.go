@@ -15,7 +15,7 @@ const s = time.Second
 
 // commit appends events to the log as one commit, which a client sees within a second of the given moment.
 func (h *History) commit(at Moment, events ...api.Event) {
-	last := position{epoch: "e", term: 1}
+	last := position{term: 1}
 	if n := len(h.Final.Events); n > 0 {
 		last = positionOf(h.Final.Events[n-1])
 	}
@@ -23,7 +23,7 @@ func (h *History) commit(at Moment, events ...api.Event) {
 		if e.Kind == "server.started" {
 			last.term++
 		}
-		e.Cursor, e.At = fmt.Sprintf("site-%s-%d-%d-%d", last.epoch, last.term, last.commit+1, last.seq+1+i), time.Unix(0, 0).Add(at)
+		e.Cursor, e.At = fmt.Sprintf("site-e-%d-%d-%d", last.term, last.commit+1, last.seq+1+i), time.Unix(0, 0).Add(at)
 		h.Final.Events, h.Seen = append(h.Final.Events, e), append(h.Seen, Seen{Event: e, Span: Span{at - s, at + s}})
 	}
 }
@@ -123,7 +123,10 @@ func TestPromises(t *testing.T) {
 		{"a deposed leader commits", func(h *History) { h.Final.Events = append(h.Final.Events, api.Event{Cursor: "site-e-1-5-5"}) }, "1: term 1 committed"},
 		{"a commit's number goes back", func(h *History) { h.Final.Events = append(h.Final.Events, api.Event{Cursor: "site-e-2-3-5"}) }, "1: event 5 of commit 3"},
 		{"an event is missing", func(h *History) { h.Final.Events = append(h.Final.Events, api.Event{Cursor: "site-e-2-6-6"}) }, "1: event 6 of commit 6"},
-		{"an epoch begins", func(h *History) { h.Final.Events = append(h.Final.Events, api.Event{Cursor: "site-f-2-5-5"}) }, "1: a new epoch"},
+		{"an epoch begins", func(h *History) { h.commit(40*s, api.Event{Kind: "restore.began"}) }, "1: a new epoch"},
+		{"a standby takes over", func(h *History) { h.Heads = []Head{{"s1", 1, 7}, {"s2", 2, 7}, {"s2", 2, 8}} }, ""},
+		{"a deposed leader moves the head", func(h *History) { h.Heads = []Head{{"s1", 1, 7}, {"s2", 2, 7}, {"s1", 2, 8}} }, "1: s1 made commit 8 after s2"},
+		{"the head goes back", func(h *History) { h.Heads = []Head{{"s1", 1, 7}, {"s1", 1, 7}} }, "1: s1 made commit 7 on top"},
 
 		{"two clients have one node", func(h *History) { h.lease("twin", "m1", 12*s, 15*s) }, "2: lease l had m1"},
 		{"a node changes hands before a release is answered", func(h *History) { h.lease("next", "m1", 19*s, 25*s) }, ""},

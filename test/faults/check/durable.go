@@ -64,7 +64,7 @@ func (c *checker) acknowledgedCalls() {
 func (c *checker) endedUnaided(job string) bool {
 	i := slices.IndexFunc(c.Final.Events, func(e api.Event) bool { return e.Job == job && (e.Kind == "job.succeeded" || e.Kind == "job.failed") })
 	return i >= 0 && !slices.ContainsFunc(c.Calls, func(call Call) bool {
-		return call.Verb == Cancel && call.ID == job && call.To < c.seen[c.Final.Events[i].Cursor].From
+		return call.Verb == Cancel && call.ID == job && call.To < c.seen[positionOf(c.Final.Events[i])].From
 	})
 }
 
@@ -75,22 +75,37 @@ func jobIDs(jobs []api.Job) (ids []string) {
 	return ids
 }
 
-// unbrokenLog checks that there is one history, with one writer at a time, and that nothing that was read from it has gone.
+// oneWriter checks that only the server that took a term committed in it, each time on top of the last commit.
+func (c *checker) oneWriter() {
+	var leader string
+	for i, h := range c.Heads {
+		switch {
+		case i == 0 || h.Term > c.Heads[i-1].Term:
+			leader = h.Server
+		case h.Server != leader:
+			c.broken(1, "%s made commit %d after %s had taken term %d", h.Server, h.Commit, leader, h.Term)
+		case h.Commit != c.Heads[i-1].Commit+1:
+			c.broken(1, "%s made commit %d on top of commit %d", h.Server, h.Commit, c.Heads[i-1].Commit)
+		}
+	}
+}
+
+// unbrokenLog checks that there is one history, and that nothing that was read from it has gone.
 func (c *checker) unbrokenLog() {
 	for i := 1; i < len(c.Final.Events); i++ {
 		e := c.Final.Events[i]
 		switch before, now := positionOf(c.Final.Events[i-1]), positionOf(e); {
-		case now.epoch != before.epoch:
-			c.broken(1, "a new epoch began, although nothing was restored: %s: %s", e.Kind, e.Message)
+		case e.Kind == "restore.began":
+			c.broken(1, "a new epoch began, although nothing was restored: %s", e.Message)
 		case now.term < before.term:
 			c.broken(1, "term %d committed %s after term %d had begun, in commit %d", now.term, e.Kind, before.term, now.commit)
 		case now.commit < before.commit || now.seq != before.seq+1:
 			c.broken(1, "event %d of commit %d follows event %d of commit %d", now.seq, now.commit, before.seq, before.commit)
 		}
 	}
-	final := index(c.Final.Events, func(e api.Event) string { return e.Cursor })
+	final := index(c.Final.Events, positionOf)
 	for _, s := range c.Seen {
-		if e := final[s.Cursor]; e.Kind != s.Kind || e.Message != s.Message {
+		if e := final[positionOf(s.Event)]; e.Kind != s.Kind || e.Message != s.Message {
 			c.broken(1, "event %s was read at %s, and is gone: %s: %s", s.Cursor, s.To, s.Kind, s.Message)
 		}
 	}

@@ -27,7 +27,14 @@ type History struct {
 	Marks     []Mark // in the order in which they were written
 	Seen      []Seen
 	Sightings []Sighting
+	Heads     []Head // on PostgreSQL
 	Final     Final
+}
+
+// A Head is a new term or a commit, as the database itself noted it.
+type Head struct {
+	Server       string
+	Term, Commit int
 }
 
 // A Fault is one that was injected.

@@ -82,12 +82,12 @@ func (c *checker) gracePeriods() {
 		if e.Kind == "server.started" {
 			started = e
 		}
-		seen, watched := c.seen[e.Cursor]
+		seen, watched := c.seen[positionOf(e)]
 		if e.Kind != "run.failed" || e.Subcategory != "lease-expired" || !watched {
 			continue
 		}
 		stepped := slices.ContainsFunc(c.Faults, func(f Fault) bool {
-			return (f.Kind == ServerAhead || f.Kind == ServerBack) && f.overlaps(Span{c.seen[started.Cursor].From, seen.To})
+			return (f.Kind == ServerAhead || f.Kind == ServerBack) && f.overlaps(Span{c.seen[positionOf(started)].From, seen.To})
 		})
 		if silent := seen.To - seen.Heard; silent < c.Grace {
 			c.broken(6, "run %s was given up when %s had been silent for at most %s", e.Run, e.Node, silent)

@@ -18,11 +18,12 @@ TEXT ·skewed(SB), NOSPLIT, $16-0
 	MOVQ SI, 8(SP)
 	MOVQ ·vdso(SB), AX
 	CALL AX
-	CMPQ 0(SP), $0        // CLOCK_REALTIME
-	JNE  done
+	MOVQ 0(SP), DI
+	CMPQ DI, $1            // CLOCK_REALTIME is 0, and CLOCK_MONOTONIC 1
+	JHI  done
 	MOVQ 8(SP), SI
-	MOVQ ·offset(SB), CX
-	MOVQ (CX), CX
+	MOVQ ·offsets(SB), CX
+	MOVQ (CX)(DI*8), CX
 	ADDQ CX, (SI)
 
 done:

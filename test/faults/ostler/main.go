@@ -1,4 +1,4 @@
-// Command ostler is the product as the fault suite runs it: with fake hypervisors, and a wall clock that can be set.
+// Command ostler is the product as the fault suite runs it: with fake hypervisors, and clocks that can be set.
 package main
 
 import (
