@@ -169,7 +169,7 @@ func (w *Writer) load() error {
 			return fmt.Errorf("look up the last commit: %w", err)
 		}
 	}
-	sql := w.db.Begin()
+	sql := w.db.BeginLoad()
 	defer sql.Rollback()
 	state, err := loadState(sql, w.loaders, time.Now())
 	if err != nil {

@@ -17,12 +17,12 @@ import (
 
 // A dialect is all that differs between the two databases.
 type dialect struct {
-	name           string // for messages, so without a password
-	driver, source string
-	goose          goose.Dialect
-	begin          string
-	await          string // waits for any commit that has moved the site's head
-	snapshot       sql.IsolationLevel
+	name             string // for messages, so without a password
+	driver, source   string
+	goose            goose.Dialect
+	begin, beginLoad string
+	await            string // waits for any commit that has moved the site's head
+	snapshot         sql.IsolationLevel
 	// tables lists the names of the tables, and references each one that has a foreign key with the one that it is to.
 	tables, references string
 }
@@ -39,11 +39,12 @@ func dialectOf(location string) (dialect, error) {
 		return dialect{
 			name:   "the PostgreSQL database",
 			driver: "pgx", source: location,
-			goose:    goose.DialectPostgres,
-			begin:    "BEGIN",
-			await:    `SELECT term FROM site FOR UPDATE`,
-			snapshot: sql.LevelRepeatableRead,
-			tables:   `SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()`,
+			goose:     goose.DialectPostgres,
+			begin:     "BEGIN",
+			beginLoad: "BEGIN ISOLATION LEVEL REPEATABLE READ",
+			await:     `SELECT term FROM site FOR UPDATE`,
+			snapshot:  sql.LevelRepeatableRead,
+			tables:    `SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()`,
 			references: `SELECT child.relname::text, parent.relname::text FROM pg_constraint
 				JOIN pg_class child ON child.oid = conrelid JOIN pg_class parent ON parent.oid = confrelid
 				WHERE connamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema()) AND parent.relnamespace = connamespace`,
@@ -83,6 +84,7 @@ func sqlite(path string) (dialect, error) {
 		driver: "sqlite", source: source.String(),
 		goose:      goose.DialectSQLite3,
 		begin:      "BEGIN IMMEDIATE",
+		beginLoad:  "BEGIN IMMEDIATE",
 		await:      `SELECT term FROM site`,
 		tables:     `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'`,
 		references: `SELECT t.name, k."table" FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'`,

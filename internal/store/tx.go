@@ -41,6 +41,7 @@ func (db *DB) dropWriter() {
 // anyway, so callers need not check each one.
 type Tx struct {
 	db     *DB
+	begin  string // the statement
 	begun  bool
 	sent   bool
 	writes int
@@ -49,7 +50,10 @@ type Tx struct {
 
 // Begin returns a transaction, which costs nothing until it is used. The
 // previous one must have ended.
-func (db *DB) Begin() *Tx { return &Tx{db: db} }
+func (db *DB) Begin() *Tx { return &Tx{db: db, begin: db.dialect.begin} }
+
+// BeginLoad is Begin for reads that must all see the same commit, although another server may be writing.
+func (db *DB) BeginLoad() *Tx { return &Tx{db: db, begin: db.dialect.beginLoad} }
 
 // Writes counts the statements that the transaction has been given to execute.
 func (tx *Tx) Writes() int { return tx.writes }
@@ -87,7 +91,7 @@ func (tx *Tx) query(text string, args []any) (*sql.Rows, error) {
 func (tx *Tx) statement(text string) *sql.Stmt {
 	if tx.err == nil && !tx.begun {
 		tx.begun = true
-		tx.fail(tx.db.dialect.begin, tx.db.control(tx.db.dialect.begin))
+		tx.fail(tx.begin, tx.db.control(tx.begin))
 	}
 	if tx.err != nil {
 		return nil
