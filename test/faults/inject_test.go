@@ -10,6 +10,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/test/faults/check"
 	"github.com/ostler-fleet/ostler/test/rig"
 )
@@ -37,7 +38,7 @@ type kind struct {
 const (
 	second = time.Second
 	// A long fault outlasts the leader's lease, or the missed heartbeats and the grace period.
-	pastLease, pastGrace = 7 * second, grace + 2*second
+	pastLease, pastGrace = leader.Life + 2*second, grace + 2*second
 )
 
 var kinds = slices.Concat([]kind{
@@ -45,7 +46,7 @@ var kinds = slices.Concat([]kind{
 	{name: "kill-agent", victim: anAgent, most: 2 * second, inject: kill},
 	{name: check.KillKeeper, victim: anAgent, inject: killKeeper},
 	{name: "freeze-server", victim: aServer, least: pastLease, most: pastLease + second, inject: freeze},
-	{name: "suspend-server", victim: aServer, least: pastLease, most: pastLease + second, inject: suspend},
+	{name: check.Suspend, victim: aServer, least: pastLease, most: pastLease + second, inject: suspend},
 	{name: "freeze-agent", victim: anAgent, least: pastGrace, most: pastGrace + second, inject: freeze},
 	{name: "restart-database-fast", victim: theDatabase, postgres: true, most: second, inject: restart(syscall.SIGINT)},
 	{name: "restart-database-immediate", victim: theDatabase, postgres: true, most: second, inject: restart(syscall.SIGQUIT)},
@@ -184,13 +185,13 @@ func (n *nemesis) await(what string, holds func() bool) bool {
 
 // play runs an episode, and reports whether the site has recovered from it.
 func (n *nemesis) play(e episode) bool {
-	var leader *machine
-	if !n.await("a server leads", func() bool { leader = n.leader(); return leader != nil }) {
+	var leading *machine
+	if !n.await("a server leads", func() bool { leading = n.leader(); return leading != nil }) {
 		return false
 	}
 	var all sync.WaitGroup
 	for _, f := range e.faults {
-		all.Go(func() { n.strike(f, slices.Index(n.servers, leader)) })
+		all.Go(func() { n.strike(f, slices.Index(n.servers, leading)) })
 	}
 	all.Wait()
 	healed := n.now()
@@ -214,9 +215,9 @@ func ranSince(h *check.History, moment check.Moment) bool {
 	return false
 }
 
-func (n *nemesis) strike(f fault, leader int) {
+func (n *nemesis) strike(f fault, leading int) {
 	k := kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == f.kind })]
-	target := map[victim]string{aServer: n.servers[(leader+f.server)%len(n.servers)].name, anAgent: f.node, theDatabase: database}[k.victim]
+	target := map[victim]string{aServer: n.servers[(leading+f.server)%len(n.servers)].name, anAgent: f.node, theDatabase: database}[k.victim]
 	if time.Sleep(f.delay); n.postgres != nil {
 		n.network.ambush("", database, f.messages)
 	}

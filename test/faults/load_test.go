@@ -14,6 +14,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/test/faults/check"
 )
 
@@ -52,7 +53,7 @@ type user struct {
 }
 
 func (s *site) startLoad(seed uint64) *load {
-	l := &load{site: s, seed: seed, history: check.History{Grace: grace, Brake: brake}}
+	l := &load{site: s, seed: seed, history: check.History{Grace: grace, Lease: leader.Life, Brake: brake}}
 	l.ctx, l.abort = context.WithCancel(s.t.Context())
 	s.t.Cleanup(func() { l.abort(); l.finish() })
 

@@ -72,6 +72,13 @@ func (h History) events(kind string) []api.Event {
 	return filter(h.Final.Events, func(e api.Event) bool { return e.Kind == kind })
 }
 
+// stale reports whether a read may have been answered from the memory of a leader that had slept through the end of its lease.
+func (h History) stale(read Span) bool {
+	return slices.ContainsFunc(h.Faults, func(f Fault) bool {
+		return f.Kind == Suspend && read.overlaps(Span{f.From + h.Lease/2, f.To + h.Lease})
+	})
+}
+
 func (s Span) overlaps(o Span) bool { return s.From <= o.To && o.From <= s.To }
 
 func (s Span) covers(o Span) bool { return s.From < o.From && o.To < s.To }

@@ -60,7 +60,7 @@ func (h *History) expire(heard Moment) {
 
 // sound returns a history that keeps every promise. A person has w1 down from 20 s to 30 s.
 func sound() History {
-	h := History{Grace: 10 * s, Brake: 1}
+	h := History{Grace: 10 * s, Lease: 5 * s, Brake: 1}
 	h.commit(0, api.Event{Kind: "server.started"})
 	h.job("a", 1*s)
 	h.lease("l", "m1", 10*s, 20*s)
@@ -202,6 +202,9 @@ func TestPromises(t *testing.T) {
 		{"a VM is not as it is said to be", func(h *History) { h.Final.Guests[0].Power = fleet.PowerShutdown }, "6: VM vm is said to be RUNNING"},
 
 		{"a person's hold vanishes", func(h *History) { h.call(Inspect).Holds = nil }, "7: hold \"fan\" on w1 is gone"},
+		{"a leader that has slept does not show it", func(h *History) {
+			h.call(Inspect).Holds, h.Faults = nil, []Fault{{Suspend, "s1", Span{10 * s, 24 * s}}}
+		}, ""},
 		{"it is gone at the end", func(h *History) { h.call(Up).Nodes = []string{"w2"} }, "7: hold \"fan\" on w1 is gone"},
 		{"automation lifts it", func(h *History) { h.Final.Events[2].Actor = "" }, "7: automation lifted"},
 		{"the brake fails", func(h *History) { h.commit(40*s, down("w1", "", "bad"), down("w2", "", "bad")) }, "7: job outcomes hold 2"},

@@ -20,6 +20,7 @@ type Span struct{ From, To Moment }
 // A History is all that is known of a run.
 type History struct {
 	Grace time.Duration // nodes.gracePeriod
+	Lease time.Duration // the leader's
 	Brake int           // how many nodes of a class job outcomes may hold
 
 	Faults    []Fault
@@ -46,6 +47,7 @@ type Fault struct {
 // The faults that excuse something.
 const (
 	KillKeeper  = "kill-keeper"
+	Suspend     = "suspend-server"
 	ServerAhead = "server-clock-ahead"
 	ServerBack  = "server-clock-back"
 )

@@ -99,7 +99,7 @@ func (c *checker) withheldNodes() {
 
 // personsHolds checks that a person's hold was there for as long as nobody asked otherwise, and no longer.
 func (c *checker) personsHolds() {
-	looks := group(c.acknowledged(Inspect), func(c Call) string { return c.Nodes[0] })
+	looks := group(filter(c.acknowledged(Inspect), func(look Call) bool { return !c.stale(look.Span) }), func(c Call) string { return c.Nodes[0] })
 	for _, n := range c.Final.Nodes {
 		last := Call{Span: Span{never - 1, never - 1}}
 		for _, h := range n.Holds {

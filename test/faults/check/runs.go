@@ -89,7 +89,7 @@ func (c *checker) gracePeriods() {
 		stepped := slices.ContainsFunc(c.Faults, func(f Fault) bool {
 			return (f.Kind == ServerAhead || f.Kind == ServerBack) && f.overlaps(Span{c.seen[positionOf(started)].From, seen.To})
 		})
-		if silent := seen.To - seen.Heard; silent < c.Grace {
+		if silent := seen.To - seen.Heard; silent < c.Grace && !c.stale(Span{seen.Heard, seen.Heard}) {
 			c.broken(6, "run %s was given up when %s had been silent for at most %s", e.Run, e.Node, silent)
 		} else if age := e.At.Sub(started.At); age < c.Grace/2 && !stepped { // the period begins with the load, a little before the event
 			c.broken(6, "run %s was given up %s into a term", e.Run, age)
