@@ -136,8 +136,9 @@ func (h *Hub) run(s *session, cert *x509.Certificate) error {
 	}
 	h.welcome(s, version)
 
-	renewal := time.AfterFunc(time.Until(auth.RenewAt(cert)), func() { s.renew(cert) })
-	defer renewal.Stop()
+	var renewing sync.WaitGroup
+	defer renewing.Wait()
+	renewing.Go(func() { keepRenewed(h.authority, cert, s.Send, s.Done(), s.log) })
 	s.serve()
 	return nil
 }

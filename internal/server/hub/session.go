@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"log/slog"
 	"sync"
 	"time"
@@ -120,15 +119,6 @@ func (s *session) post(command control.Command) {
 	if err := s.hub.writer.Post(s.hub.ctx, command, done); err != nil {
 		s.Close()
 	}
-}
-
-func (s *session) renew(cert *x509.Certificate) {
-	renewed, err := s.hub.authority.AgentCertificate(s.agent, cert.PublicKey, time.Now())
-	if err != nil {
-		s.log.Error("an agent's certificate could not be renewed", "error", err)
-		return
-	}
-	s.Send(link.FromServer{Certificate: renewed})
 }
 
 func (s *session) read(ctx context.Context, read link.Read) (link.Output, bool) {
