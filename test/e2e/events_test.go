@@ -97,7 +97,7 @@ func TestFollowersResumeAcrossAKill(t *testing.T) {
 	if all.connect().read(len(want)); !slices.Equal(all.events, want) {
 		t.Errorf("the stream gave %d events, which are not the log's %d", len(all.events), len(want))
 	}
-	if rare.connect().read(1); len(rare.events) != 1 || rare.events[0].Message != "term 2 began" {
+	if rare.connect().read(1); len(rare.events) != 1 || rare.events[0].Message != "term 2 began, on "+strings.TrimPrefix(s.Profile().URL, "http://") {
 		t.Errorf("a stream that had had no event gave %+v", rare.events)
 	}
 	rig.Eventually(t, "the command has the last", func() bool { return strings.Contains(follow.Stdout(), `"node":"last"`) })
