@@ -74,6 +74,7 @@ func FuzzUnpack(f *testing.F) {
 func FuzzPatterns(f *testing.F) {
 	f.Add("out/**/*.xml", "out/a/b.xml")
 	f.Add("b[/]?", "b/c/ex")
+	f.Add("out***/*", "out/a/b/c")
 	f.Add("{a,b/c}/[d-f]?", "b/c/ex")
 	f.Fuzz(func(t *testing.T, pattern, name string) {
 		// Matching takes time that is exponential in the alternatives.

@@ -27,7 +27,7 @@ func (p Patterns) reach(folder string) bool {
 	return slices.ContainsFunc(p, func(pattern string) bool {
 		parts := strings.Split(pattern, "/")
 		for i, name := range strings.Split(folder, "/") {
-			if parts[i] == "**" || strings.ContainsAny(parts[i], `{[\`) { // each may hold a slash
+			if strings.Contains(parts[i], "**") || strings.ContainsAny(parts[i], `{[\`) { // each may hold a slash
 				return true
 			} else if i == len(parts)-1 || !doublestar.MatchUnvalidated(parts[i], name) {
 				return false
