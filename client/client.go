@@ -197,12 +197,13 @@ func (c *Client) retry(ctx context.Context, try func() error, again func(error) 
 		changing := answered && (leader == "" || leader != lastLeader)
 		refusal, _ := errors.AsType[*api.Error](err)
 		busy := refusal != nil && refusal.Status == http.StatusTooManyRequests
-		if lastLeader = leader; !again(err) && (!busy && !changing || time.Now().After(giveUp)) {
+		insisting := again(err) || busy && time.Now().Before(giveUp)
+		if lastLeader = leader; !insisting && (!changing || time.Now().After(giveUp)) {
 			return err
 		}
 		if leader != "" && leader != asked {
 			pause = firstPause / 2
-		} else if !told && c.OnOutage != nil {
+		} else if !told && c.OnOutage != nil && (insisting || leader == "") {
 			told = true
 			c.OnOutage(err)
 		}

@@ -26,7 +26,7 @@ func (t *term) sweepFiles(ctx context.Context) {
 				unneeded = slices.DeleteFunc(unneeded, func(sum string) bool { _, found := slices.BinarySearch(needed, sum); return found })
 				return err
 			})
-			return unneeded, err
+			return unneeded, t.stillLeads(err)
 		}, func([]string) error { return nil })
 	}
 	if err != nil && ctx.Err() == nil {

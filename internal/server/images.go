@@ -15,7 +15,7 @@ func (t *term) sweepImages(ctx context.Context) {
 			sums, err = vm.Unneeded(tx, time.Now().Add(-vm.UploadGrace))
 			return err
 		})
-		return sums, err
+		return sums, t.stillLeads(err)
 	}, func(sums []string) error {
 		return t.writer.Do(ctx, func(tx *control.Tx) error { tx.SQL.ForgetBlobs(sums); return nil })
 	})

@@ -72,7 +72,7 @@ func (t *term) sweepArchives(ctx context.Context) {
 			sums, err = store.Select(r, store.Column[string], `SELECT archive FROM runs WHERE archive <> ''`)
 			return err
 		})
-		return sums, err
+		return sums, t.stillLeads(err)
 	})
 	if err != nil && ctx.Err() == nil {
 		t.opts.Log.Warn("old archives could not be removed", "error", err)

@@ -129,6 +129,14 @@ func (t *term) tend() {
 	}
 }
 
+// stillLeads follows a choice of files to remove. After a freeze, a successor may have stored them again.
+func (t *term) stillLeads(err error) error {
+	if err == nil && !t.holds() {
+		return leader.ErrLapsed
+	}
+	return err
+}
+
 // wait returns once the term has ended, with the reason if it ended by itself.
 func (t *term) wait() error {
 	err := t.tasks.Wait()
