@@ -219,7 +219,7 @@ func (n *nemesis) strike(f fault, leading int) {
 	k := kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == f.kind })]
 	target := map[victim]string{aServer: n.servers[(leading+f.server)%len(n.servers)].name, anAgent: f.node, theDatabase: database}[k.victim]
 	if time.Sleep(f.delay); n.postgres != nil {
-		n.network.ambush("", database, f.messages)
+		n.network.ambush("", database, f.text, f.messages)
 	}
 	record := check.Fault{Kind: k.name, Target: target, Span: check.Span{From: n.now()}}
 	heal := k.inject(n, n.machines[target], f)

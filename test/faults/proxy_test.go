@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"slices"
@@ -81,9 +82,10 @@ func (n *network) await(ctx context.Context, s *stream, w way) {
 	}
 }
 
-// A trap counts down the messages between two machines.
+// A trap counts down the messages between two machines that have some text.
 type trap struct {
 	cut
+	text   []byte
 	left   int
 	sprung chan struct{}
 }
@@ -91,10 +93,10 @@ type trap struct {
 // trapTime is how long a trap holds its message, for a fault to begin in.
 const trapTime = 30 * time.Millisecond
 
-// ambush returns as the nth message from now passes between two machines, or when they are quiet.
+// ambush returns as the nth message with some text passes between two machines, or when they are quiet.
 // A server is seldom in a transaction, so a fault that went by the clock alone would seldom split one.
-func (n *network) ambush(from, to string, nth int) {
-	t := &trap{cut{from: from, to: to}, nth, make(chan struct{})}
+func (n *network) ambush(from, to, text string, nth int) {
+	t := &trap{cut{from: from, to: to}, []byte(text), nth, make(chan struct{})}
 	n.mu.Lock()
 	n.traps = append(n.traps, t)
 	n.mu.Unlock()
@@ -107,11 +109,11 @@ func (n *network) ambush(from, to string, nth int) {
 	n.traps = slices.DeleteFunc(n.traps, func(other *trap) bool { return other == t })
 }
 
-func (n *network) springs(s *stream) (sprung bool) {
+func (n *network) springs(s *stream, message []byte) (sprung bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, t := range n.traps {
-		if t.parts(s) {
+		if t.parts(s) && bytes.Contains(message, t.text) {
 			if t.left--; t.left == 0 {
 				close(t.sprung)
 				sprung = true
@@ -175,7 +177,7 @@ func (n *network) carry(ctx context.Context, near net.Conn, from string, to dest
 func (n *network) pump(ctx context.Context, s *stream, w way, from, to net.Conn) {
 	for buffer := make([]byte, 32<<10); ; {
 		size, err := from.Read(buffer)
-		if n.springs(s) {
+		if n.springs(s, buffer[:size]) {
 			pause(ctx, trapTime)
 		}
 		if n.await(ctx, s, w); ctx.Err() != nil {

@@ -14,9 +14,10 @@ type fault struct {
 	// node is the agent, for a kind that has one. Which server leads cannot be known ahead, so server counts on from the leader.
 	node   string
 	server int
-	// It begins so long into its episode, and then so many messages into the database's traffic.
+	// It begins so long into its episode, and then so many messages with some text into the database's traffic.
 	delay, length time.Duration
 	messages      int
+	text          string
 	skew          time.Duration
 	reset         bool // of a partition: its connections do not survive
 }
@@ -53,6 +54,9 @@ func schedule(seed uint64, n int, deck []kind) (episodes []episode) {
 			}
 			if r.IntN(2) == 0 {
 				f.node = hosts[r.IntN(len(hosts))] // they always have work to lose
+			}
+			if r.IntN(2) == 0 {
+				f.messages, f.text = 1, "COMMIT\x00" // the commit is on disk, and its server does not know
 			}
 			if r.IntN(5) == 0 {
 				f.server = 1 + r.IntN(2)
