@@ -15,10 +15,11 @@ const IdempotencyKey = "Idempotency-Key"
 // An Error is the body of every reply that is not a success.
 type Error struct {
 	Status   int       `json:"status"`
-	Code     string    `json:"code" doc:"invalid, unauthenticated, forbidden, not_found, conflict, unavailable or internal."`
+	Code     string    `json:"code" doc:"invalid, unauthenticated, forbidden, not_found, conflict, busy, unavailable, not_leader or internal."`
 	Message  string    `json:"message" doc:"The cause."`
 	Remedy   string    `json:"hint,omitempty" doc:"What to do about it."`
 	Problems []Problem `json:"problems,omitempty"`
+	InDoubt  bool      `json:"in_doubt,omitempty" doc:"The write may have taken effect. To repeat it with its idempotency key is safe."`
 }
 
 // A Problem is a fault in one field of a request.

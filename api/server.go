@@ -5,6 +5,9 @@ import "time"
 // ServersHeader is on every reply of a site that can have standbys. It lists their addresses, with commas between, and the leader's first.
 const ServersHeader = "Ostler-Servers"
 
+// SiteHeader comes with ServersHeader, and tells one site's servers from another's.
+const SiteHeader = "Ostler-Site"
+
 // CodeNotLeader is the code of a standby's redirection.
 const CodeNotLeader = "not_leader"
 

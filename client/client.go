@@ -34,7 +34,10 @@ const (
 	replyTimeout = longPoll + 25*time.Second
 
 	firstPause, longestPause = 25 * time.Millisecond, time.Second
-	maxRedirects             = 10
+
+	doubtRemedy  = "the request may have taken effect; look before you repeat it, or repeat it with the idempotency key "
+	foreignCode  = "internal"
+	maxRedirects = 10
 )
 
 // A Client talks to one site. It is safe for concurrent use.
@@ -42,8 +45,8 @@ type Client struct {
 	// OnOutage, if set, is called when a request that will be tried again first fails.
 	OnOutage func(error)
 
-	// OnServers, if set, is called with the addresses of the site's servers when they change, perhaps from several goroutines.
-	OnServers func([]string)
+	// OnServers, if set, is called with a profile's SiteID and Servers when they change, perhaps from several goroutines.
+	OnServers func(siteID string, servers []string)
 
 	roster roster
 	token  string
@@ -58,7 +61,7 @@ func New(p Profile) (*Client, error) {
 	}
 	c := newClient(p.URL, p.Token, tlsConfig, http.ProxyFromEnvironment)
 	c.roster.plain = strings.HasPrefix(p.URL, "http:") && tlsConfig.RootCAs == nil
-	c.roster.learn(strings.Join(p.Servers, ","))
+	c.roster.learn(p.SiteID, strings.Join(p.Servers, ","))
 	c.roster.header = "" // so that OnServers hears of the first that a server gives
 	return c, nil
 }
@@ -116,7 +119,7 @@ func (e *UnreachableError) Unwrap() error { return e.Err }
 func (e *UnreachableError) Hint() string {
 	switch {
 	case e.Key != "":
-		return "the request may have taken effect; look before you repeat it, or repeat it with the idempotency key " + e.Key
+		return doubtRemedy + e.Key
 	case e.untrusted():
 		return "set OSTLER_CA to the site's ca.crt, and OSTLER_URL to a name in the server's certificate"
 	}
@@ -163,21 +166,25 @@ func write[T any](ctx context.Context, c *Client, method, path string, body any)
 	if key == "" {
 		key = rand.Text()
 	}
-	var inDoubtSince time.Time
+	var failingSince time.Time
+	var inDoubt bool
 	err = c.retry(ctx,
 		func() error { return c.send(ctx, method, path, key, payload, &reply) },
 		func(err error) bool {
-			var unreachable *UnreachableError
-			if inDoubtSince.IsZero() {
-				if errors.As(err, &unreachable) && !unreachable.connected {
-					return false
-				}
-				inDoubtSince = time.Now()
+			unreachable, _ := errors.AsType[*UnreachableError](err)
+			refusal, _ := errors.AsType[*api.Error](err)
+			if unreachable != nil && !unreachable.connected && failingSince.IsZero() {
+				return false
 			}
-			if errors.As(err, &unreachable) {
+			// What is not ostler's is a proxy's, which cannot know.
+			inDoubt = inDoubt || unreachable != nil && unreachable.connected || refusal != nil && (refusal.InDoubt || refusal.Code == foreignCode)
+			if inDoubt && unreachable != nil {
 				unreachable.Key = key
+			} else if inDoubt && refusal != nil {
+				refusal.InDoubt, refusal.Remedy = true, doubtRemedy+key
 			}
-			return time.Since(inDoubtSince) < retryFor
+			failingSince = cmp.Or(failingSince, time.Now())
+			return time.Since(failingSince) < retryFor
 		})
 	return reply, err
 }
@@ -286,7 +293,7 @@ func (c *Client) do(ctx context.Context, method, path string, header http.Header
 		read = refusalIn
 	}
 	if err = read(body); errors.Is(err, errForeign) {
-		return &api.Error{Status: resp.StatusCode, Code: "internal",
+		return &api.Error{Status: resp.StatusCode, Code: foreignCode,
 			Message: fmt.Sprintf("%s answered %q, and not as ostler does", base, resp.Status), Remedy: "check OSTLER_URL, and any proxy on the way"}
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync"
 
 	"github.com/ostler-fleet/ostler/api"
 )
@@ -25,14 +26,40 @@ func (c *Client) SendInput(ctx context.Context, archive io.ReadSeeker) (string, 
 	sum := hex.EncodeToString(hash.Sum(nil))
 	stored, err := get[api.File](ctx, c, "/inputs/"+sum, nil)
 	if refusal := (*api.Error)(nil); errors.As(err, &refusal) && refusal.Status == http.StatusNotFound {
-		if _, err = archive.Seek(0, io.SeekStart); err == nil {
-			err = c.exchange(ctx, http.MethodPost, "/inputs", http.Header{"Content-Type": {"application/gzip"}}, io.NopCloser(archive), &stored)
-		}
+		err = c.retry(ctx, func() error {
+			body := &lentReader{from: archive}
+			defer body.takeBack()
+			if _, err := archive.Seek(0, io.SeekStart); err != nil {
+				return err
+			}
+			return c.exchange(ctx, http.MethodPost, "/inputs", http.Header{"Content-Type": {"application/gzip"}}, body, &stored)
+		}, func(error) bool { return false })
 	}
 	if err == nil && stored.Checksum != sum {
 		err = errors.New("the input that the server has stored is not the one that was sent")
 	}
 	return sum, err
+}
+
+// A lentReader can be taken back from net/http, which may still be reading a request's body after its reply has come.
+type lentReader struct {
+	mu   sync.Mutex
+	from io.Reader
+}
+
+func (r *lentReader) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.from == nil {
+		return 0, io.ErrClosedPipe
+	}
+	return r.from.Read(p)
+}
+
+func (r *lentReader) takeBack() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.from = nil
 }
 
 // Files writes what a run has kept, as a gzipped tar.

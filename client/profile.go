@@ -31,6 +31,8 @@ type Profile struct {
 	TLSName string `json:"tls_name,omitempty"`
 	// Servers are the hosts and ports of the site's servers, for when the one at URL does not answer.
 	Servers []string `json:"servers,omitempty"`
+	// SiteID, if set, is what those must call their site before one is sent the token.
+	SiteID string `json:"site_id,omitempty"`
 }
 
 // Home returns OSTLER_HOME, which is by default in the XDG state folder.
@@ -69,7 +71,7 @@ func FindProfile() (Profile, error) {
 // UnderEnvironment returns the profile with OSTLER_TOKEN and OSTLER_CA in place of its own, where they are set.
 func (p Profile) UnderEnvironment() Profile {
 	env := envProfile()
-	return Profile{URL: p.URL, Token: cmp.Or(env.Token, p.Token), CA: cmp.Or(env.CA, p.CA), TLSName: cmp.Or(env.TLSName, p.TLSName), Servers: p.Servers}
+	return Profile{URL: p.URL, Token: cmp.Or(env.Token, p.Token), CA: cmp.Or(env.CA, p.CA), TLSName: cmp.Or(env.TLSName, p.TLSName), Servers: p.Servers, SiteID: p.SiteID}
 }
 
 // SiteInUse names the site that FindProfile takes, or is empty if OSTLER_URL is set.

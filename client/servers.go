@@ -45,6 +45,7 @@ type roster struct {
 
 	mu      sync.Mutex
 	current string
+	site    string
 	header  string // from which others came
 	others  []string
 }
@@ -65,14 +66,22 @@ func (r *roster) all() []string {
 	return append([]string{r.given}, r.others...)
 }
 
-// learn takes the value of api.ServersHeader, and returns its addresses if they are news.
-func (r *roster) learn(header string) (addresses []string) {
+// knows reports whether a reply is from one of the site's servers. Another site may have taken the address of one that has gone.
+func (r *roster) knows(resp *http.Response) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	site := resp.Header.Get(api.SiteHeader)
+	return site != "" && (r.site == "" || r.site == site)
+}
+
+// learn takes the values of api.SiteHeader and api.ServersHeader, and returns the addresses if they are news.
+func (r *roster) learn(site, header string) (addresses []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if header == "" || header == r.header {
 		return nil
 	}
-	r.header, r.others = header, nil
+	r.site, r.header, r.others = site, header, nil
 	for address := range strings.SplitSeq(header, ",") {
 		address = strings.TrimSpace(address)
 		host, _, err := net.SplitHostPort(address)
@@ -92,8 +101,9 @@ func (r *roster) learn(header string) (addresses []string) {
 }
 
 func (c *Client) noteServers(resp *http.Response) {
-	if addresses := c.roster.learn(resp.Header.Get(api.ServersHeader)); addresses != nil && c.OnServers != nil {
-		c.OnServers(addresses)
+	site := resp.Header.Get(api.SiteHeader)
+	if addresses := c.roster.learn(site, resp.Header.Get(api.ServersHeader)); addresses != nil && c.OnServers != nil {
+		c.OnServers(site, addresses)
 	}
 }
 
@@ -134,7 +144,7 @@ func (c *Client) probe(ctx context.Context, base string) (status int) {
 		return 0
 	}
 	defer resp.Body.Close()
-	if resp.Header.Get(api.ServersHeader) == "" {
+	if !c.roster.knows(resp) {
 		return 0
 	}
 	c.noteServers(resp)

@@ -24,6 +24,7 @@ func knownServersOf(p client.Profile) knownServers {
 	return knownServers(filepath.Join(home, client.KnownServersFolder, fmt.Sprintf("%.12x", sha256.Sum256([]byte(p.URL+" "+p.Token)))))
 }
 
+// read returns the site's id, and then the addresses.
 func (k knownServers) read() []string {
 	text, _ := os.ReadFile(string(k))
 	return strings.Fields(string(text))
@@ -31,14 +32,16 @@ func (k knownServers) read() []string {
 
 // addTo returns a profile with these servers too.
 func (k knownServers) addTo(p client.Profile) client.Profile {
-	p.Servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Servers, k.read()))))
+	if known := k.read(); len(known) > 0 {
+		p.SiteID, p.Servers = known[0], slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Servers, known[1:]))))
+	}
 	return p
 }
 
 // write does its best: a client that can keep nothing still works while its first server answers.
-func (k knownServers) write(addresses []string) {
-	addresses = slices.Sorted(slices.Values(addresses))
-	if known := k.read(); k != "" && !slices.Equal(known, addresses) && os.MkdirAll(filepath.Dir(string(k)), 0o700) == nil {
-		_ = disk.WriteFile(string(k), []byte(strings.Join(addresses, "\n")+"\n"), 0o600)
+func (k knownServers) write(site string, addresses []string) {
+	known := append([]string{site}, slices.Sorted(slices.Values(addresses))...)
+	if k != "" && site != "" && !slices.Equal(known, k.read()) && os.MkdirAll(filepath.Dir(string(k)), 0o700) == nil {
+		_ = disk.WriteFile(string(k), []byte(strings.Join(known, "\n")+"\n"), 0o600)
 	}
 }

@@ -23,10 +23,12 @@ func (a *app) serverCommand() *cobra.Command {
 		Long: `Run a site's server. Its data is in OSTLER_HOME, and started again with the
 same arguments it carries on. SIGHUP has it read its --config file again.
 
-Several servers can have one PostgreSQL database. One leads, and the others stand by.`,
+Several servers can have one PostgreSQL database. One leads, and the others stand by.
+Without --db, it is taken from OSTLER_DB, which keeps a password out of ps.`,
 		Example: "  ostler server --listen :7411 --advertise fleet.example --config site.yaml",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			opts.DB = database(opts.DB) // which up leaves alone: a scratch fleet must not take a real site's settings
 			return a.serve(cmd.Context(), opts, func(ctx context.Context, s *server.Server, home string) error {
 				a.printReady("%s (data in %s)", s.URL(), home)
 				<-ctx.Done()
@@ -44,7 +46,7 @@ Several servers can have one PostgreSQL database. One leads, and the others stan
 }
 
 func serverFlags(cmd *cobra.Command, opts *server.Options) {
-	cmd.Flags().StringVar(&opts.DB, "db", "", "a SQLite file or a postgres:// URL (default: $OSTLER_DB, or ostler.db in the home)")
+	cmd.Flags().StringVar(&opts.DB, "db", "", "a SQLite file or a postgres:// URL (default: ostler.db in the home)")
 	cmd.Flags().StringVar(&opts.Listen, "listen", "", "the address to listen on (default: 127.0.0.1:"+server.DefaultPort+", or another port if that is taken)")
 	cmd.Flags().StringVar(&opts.Config, "config", "", "the site's settings and categories (default: those last loaded)")
 	cmd.Flags().StringVar(&opts.SecretKey, "secret-key", "", "the `file` of the key that encrypts secrets, made when first needed (default: secret.key in the shared folder, or the home)")
@@ -55,7 +57,7 @@ func (a *app) serve(ctx context.Context, opts server.Options, while func(ctx con
 	if opts.Home, err = client.Home(); err != nil {
 		return err
 	}
-	opts.DB, opts.Log = database(opts.DB), a.logger()
+	opts.Log = a.logger()
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)

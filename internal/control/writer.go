@@ -134,7 +134,7 @@ func (w *Writer) Do(ctx context.Context, command Command) error {
 	case err := <-result: // it was answered first
 		return err
 	default:
-		return errStopped()
+		return errUnknown(errStopped())
 	}
 }
 
@@ -177,8 +177,9 @@ func errStopped() error {
 }
 
 func errUnknown(cause error) error {
-	return fleet.Refuse(fleet.Unavailable, "the server's database failed during a commit, which may have taken effect: %s", cause).
-		Try("try again with the same idempotency key, which finds out")
+	refusal := fleet.Refuse(fleet.Unavailable, "the write was cut short, and may have taken effect: %s", cause).Try("try again with the same idempotency key, which finds out")
+	refusal.InDoubt = true
+	return refusal
 }
 
 func errUnavailable(cause error) error {

@@ -23,6 +23,8 @@ type Refusal struct {
 	Remedy string
 	// Problems are the faults in a request's fields, when there are any.
 	Problems []Problem
+	// InDoubt is set when the write may have taken effect all the same.
+	InDoubt bool
 }
 
 // A Problem is a fault in one field of a request.

@@ -65,6 +65,8 @@ func (s *Server) contend(ctx context.Context) error {
 		}
 		if ctx.Err() != nil {
 			return nil
+		} else if errors.Is(err, errOtherSite) {
+			return err
 		}
 		if s.opts.Log.Error("this server no longer leads", "cause", err); !lost {
 			_ = pause(ctx, time.Second) // so that a standby gets the lease, if the trouble is this server's
@@ -78,7 +80,9 @@ func (s *Server) hold(ctx context.Context, tenure *leader.Tenure) (lost bool, er
 	defer end(nil)
 	kept := make(chan error, 1)
 	go func() { err := s.elector.Keep(ctx, tenure); end(err); kept <- err }()
+	slow := time.AfterFunc(leader.Life, func() { s.opts.Log.Warn("this server has the lease, and is still migrating or loading the site") })
 	t, err := s.lead(ctx, tenure)
+	slow.Stop()
 	if err == nil {
 		s.opts.Log.Info("leading", "term", tenure.Term.Term)
 		s.term.Store(t)

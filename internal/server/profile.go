@@ -35,11 +35,14 @@ func (t *term) adminToken(old string) (token string, err error) {
 
 // writeProfile lets the command line on this machine find the site with no flags.
 func (s *Server) writeProfile(authority *auth.Authority, token string) error {
-	ca := filepath.Join(s.opts.Home, "ca.crt")
+	ca := filepath.Join(s.opts.Home, caFile)
 	if err := disk.WriteFile(ca, []byte(authority.PEM()), 0o644); err != nil {
 		return err
 	}
 	s.profile = client.Profile{URL: s.endpoint.url, Token: token, Servers: slices.Sorted(slices.Values(s.roll().Addresses))}
+	if s.elector != nil {
+		s.profile.SiteID = s.site
+	}
 	switch secure := strings.HasPrefix(s.profile.URL, "https:"); {
 	case s.opts.TLSCert == "" && (secure || s.elector != nil):
 		s.profile.CA = ca

@@ -50,6 +50,7 @@ type Options struct {
 const (
 	databaseFile = "ostler.db"
 	lockFile     = "server.lock"
+	caFile       = "ca.crt"
 	portFile     = "port"
 )
 
@@ -59,6 +60,7 @@ type Server struct {
 	endpoint endpoint
 	port     string
 	self     store.Server
+	site     string
 	profile  client.Profile
 
 	term       atomic.Pointer[term] // nil while it stands by
@@ -133,6 +135,10 @@ func (s *Server) start(ctx context.Context) error {
 	old, _ := client.ReadProfile(s.opts.Home) // a missing or damaged one is replaced
 	authority, token, err := open(ctx, old.Token)
 	if err == nil {
+		s.site = authority.SiteID()
+		err = s.opts.claimShared(s.site)
+	}
+	if err == nil {
 		err = s.writeProfile(authority, token)
 	}
 	if err != nil {
@@ -172,15 +178,22 @@ func (s *Server) openWithOthers(ctx context.Context, token string) (*auth.Author
 		return nil, "", err
 	}
 	s.elector = leader.New(s.shared, s.self, s.opts.Log)
-	s.standby = api.Standby{ID: s.self.ID, DB: s.shared, Roll: s.roll, Metrics: metrics.Standby()}
+	s.standby = api.NewStandby(s.self.ID, s.shared, s.roll, metrics.Standby())
 	s.tasks.Go(func() error { return s.contend(ctx) })
 	return s.settle(ctx, token)
 }
+
+var errOtherSite = fleet.Refuse(fleet.Conflict, "the database now holds another site").Try("start the server again, if that is as it should be")
 
 // serveOut tends a term until it has ended.
 func (s *Server) serveOut(t *term) error {
 	select {
 	case <-s.configured:
+		if t.authority.SiteID() != s.site {
+			t.stop()
+			_ = t.wait()
+			return errOtherSite
+		}
 		t.tend()
 	case <-t.ctx.Done():
 	}
@@ -204,6 +217,7 @@ func (s *Server) roll() *leader.Roll {
 
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	if s.elector != nil {
+		w.Header().Set(wire.SiteHeader, s.site)
 		w.Header().Set(wire.ServersHeader, strings.Join(s.roll().Addresses, ","))
 	}
 	if t := s.leading(); t != nil {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
@@ -9,6 +10,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/disk"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
 )
 
 // Reload reads the settings file again. A standby passes it to the leader. A bad one leaves the old settings in force.
@@ -28,6 +30,7 @@ func (s *Server) Reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	profile.CA, profile.TLSName = filepath.Join(s.opts.Home, caFile), link.ServerName // whatever certificates people are shown
 	c, err := client.New(profile)
 	if err != nil {
 		return err

@@ -31,6 +31,9 @@ type Server struct {
 	Silent    time.Duration `json:"-"` // since it last called Attend
 }
 
+// attachedConnections are one for the election, and one for whatever else a standby reads.
+const attachedConnections = 2
+
 const nowMicros = `(extract(epoch FROM clock_timestamp()) * 1e6)::bigint`
 
 // Attach opens a database for a server that may have to stand by. It leaves migrations
@@ -41,32 +44,11 @@ func Attach(ctx context.Context, location string) (*DB, error) {
 		return nil, err
 	}
 	first := 1 + slices.IndexFunc(migrationFiles(), func(name string) bool { return strings.HasSuffix(name, "_servers.sql") })
-	var format int64
-	if err = db.Read(ctx, func(r Reader) (err error) { format, err = db.format(r); return err }); err == nil && format < int64(first) {
-		err = db.migrate(ctx)
-	}
-	if err != nil {
+	db.pool.SetMaxOpenConns(attachedConnections)
+	if err := db.migrate(ctx, first); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
-}
-
-// format returns how many migrations the database has had, and refuses one that has had more than there are.
-func (db *DB) format(r Reader) (int64, error) {
-	if tables, err := Select(r, Column[string], db.dialect.tables); err != nil || !slices.Contains(tables, versionTable) {
-		return 0, err
-	}
-	have, err := formatOf(r)
-	if know := int64(len(migrationFiles())); have > know {
-		return have, db.errNewer(have, know)
-	}
-	return have, err
-}
-
-// CheckFormat refuses a database that a newer release has migrated.
-func (db *DB) CheckFormat(r Reader) error {
-	_, err := db.format(r)
-	return err
 }
 
 // ReadLease returns the lease. A database that has no site yet has one that nobody holds.

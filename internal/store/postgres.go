@@ -31,7 +31,8 @@ func (db *DB) openPostgres() (*sql.DB, error) {
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "ostler")
 	return stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		// With it off, what has been acknowledged may not be on disk.
-		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+			SELECT set_config('idle_in_transaction_session_timeout', '2min', false)`) // a frozen reader would hold up a migration
 		return err
 	})), nil
 }
@@ -41,24 +42,10 @@ func abandonAfter(d time.Duration, local bool) string {
 	return fmt.Sprintf(`SELECT set_config('idle_in_transaction_session_timeout', '%d', %t), set_config('tcp_user_timeout', '%[1]d', %[2]t)`, d.Milliseconds(), local)
 }
 
-// YieldAfter keeps a writer that freezes, or is cut off, from holding up its successor for longer than d. It must come before the first Begin.
-func (db *DB) YieldAfter(d time.Duration) { db.session = abandonAfter(d, false) }
-
-// lockMigrations keeps servers that start together from making the same tables.
-func (db *DB) lockMigrations(ctx context.Context) (unlock func(), err error) {
-	if !IsPostgres(db.dialect.source) {
-		return func() {}, nil
-	}
-	tx, err := db.pool.BeginTx(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	unlock = func() { _ = tx.Rollback() }
-	if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtext('ostler ' || COALESCE(current_schema(), '')))`); err != nil {
-		unlock()
-		return nil, err
-	}
-	return unlock, nil
+// YieldAfter keeps a writer that freezes, or is cut off, from holding up its successor for longer than d.
+func (db *DB) YieldAfter(d time.Duration) {
+	db.dropWriter()
+	db.session = abandonAfter(d, false)
 }
 
 // Sever makes all use of a PostgreSQL database fail from now on, and ends what is waiting for it. Close must still follow.

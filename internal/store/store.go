@@ -11,9 +11,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-
-	"github.com/pressly/goose/v3"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -47,7 +44,7 @@ func Open(ctx context.Context, location string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := db.migrate(ctx); err != nil {
+	if err := db.migrate(ctx, len(migrationFiles())); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
@@ -75,40 +72,6 @@ func connect(ctx context.Context, location string) (*DB, error) {
 	}
 	db.pool = pool
 	return db, nil
-}
-
-func (db *DB) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	unlock, err := db.lockMigrations(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	provider, err := goose.NewProvider(db.dialect.goose, db.pool, files, goose.WithTableName(versionTable))
-	if err != nil {
-		return err
-	}
-	have, know, err := provider.GetVersions(ctx)
-	if err != nil {
-		return fmt.Errorf("read the version of %s: %w", db.dialect.name, err)
-	}
-	if have > know {
-		return db.errNewer(have, know)
-	}
-	if err := db.upgradeFile(ctx, have); err != nil {
-		return err
-	}
-	if _, err := provider.Up(ctx); err != nil {
-		return fmt.Errorf("migrate %s: %w", db.dialect.name, err)
-	}
-	return nil
-}
-
-func (db *DB) errNewer(have, know int64) error {
-	return fleet.Refuse(fleet.Conflict, "%s has format %d, and this release knows only up to %d", db.dialect.name, have, know).Try("run the newer release of ostler that wrote it")
 }
 
 // Close closes the database.

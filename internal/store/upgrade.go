@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pressly/goose/v3"
 
@@ -20,33 +21,49 @@ const (
 	// copyMark comes between a database's name and the format of a copy of it.
 	copyMark  = ".format-"
 	maxCopies = 3
+	// migrationStall is how long a server may be quiet in the middle of migrating PostgreSQL.
+	migrationStall = 5 * time.Second
 )
 
 // KeptCopy returns the copy that was made of a SQLite file before this process migrated it, or "".
 func (db *DB) KeptCopy() string { return db.kept }
 
-// upgradeFile migrates a SQLite file of an earlier release, once it has a copy of it. The migrations
-// are one transaction, so that after a failure the earlier release can still open the file itself.
-func (db *DB) upgradeFile(ctx context.Context, format int64) error {
-	files, path := migrationFiles(), db.dialect.name
-	if db.dialect.goose != goose.DialectSQLite3 || format == 0 || format >= int64(len(files)) {
+// format returns how many migrations the database has had, and refuses one that has had more than there are.
+func (db *DB) format(r Reader) (int64, error) {
+	if tables, err := Select(r, Column[string], db.dialect.tables); err != nil || !slices.Contains(tables, versionTable) {
+		return 0, err
+	}
+	have, err := formatOf(r)
+	if know := int64(len(migrationFiles())); have > know {
+		return have, fleet.Refuse(fleet.Conflict, "%s has format %d, and this release knows only up to %d", db.dialect.name, have, know).Try("run the newer release of ostler that wrote it")
+	}
+	return have, err
+}
+
+// CheckFormat refuses a database that a newer release has migrated.
+func (db *DB) CheckFormat(r Reader) error {
+	_, err := db.format(r)
+	return err
+}
+
+// migrate brings the tables up to date, if their format is below the given one. A SQLite file of an earlier release is copied first.
+func (db *DB) migrate(ctx context.Context, below int) error {
+	var format int64
+	if err := db.Read(ctx, func(r Reader) (err error) { format, err = db.format(r); return err }); err != nil || format >= int64(below) {
+		return err
+	}
+	path := db.dialect.name
+	if db.dialect.goose != goose.DialectSQLite3 || format == 0 {
+		if err := db.applyMigrations(ctx); err != nil {
+			return fmt.Errorf("migrate %s: %w", path, err)
+		}
 		return nil
 	}
 	kept := path + copyMark + strconv.FormatInt(format, 10)
 	if err := db.copyTo(ctx, kept); err != nil {
 		return fleet.Refuse(fleet.Unavailable, "%s was not migrated, since no copy of it could be made first: %s", path, err).
 			Try("make room for a copy beside it, or go on with the earlier release")
-	}
-	tx := db.Begin()
-	defer tx.Rollback()
-	_, err := formatOf(tx) // which begins it
-	if err == nil {
-		err = tx.migrate(ctx, files[format:], format)
-	}
-	if err == nil {
-		err = tx.Commit()
-	}
-	if err != nil {
+	} else if err := db.applyMigrations(ctx); err != nil {
 		return fleet.Refuse(fleet.Unavailable, "cannot migrate %s: %s", path, err).Try("check that its disk has room, or go on with the earlier release; %s is a copy of it", kept)
 	}
 	db.kept = kept
@@ -55,6 +72,28 @@ func (db *DB) upgradeFile(ctx context.Context, format int64) error {
 		_ = os.Remove(filepath.Join(filepath.Dir(path), name))
 	}
 	return nil
+}
+
+// applyMigrations makes one transaction of them, so that after a failure the earlier release can still open the database.
+func (db *DB) applyMigrations(ctx context.Context) error {
+	tx := db.Begin()
+	defer tx.Rollback()
+	if IsPostgres(db.dialect.source) { // servers that start together take turns, and one that freezes loses its own
+		tx.Exec(abandonAfter(migrationStall, true))
+		tx.Exec(`SELECT pg_advisory_xact_lock(hashtext('ostler ' || COALESCE(current_schema(), '')))`)
+	}
+	format, err := db.format(tx)
+	if err == nil && format == 0 {
+		tx.Exec(`DROP TABLE IF EXISTS ` + versionTable) // of a first start that was cut short
+		err = tx.Err()
+	}
+	if err == nil {
+		err = tx.migrate(ctx, migrationFiles()[format:], format)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 // copyTo leaves a whole copy on disk, or none.

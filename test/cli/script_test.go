@@ -51,7 +51,7 @@ func needsSQLite(env *testscript.Env) bool {
 
 // up ARGS... runs `ostler up` until the script ends.
 func up(ts *testscript.TestScript, _ bool, args []string) {
-	cmd := exec.Command("ostler", append([]string{"up", "--listen", "127.0.0.1:0"}, args...)...)
+	cmd := exec.Command("ostler", append([]string{"up", "--listen", "127.0.0.1:0", "--db", ts.Getenv("OSTLER_DB")}, args...)...)
 	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"PATH=" + ts.Getenv("PATH"), "OSTLER_HOME=" + ts.Getenv("OSTLER_HOME"), "OSTLER_DB=" + ts.Getenv("OSTLER_DB")}
 	stdout, err := cmd.StdoutPipe()
 	ts.Check(err)

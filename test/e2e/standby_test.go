@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -168,6 +169,28 @@ func TestServersThatStartTogetherMakeOneSite(t *testing.T) {
 	}
 	if nodes := rig.JSON[[]api.Node](peers[0].Site, "node", "list"); leaders != 1 || len(nodes) != 3 {
 		t.Errorf("%d lead, and the site has %d nodes", leaders, len(nodes))
+	}
+}
+
+func TestASharedFolderServesOneSite(t *testing.T) {
+	t.Parallel()
+	s, other := rig.New(t), rig.New(t)
+	s.Server("", "--shared", s.Path("shared"))
+	if err := os.Mkdir(s.Path("in"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	s.OK("run", "--detach", "--input", "in", "true")
+	other.Refused("belongs to another site", "server", "--listen", other.Listen, "--shared", s.Path("shared"))
+	if files, err := os.ReadDir(s.Path("shared/files")); len(files) != 1 {
+		t.Errorf("the folder has %v, %v", files, err)
+	}
+}
+
+func TestUpLeavesTheEnvironmentsDatabaseAlone(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t)
+	if s.With("OSTLER_DB="+s.Path("real.db")).Start("up", "--listen", s.Listen, "--nodes", "1").Ready(); exists(s.Path("real.db")) {
+		t.Error("it has opened it")
 	}
 }
 

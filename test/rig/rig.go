@@ -196,6 +196,9 @@ func (s *Site) Client() *client.Client {
 
 // Command returns an ostler command that runs in the site's folder.
 func (s *Site) Command(args ...string) *exec.Cmd {
+	if len(args) > 0 && args[0] == "up" && s.DB != "" {
+		args = slices.Concat([]string{"up", "--db", s.DB}, args[1:])
+	}
 	cmd := exec.Command(s.Program, args...)
 	cmd.Dir, cmd.Env = s.Dir, append([]string{"OSTLER_DB=" + s.DB}, s.env...)
 	return cmd

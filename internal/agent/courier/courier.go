@@ -23,10 +23,15 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/blob"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
+
+// maxUploads leaves the agent's other requests some of the turns that the server gives it.
+const maxUploads = 4
 
 // A Server is the other end. Its refusals wrap an *api.Error.
 type Server interface {
@@ -39,13 +44,14 @@ type Courier struct {
 	// Inputs and Outputs are the folders in which a back end finds and leaves them, each named by its run.
 	Inputs, Outputs string
 
-	cache *blob.Cache
-	log   *slog.Logger
+	uploads *semaphore.Weighted
+	cache   *blob.Cache
+	log     *slog.Logger
 }
 
 // Open returns the courier of a folder, which it makes if need be.
 func Open(dir string, log *slog.Logger) (*Courier, error) {
-	c := &Courier{Inputs: filepath.Join(dir, "inputs"), Outputs: filepath.Join(dir, "outputs"), log: log}
+	c := &Courier{Inputs: filepath.Join(dir, "inputs"), Outputs: filepath.Join(dir, "outputs"), uploads: semaphore.NewWeighted(maxUploads), log: log}
 	err := errors.Join(os.MkdirAll(c.Inputs, 0o700), os.MkdirAll(c.Outputs, 0o700))
 	if err == nil {
 		c.cache, err = blob.OpenCache(filepath.Join(dir, "cache"))
@@ -98,6 +104,11 @@ func (r *Round) sweep(report *link.Report) {
 	}
 }
 
+// isFinal is false for a server that is busy, or that stands by.
+func isFinal(status int) bool {
+	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
+}
+
 // persist repeats a transfer until it works, the server refuses it, or it has been failing for a time.
 // An outage of the server does not count, since that ends the round.
 func persist(ctx context.Context, patience time.Duration, try func() error) error {
@@ -108,7 +119,7 @@ func persist(ctx context.Context, patience time.Duration, try func() error) erro
 			firstFailure = time.Now()
 		}
 		refusal := (*api.Error)(nil)
-		if err == nil || errors.As(err, &refusal) && refusal.Status < http.StatusInternalServerError || time.Since(firstFailure) > patience {
+		if err == nil || errors.As(err, &refusal) && isFinal(refusal.Status) || time.Since(firstFailure) > patience {
 			return err
 		}
 		select {

@@ -81,6 +81,10 @@ func (r *Round) ship(o fleet.Outcome) {
 	r.transfers.Go(func() {
 		var lost error
 		err := persist(r.ctx, outputPatience, func() error {
+			if err := r.uploads.Acquire(r.ctx, 1); err != nil {
+				return err
+			}
+			defer r.uploads.Release(1)
 			file, err := os.Open(filepath.Join(r.Outputs, o.Run))
 			if errors.Is(err, fs.ErrNotExist) {
 				lost = err

@@ -72,7 +72,7 @@ func (h *handler) explain(ctx context.Context, err error) *api.Error {
 }
 
 func present(refusal *fleet.Refusal) *api.Error {
-	e := &api.Error{Status: statuses[refusal.Code], Code: string(refusal.Code), Message: refusal.Cause, Remedy: refusal.Remedy}
+	e := &api.Error{Status: statuses[refusal.Code], Code: string(refusal.Code), Message: refusal.Cause, Remedy: refusal.Remedy, InDoubt: refusal.InDoubt}
 	for _, p := range refusal.Problems {
 		e.Problems = append(e.Problems, api.Problem{Resource: p.Resource, Field: p.Field, Message: p.Cause, Remedy: p.Remedy})
 	}

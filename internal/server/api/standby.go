@@ -11,6 +11,7 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
+	"github.com/ostler-fleet/ostler/internal/server/gate"
 	"github.com/ostler-fleet/ostler/internal/server/leader"
 	"github.com/ostler-fleet/ostler/internal/store"
 )
@@ -21,9 +22,15 @@ type Standby struct {
 	DB      *store.DB
 	Roll    func() *leader.Roll
 	Metrics http.Handler
+	scrapes gate.Gate
 }
 
-func (s Standby) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// NewStandby keeps scrapes to one of the database's connections, since the election needs the other.
+func NewStandby(id string, db *store.DB, roll func() *leader.Roll, metrics http.Handler) *Standby {
+	return &Standby{ID: id, DB: db, Roll: roll, Metrics: metrics, scrapes: gate.Gate{Limits: gate.Limits{Active: 1, Queued: 64, Open: 128, Patience: leader.Life, Turn: 2 * leader.Life}}}
+}
+
+func (s *Standby) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	switch roll := s.Roll(); {
@@ -54,11 +61,17 @@ func putOff(w http.ResponseWriter, cause, remedy string) {
 }
 
 // serveMetrics does not redirect, or Prometheus would count the leader's once for each server.
-func (s Standby) serveMetrics(w http.ResponseWriter, r *http.Request) {
+func (s *Standby) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), leader.Life)
 	defer cancel()
+	pass, err := s.scrapes.Enter(ctx, "")
+	if err != nil {
+		writeError(w, present(gate.ErrBusy))
+		return
+	}
+	defer pass.Leave()
 	var token fleet.Token
-	err := s.DB.Read(ctx, func(db store.Reader) (err error) {
+	err = s.DB.Read(ctx, func(db store.Reader) (err error) {
 		token, err = auth.Authenticate(db, auth.Bearer(r), time.Now())
 		return err
 	})

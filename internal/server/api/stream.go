@@ -90,7 +90,6 @@ func (h *handler) openStream(ctx context.Context, c caller, in *streamQuery) (*s
 }
 
 func (s *stream) serve(ctx context.Context) {
-	gate.StepAside(ctx)
 	s.w.Header().Set("Content-Type", streamType)
 	s.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	if err := s.follow(ctx); err != nil && ctx.Err() == nil {
@@ -109,8 +108,9 @@ func (s *stream) follow(ctx context.Context) error {
 		expired = time.After(time.Until(s.token.Expires))
 	}
 	for live := s.sendPlace(); live; {
+		gate.Resume(ctx)
 		page, err := read(ctx, s.handler, s.nextPage)
-		if err != nil {
+		if gate.StepAside(ctx); err != nil {
 			return err
 		}
 		if s.after = page.Next; !s.sendEvents(page.Events) {

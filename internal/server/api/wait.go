@@ -49,5 +49,6 @@ func await[T any](ctx context.Context, h *handler, topic string, w Waiting, look
 		case <-ctx.Done():
 			return found, ctx.Err()
 		}
+		gate.Resume(ctx)
 	}
 }

@@ -92,6 +92,9 @@ func (a *Authority) PEM() string { return encode("CERTIFICATE", a.cert.Raw) }
 // Fingerprint returns what join tokens pin.
 func (a *Authority) Fingerprint() string { return link.Fingerprint(a.cert.Raw) }
 
+// SiteID is short, and names the site for as long as it has this CA, across restores.
+func (a *Authority) SiteID() string { return a.Fingerprint()[:16] }
+
 // Pool returns a pool that holds the CA alone.
 func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()

@@ -37,17 +37,52 @@ var ErrBusy = fleet.Refuse(fleet.Busy, "too many requests of yours are waiting")
 
 // A Pass is one admission.
 type Pass struct {
-	// StepAside gives up the turn, as whoever is about to wait for something else should. It may be called again.
-	StepAside func()
-	// Leave must be called once.
-	Leave func()
+	gate  *Gate
+	party string
+	lane  *lane
+
+	mu       sync.Mutex
+	overstay *time.Timer // nil while it has no turn
+}
+
+func (p *Pass) takeTurn() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.overstay = time.AfterFunc(p.gate.Turn, p.StepAside)
+}
+
+// StepAside gives up the turn, if it has one, as whoever is about to wait for something else should.
+func (p *Pass) StepAside() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.overstay != nil {
+		p.overstay.Stop()
+		p.overstay = nil
+		<-p.lane.turns
+	}
+}
+
+// Resume waits for another turn, however long, or until ctx ends.
+func (p *Pass) Resume(ctx context.Context) {
+	p.StepAside()
+	select {
+	case p.lane.turns <- struct{}{}:
+		p.takeTurn()
+	case <-ctx.Done():
+	}
+}
+
+// Leave must be called once.
+func (p *Pass) Leave() {
+	p.StepAside()
+	p.gate.leave(p.party, p.lane)
 }
 
 // Enter waits for a turn in a party's lane.
-func (g *Gate) Enter(ctx context.Context, party string) (Pass, error) {
+func (g *Gate) Enter(ctx context.Context, party string) (*Pass, error) {
 	l := g.join(party)
 	if l == nil {
-		return Pass{}, ErrBusy
+		return nil, ErrBusy
 	}
 	err := l.await(ctx, g.Patience)
 	g.mu.Lock()
@@ -55,11 +90,11 @@ func (g *Gate) Enter(ctx context.Context, party string) (Pass, error) {
 	g.mu.Unlock()
 	if err != nil {
 		g.leave(party, l)
-		return Pass{}, err
+		return nil, err
 	}
-	stepAside := sync.OnceFunc(func() { <-l.turns })
-	overstay := time.AfterFunc(g.Turn, stepAside)
-	return Pass{StepAside: stepAside, Leave: func() { overstay.Stop(); stepAside(); g.leave(party, l) }}, nil
+	p := &Pass{gate: g, party: party, lane: l}
+	p.takeTurn()
+	return p, nil
 }
 
 func (g *Gate) join(party string) *lane {

@@ -17,7 +17,7 @@ import (
 func TestALaneFillsAndOthersPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := &Gate{Limits: Limits{Active: 1, Queued: 1, Open: 3, Patience: time.Second, Turn: time.Minute}}
-		enter := func(party string, want error, after time.Duration) Pass {
+		enter := func(party string, want error, after time.Duration) *Pass {
 			t.Helper()
 			began := time.Now()
 			pass, err := g.Enter(t.Context(), party)
@@ -38,7 +38,12 @@ func TestALaneFillsAndOthersPass(t *testing.T) {
 		third := enter("flood", nil, 0)
 		third.StepAside()
 		enter("flood", ErrBusy, 0) // too many are open
-		for _, pass := range []Pass{first, second, third} {
+		began := time.Now()
+		second.Resume(t.Context())
+		if third.Resume(t.Context()); time.Since(began) != time.Minute {
+			t.Errorf("two that resumed had one turn between them for %s", time.Since(began))
+		}
+		for _, pass := range []*Pass{first, second, third} {
 			pass.Leave()
 		}
 		if len(g.lanes) > 0 {

@@ -35,7 +35,7 @@ func NewRequests() *Requests {
 type admissionKey struct{}
 
 type admission struct {
-	Pass
+	*Pass
 	of         *Requests
 	credential [sha256.Size]byte
 }
@@ -82,5 +82,12 @@ func Identify(ctx context.Context, user string) {
 func StepAside(ctx context.Context) {
 	if a, admitted := ctx.Value(admissionKey{}).(*admission); admitted {
 		a.StepAside()
+	}
+}
+
+// Resume has a request that has waited take a turn before it does more. Thousands may wake for one commit.
+func Resume(ctx context.Context) {
+	if a, admitted := ctx.Value(admissionKey{}).(*admission); admitted {
+		a.Resume(ctx)
 	}
 }
