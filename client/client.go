@@ -274,7 +274,7 @@ func (c *Client) do(ctx context.Context, method, path string, header http.Header
 	}
 	req.Header = header
 	req.Header.Set("Authorization", "Bearer "+c.token)
-	resp, err := c.http.Do(req)
+	resp, err := c.http.Do(req) //nolint:bodyclose // it is, below; the closure hides that
 	if err != nil {
 		return unanswered(err)
 	}

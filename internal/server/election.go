@@ -52,10 +52,10 @@ func pause(ctx context.Context, d time.Duration) error {
 
 // contend stands by and leads, by turns, until ctx ends.
 func (s *Server) contend(ctx context.Context) error {
-	for {
+	for ctx.Err() == nil {
 		tenure, err := s.elector.Await(ctx)
-		if tenure == nil && ctx.Err() != nil {
-			return nil
+		if errors.Is(err, context.Canceled) {
+			break
 		} else if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (s *Server) contend(ctx context.Context) error {
 			s.elector.Resign()
 		}
 		if ctx.Err() != nil {
-			return nil
+			break
 		} else if errors.Is(err, errOtherSite) {
 			return err
 		}
@@ -72,6 +72,7 @@ func (s *Server) contend(ctx context.Context) error {
 			_ = pause(ctx, time.Second) // so that a standby gets the lease, if the trouble is this server's
 		}
 	}
+	return nil
 }
 
 // hold leads for as long as the lease is kept. lost is false if the term ended first.

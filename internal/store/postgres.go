@@ -68,7 +68,7 @@ type wires struct {
 var errSevered = errors.New("this server no longer leads")
 
 func (w *wires) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := net.Dialer{KeepAlive: deadAfter / 3, Control: func(network, _ string, raw syscall.RawConn) error {
+	dialer := net.Dialer{KeepAlive: deadAfter / 3, Control: func(_, _ string, raw syscall.RawConn) error {
 		return raw.Control(func(fd uintptr) {
 			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(deadAfter.Milliseconds())) // a Unix socket has no need
 		})

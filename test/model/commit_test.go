@@ -31,11 +31,12 @@ func newRelay(t *testing.T, location string) (*relay, string) {
 	if err != nil || unheard != nil {
 		t.Fatal(err, unheard)
 	}
+	network, address := pgconn.NetworkAddress(config.Host, config.Port)
 	r := &relay{}
 	t.Cleanup(func() { l.Close(); r.cut(true) })
 	go func() {
 		for near, err := l.Accept(); err == nil; near, err = l.Accept() {
-			far, err := net.Dial(pgconn.NetworkAddress(config.Host, config.Port))
+			far, err := net.Dial(network, address)
 			r.mu.Lock()
 			if r.near = append(r.near, near); r.shut || err != nil {
 				near.Close()

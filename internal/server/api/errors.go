@@ -81,9 +81,10 @@ func present(refusal *fleet.Refusal) *api.Error {
 
 func writeError(w http.ResponseWriter, e *api.Error) {
 	w.Header().Set("Content-Type", "application/json")
-	if e.Status == http.StatusUnauthorized {
+	switch e.Status {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	} else if e.Status == http.StatusServiceUnavailable || e.Status == http.StatusTooManyRequests {
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "1")
 	}
 	w.WriteHeader(e.Status)
