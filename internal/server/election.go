@@ -63,7 +63,7 @@ func (s *Server) contend(ctx context.Context) error {
 		if !lost {
 			s.elector.Resign()
 		}
-		if ctx.Err() != nil {
+		if errors.Is(ctx.Err(), context.Canceled) {
 			break
 		} else if errors.Is(err, errOtherSite) {
 			return err
