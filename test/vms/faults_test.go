@@ -108,6 +108,28 @@ func TestAnAbsentHost(t *testing.T) {
 	}
 }
 
+// An agent that was only cut off still has its end of the migration open, since no fence could reach it.
+func TestADestinationThatWasCutOffIsCleanedUp(t *testing.T) {
+	c := newCloud(t, impatient)
+	a := c.boot(api.VMBoot{Name: "a", On: "h1"})
+	reached, letGo := c.trap(at("after migrate-prepare"))
+	op, err := c.begin("a", do("live-migrate"))
+	destination := (<-reached).host
+	destination.cut()
+	letGo()
+	if ended := c.ended(op, err); ended.State != fleet.Failed || destination.Domain(a.UUID).Power != fleet.PowerPaused {
+		t.Fatal(c.story())
+	}
+	destination.connect()
+	v := c.awaitVM("a", "has had its clean-up tried", func(v api.VM) bool {
+		return len(v.Owed) == 0 || !strings.Contains(v.Owed[0].Reason, "does not answer")
+	})
+	if len(v.Owed) > 0 || v.Node != "h1" || v.PowerState != "RUNNING" {
+		t.Fatalf("%+v\n%s", v, c.story())
+	}
+	c.truthful()
+}
+
 func TestDeletingOnAnAbsentHostIsOwed(t *testing.T) {
 	c := newCloud(t, impatient)
 	a := c.boot(api.VMBoot{Name: "a", On: "h1"})

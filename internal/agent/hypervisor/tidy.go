@@ -12,6 +12,13 @@ import (
 
 func (w *work) tidy(ctx context.Context) error {
 	if !w.call.KeepDomain {
+		// A node that was cut off has missed its fence, and may still be waiting for the guest in a paused domain.
+		// With force it is a source, whose guest a fence could let run again.
+		if !w.call.Force {
+			if err := w.fence(ctx); err != nil {
+				return err
+			}
+		}
 		if err := w.removeDomain(ctx, w.call.Force); err != nil {
 			return err
 		}
