@@ -77,7 +77,7 @@ type Run struct {
 	Instance string `json:"instance,omitempty" example:"replica/1"`
 
 	Pod      string `json:"pod,omitempty" example:"namespace/name" doc:"Of a run on Kubernetes, whose node is its cluster until the pod is given one."`
-	Returned string `json:"returned,omitempty" doc:"Why it cost its job no retry: unstarted, no-room or withdrawn."`
+	Returned string `json:"returned,omitempty" doc:"Why it cost its job no retry: unstarted, no-room, withdrawn or ahead."`
 	Workload string `json:"workload,omitempty" doc:"Of a pod that a guard has seen, which has no job."`
 	Report   string `json:"report,omitempty" doc:"The job of another scheduler that it was."`
 

@@ -113,6 +113,11 @@ func (a *Account) Allowance(request fleet.Resources) int {
 	return share.Allowance(a.Queue, a.Use, request)
 }
 
+// withinLimits reports whether one of the queue's runs of a request may be followed by another.
+func (a *Account) withinLimits(request fleet.Resources) bool {
+	return share.Allowance(a.Queue, a.Use.Less(share.One(request)), request) > 0
+}
+
 // elapse adds the time since the last placement to the queues' pasts.
 func (tx *Tx) elapse() {
 	accounts := slices.Collect(maps.Values(tx.accounts))

@@ -93,7 +93,7 @@ func (tx *Tx) expireSilent() {
 			tx.WakeAt(end)
 			continue
 		}
-		for _, run := range a.node.Runs() {
+		for _, run := range a.node.assigned() {
 			if tx.awaitsReport(run) {
 				continue
 			}

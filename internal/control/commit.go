@@ -136,6 +136,8 @@ func (tx *Tx) apply(batch []request) (refusals []error, err error) {
 		}
 	}
 	tx.place()
+	tx.assignAhead()
+	tx.writeMoves()
 	for _, kind := range tx.kinds {
 		if tasker, ok := kind.(Tasker); ok {
 			tasker.Flush(tx)

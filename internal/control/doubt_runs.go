@@ -28,7 +28,7 @@ func (s *State) awaitsReport(run *fleet.Run) bool {
 // verify sets a node's doubted runs against its report. A keeper forgets a run once it
 // is acknowledged, so one that is not listed may have finished, and must not be ordered again.
 func (tx *Tx) verify(n *Node, report link.Report) {
-	for _, run := range n.Runs() {
+	for _, run := range n.assigned() {
 		switch {
 		case !tx.Doubted(run.ID):
 		case lists(report, run.ID):

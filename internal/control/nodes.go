@@ -30,6 +30,7 @@ type Node struct {
 	staying int // the instances among its runs
 	stays   fleet.Resources
 	claims  []place.Claim
+	lookahead
 	hypervisor
 	membership
 	devices
@@ -62,7 +63,7 @@ func (n *Node) SilentSince() time.Time {
 	return n.speaker().silentSince
 }
 
-// Runs returns the node's open runs, oldest first.
+// Runs returns the open runs that have the node's slots, oldest first.
 func (n *Node) Runs() []*fleet.Run { return oldestFirst(n.runs) }
 
 // Strays returns the ids of the runs that the node has and the server does not.
@@ -182,6 +183,7 @@ func (tx *Tx) MarkDown(name, by, reason string, drain bool) (*Node, error) {
 func (tx *Tx) hold(n *Node, h fleet.Hold, actor string) {
 	h.ID, h.At = store.NewID(), tx.Now
 	n.Holds = append(n.Holds, h)
+	tx.recall(n)
 	if tx.SQL.AddHold(n.Name, h); n.cluster != nil {
 		tx.recordon(n.cluster)
 		tx.reorderUnplaced(n.cluster)
@@ -257,7 +259,7 @@ func (tx *Tx) RemoveNode(name, by string, force bool) error {
 		return fleet.Refuse(fleet.Conflict, "node %s still has runs open: %d", name, len(n.runs)).
 			Try("mark it down and let them finish, or end them with: ostler node remove %s --force", name)
 	}
-	for _, run := range n.Runs() {
+	for _, run := range n.assigned() {
 		tx.orderStop(run)
 		tx.giveUp(run, fleet.ExternallyDeleted, fmt.Sprintf("%s removed node %s while the run was open.", by, name))
 	}

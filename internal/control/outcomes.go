@@ -18,11 +18,17 @@ func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
 		return err
 	}
 	for _, o := range outcomes {
-		if err := tx.recognise(a.node, o.Run); err != nil {
+		if o.Recalled {
+			tx.takeBack(a.node, o.Run)
+			tx.withdraw(a, o.Run)
+			tx.Acknowledge(a, o.Run)
+			continue
+		} else if err := tx.recognise(a.node, o.Run); err != nil {
 			return err
 		}
-		run := a.node.runs[o.Run]
+		run := tx.openOn(a.node, o.Run)
 		if run != nil {
+			tx.noteStreak(a.node, run, o)
 			run.Reported, run.Unsettled = true, len(run.Targets) > 0 && outlived(o)
 			tx.locate(run, o.Pod, o.Member)
 			tx.end(run, o)
@@ -107,6 +113,9 @@ func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 	if tx.Doubted(run.ID) {
 		o.Internal, o.Evidence.Message = fleet.OutcomeLost, "The run was open in the records that were restored, and may have finished since. "+message
 	}
+	if run.Behind != "" {
+		o.Returned = fleet.Ahead
+	}
 	if run.Stopping {
 		// Nobody wanted its result, so it is no failure.
 		o = fleet.Outcome{Ended: tx.Now, Stopped: true}
@@ -116,7 +125,7 @@ func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 
 // end is the one path by which a run of any kind ends.
 func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
-	tx.untrack(run)
+	tx.vacate(run)
 	tx.Trust(doubtRun, run.ID)
 	tx.conclude(run, o)
 	if run.Label.Blame == fleet.BlameNode && tx.Machine(run) == nil { // a pod that has no node has none to blame

@@ -34,7 +34,7 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 	tx.verify(a.node, report)
 	for _, k := range report.Keepers {
 		for _, ended := range k.Ended {
-			if a.node.runs[ended.Run] == nil && a.node.strays[ended.Run] == nil {
+			if tx.openOn(a.node, ended.Run) == nil && a.node.strays[ended.Run] == nil {
 				a.node.addStray(ended, k.ID) // until its outcome is recorded
 			}
 		}
@@ -45,7 +45,7 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 			return err
 		}
 	}
-	for _, run := range a.node.Runs() {
+	for _, run := range a.node.assigned() {
 		switch fateOf(run, report) {
 		case lost:
 			tx.giveUp(run, fleet.PodMissing, lossMessage(run, rebooted))
@@ -55,11 +55,12 @@ func (tx *Tx) Report(agent string, session Session, report link.Report) error {
 			tx.SQL.UpdateRun(run)
 		}
 		// A live instance would only be given a registry, made from records that may be old.
-		if run.Instance == nil || run.Stopping || !tx.Distrusted(run.Kind, run.Work) || !lists(report, run.ID) {
+		if run.Behind == "" && (run.Instance == nil || run.Stopping || !tx.Distrusted(run.Kind, run.Work) || !lists(report, run.ID)) {
 			tx.order(run)
 			tx.spare(run, report)
 		}
 	}
+	tx.recall(a.node)
 	tx.repeatCalls(a.node)
 	return tx.noteStrays(a.node, report)
 }
@@ -130,7 +131,7 @@ func (tx *Tx) noteStrays(n *Node, report link.Report) error {
 	}
 	for _, k := range report.Keepers {
 		for _, live := range k.Live {
-			if n.runs[live.Run] != nil {
+			if tx.openOn(n, live.Run) != nil {
 				continue
 			}
 			stray := n.addStray(live, k.ID)

@@ -25,6 +25,10 @@ func (s *State) host(run *fleet.Run) *Node { return s.agents[run.Agent].node }
 
 func (s *State) track(run *fleet.Run) {
 	n := s.host(run)
+	if run.Behind != "" {
+		s.trackAhead(n, run)
+		return
+	}
 	if m := s.nodes[run.Node]; m != nil && m.cluster == n {
 		m.runs[run.ID], m.used = run, m.used.Add(run.Request)
 	}
@@ -39,6 +43,10 @@ func (s *State) track(run *fleet.Run) {
 
 func (s *State) untrack(run *fleet.Run) {
 	n := s.host(run)
+	if run.Behind != "" {
+		s.untrackAhead(n, run)
+		return
+	}
 	if m := s.nodes[run.Node]; m != n && m != nil && m.runs[run.ID] != nil {
 		delete(m.runs, run.ID)
 		m.used = m.used.Sub(run.Request)
@@ -96,7 +104,7 @@ func (tx *Tx) order(run *fleet.Run) {
 		return
 	}
 	orders := tx.ordersFor(tx.agents[run.Agent])
-	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Launch: launch, Origin: tx.originOf(run, launch)})
+	orders.Start = append(orders.Start, link.Assignment{Run: run.ID, Keeper: run.Keeper, Behind: run.Behind, Launch: launch, Origin: tx.originOf(run, launch)})
 }
 
 func (tx *Tx) orderStop(run *fleet.Run) {
@@ -110,4 +118,5 @@ func (tx *Tx) withdraw(a *Agent, run string) {
 	orders := tx.ordersFor(a)
 	orders.Start = slices.DeleteFunc(orders.Start, func(s link.Assignment) bool { return s.Run == run })
 	orders.Stop = slices.DeleteFunc(orders.Stop, func(s link.Stop) bool { return s.Run == run })
+	orders.Recall = slices.DeleteFunc(orders.Recall, func(s link.Stop) bool { return s.Run == run })
 }

@@ -48,6 +48,7 @@ type State struct {
 	agents map[string]*Agent // by id
 	nodes  map[string]*Node
 	runs   map[string]*fleet.Run // the open ones
+	ahead  map[string]int        // counts those that have no slot yet, by work
 
 	operations map[string]*Operation // the open ones
 	gates      map[string]*gate
@@ -94,6 +95,7 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		agents:     make(map[string]*Agent),
 		nodes:      make(map[string]*Node),
 		runs:       make(map[string]*fleet.Run),
+		ahead:      make(map[string]int),
 		queue:      make(queue),
 		sharing:    sharing{accounts: make(map[string]*Account), yielding: make(map[*Node]int), shared: now},
 		offers:     make(map[string][]*Node),
@@ -138,7 +140,9 @@ func loadState(r store.Reader, loaders map[string]Loader, now time.Time) (*State
 		}
 	}
 	for run := range s.OpenRuns() { // only now do they know their queues
-		s.charge(run, +1)
+		if run.Behind == "" {
+			s.charge(run, +1)
+		}
 	}
 	return s, nil
 }

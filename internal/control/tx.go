@@ -17,6 +17,8 @@ type Tx struct {
 
 	orders     map[*Agent]*link.Orders
 	dismissed  []Session
+	brisk      map[*Node]struct{} // those that have just finished short runs
+	movedUp    []*fleet.Run
 	topics     []string
 	alarms     []string // for the server's log
 	tally      Tally

@@ -50,7 +50,7 @@ type PodLaunch struct {
 	Exclude []string `json:"exclude,omitempty"`
 }
 
-// A Return is why a run whose pod never started goes back to the queue, at no cost in retries.
+// A Return is why a run that may never have started goes back to the queue, at no cost in retries.
 type Return string
 
 // The reasons for a return.
@@ -58,6 +58,7 @@ const (
 	Unstarted Return = "unstarted" // a check says so; a task has only so many of these
 	NoRoom    Return = "no-room"   // the cluster was full
 	Withdrawn Return = "withdrawn" // it had no node yet, and could have gone to one that has since been held
+	Ahead     Return = "ahead"     // it was waiting for a slot on a node that was lost
 )
 
 // SightedKind is the kind of work of the runs that sightings become.

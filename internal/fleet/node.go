@@ -38,6 +38,8 @@ type Facts struct {
 	Services bool `json:"services,omitempty"`
 	// Provisions is set by an agent that gives runs their secrets and files. An older one would start them without.
 	Provisions bool `json:"provisions,omitempty"`
+	// Ahead is set by an agent that takes runs before they have a slot.
+	Ahead bool `json:"ahead,omitempty"`
 	// Hypervisor is set by an agent that runs VMs. It then takes no other work, unless Mixed.
 	Hypervisor bool `json:"hypervisor,omitempty"`
 	Mixed      bool `json:"mixed,omitempty"`

@@ -59,6 +59,8 @@ type Run struct {
 	Agent  string
 	Node   string
 	Keeper string // the only keeper that may start it
+	// Behind is set while it is assigned ahead, to the run whose slot it waits for.
+	Behind string
 
 	State    State
 	Stopping bool // it has been ordered to stop
@@ -195,6 +197,8 @@ type Outcome struct {
 	Ended   time.Time `json:"ended"`
 	// Stopped is set when an order to stop reached the run before it ended by itself.
 	Stopped bool `json:"stopped,omitempty"`
+	// Recalled is set, with Stopped, for a run that was assigned ahead and never started.
+	Recalled bool `json:"recalled,omitempty"`
 	// Internal is set when the failure bypasses the rules. Evidence.Message explains it.
 	Internal   Internal `json:"internal,omitempty"`
 	Evidence   Evidence `json:"evidence"`

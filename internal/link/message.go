@@ -120,6 +120,7 @@ type Orders struct {
 	Start    []Assignment   `json:"start,omitempty"`
 	Post     []Post         `json:"post,omitempty"`
 	Stop     []Stop         `json:"stop,omitempty"`
+	Recall   []Stop         `json:"recall,omitempty"` // runs that are ahead, which are to stop only if they have not started
 	Calls    []fleet.Call   `json:"calls,omitempty"`
 	Cluster  *ClusterOrders `json:"cluster,omitempty"`
 	// Check asks for a health check that starts after these orders arrive.
@@ -140,6 +141,8 @@ type Assignment struct {
 	Keeper string        `json:"keeper"`
 	Launch fleet.Launch  `json:"launch"`
 	Origin *fleet.Origin `json:"origin,omitempty"`
+	// Behind is a run that must first succeed under the same keeper, and soon. Otherwise this one's outcome is Recalled.
+	Behind string `json:"behind,omitempty"`
 	// Fault is set by the agent, and says why the run is to fail without starting.
 	Fault string `json:"fault,omitempty"`
 }

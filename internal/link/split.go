@@ -8,15 +8,15 @@ func (o Orders) Split() []Orders {
 	var parts []Orders
 	for len(o.Start) > maxStarts {
 		first := o // with the calls
-		first.Start, first.Post, first.Stop = o.Start[:maxStarts], nil, nil
+		first.Start, first.Post, first.Stop, first.Recall = o.Start[:maxStarts], nil, nil, nil
 		parts = append(parts, first)
-		o = Orders{Stamp: o.Stamp, Start: o.Start[maxStarts:], Post: o.Post, Stop: o.Stop}
+		o = Orders{Stamp: o.Stamp, Start: o.Start[maxStarts:], Post: o.Post, Stop: o.Stop, Recall: o.Recall}
 	}
 	for len(o.Post) > maxStarts {
 		first := o
-		first.Post, first.Stop = o.Post[:maxStarts], nil
+		first.Post, first.Stop, first.Recall = o.Post[:maxStarts], nil, nil
 		parts = append(parts, first)
-		o = Orders{Stamp: o.Stamp, Post: o.Post[maxStarts:], Stop: o.Stop}
+		o = Orders{Stamp: o.Stamp, Post: o.Post[maxStarts:], Stop: o.Stop, Recall: o.Recall}
 	}
 	return append(parts, o)
 }

@@ -9,14 +9,14 @@ import (
 const selectRuns = `SELECT id, kind, work, task, attempt, cause, cpu, memory, agent, node, keeper, state, stopping, reported,
 	assigned_at, started_at, ended_at, exit_code, signal, message,
 	category, subcategory, hint, action, blame, blamed_by, rule, scratch, output_size, kept,
-	whole, operation, step, targets, unsettled, archive, instance, pod, returned, counts, devices FROM runs`
+	whole, operation, step, targets, unsettled, archive, instance, pod, returned, counts, devices, behind FROM runs`
 
 func runFields(r *fleet.Run) []any {
 	return []any{
 		&r.ID, &r.Kind, &r.Work, &r.Task, &r.Attempt, &r.Cause, &r.Request.CPU, &r.Request.Memory, &r.Agent, &r.Node, &r.Keeper, &r.State, &r.Stopping, &r.Reported,
 		Time(&r.Assigned), Time(&r.Started), Time(&r.Ended), &r.ExitCode, &r.Signal, &r.Message,
 		&r.Label.Category, &r.Label.Subcategory, &r.Label.Hint, &r.Label.Action, &r.Label.Blame, &r.BlamedBy, &r.Label.Rule, &r.Scratch, &r.OutputSize, JSON(&r.Kept),
-		&r.Whole, &r.Operation, &r.Step, JSON(&r.Targets), &r.Unsettled, &r.Archive, JSON(&r.Instance), &r.Pod, &r.Returned, &r.Request.Devices, JSON(&r.Devices),
+		&r.Whole, &r.Operation, &r.Step, JSON(&r.Targets), &r.Unsettled, &r.Archive, JSON(&r.Instance), &r.Pod, &r.Returned, &r.Request.Devices, JSON(&r.Devices), &r.Behind,
 	}
 }
 
@@ -48,7 +48,7 @@ type RunFilter struct {
 	Backward                bool // the usual order reversed, which unlike Newest needs no sort
 }
 
-// Runs returns a page of runs, by task and then attempt.
+// Runs returns a page of runs, by task and then attempt. It leaves out those that are ahead, which may yet be recalled.
 func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 	var where Where
 	switch f.State { // a partial index serves only if its condition is spelt out
@@ -60,6 +60,7 @@ func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 		where.And("work = ?", f.Work)
 		where.Equal("state", string(f.State))
 	}
+	where.And("behind = ''")
 	if !f.Backward {
 		where.And("(task, attempt) > (?, ?)", f.AfterTask, f.AfterAttempt)
 	} else if f.AfterAttempt > 0 {
@@ -83,11 +84,19 @@ func Runs(r Reader, f RunFilter) ([]fleet.Run, error) {
 // AddRun records a run as it is assigned.
 func (tx *Tx) AddRun(r *fleet.Run, stamp fleet.Stamp) {
 	tx.Exec(`INSERT INTO runs (id, kind, work, task, attempt, cpu, memory, agent, node, keeper, epoch, term, state, assigned_at, cause,
-		whole, operation, step, targets, instance, counts, devices)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
+		whole, operation, step, targets, instance, counts, devices, behind)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`,
 		r.ID, r.Kind, r.Work, r.Task, r.Attempt, r.Request.CPU, r.Request.Memory, r.Agent, r.Node, r.Keeper, stamp.Epoch, stamp.Term, r.State, r.Assigned, r.Cause,
-		r.Whole, r.Operation, r.Step, JSON(&r.Targets), JSON(&r.Instance), r.Request.Devices, JSON(&r.Devices))
+		r.Whole, r.Operation, r.Step, JSON(&r.Targets), JSON(&r.Instance), r.Request.Devices, JSON(&r.Devices), r.Behind)
 }
+
+// MoveRun records which run it is behind, if any.
+func (tx *Tx) MoveRun(r *fleet.Run) {
+	tx.Exec(`UPDATE runs SET behind = $2 WHERE id = $1`, r.ID, r.Behind)
+}
+
+// DeleteRun removes a run that has been recalled.
+func (tx *Tx) DeleteRun(id string) { tx.Exec(`DELETE FROM runs WHERE id = $1`, id) }
 
 // UpdateRun records all that can change of a run.
 func (tx *Tx) UpdateRun(r *fleet.Run) {
@@ -96,10 +105,10 @@ func (tx *Tx) UpdateRun(r *fleet.Run) {
 	}
 	tx.Exec(`UPDATE runs SET keeper = $2, state = $3, stopping = $4, reported = $5, started_at = $6, ended_at = $7,
 		exit_code = $8, signal = $9, message = $10, category = $11, subcategory = $12, hint = $13, action = $14, blame = $15, rule = $16,
-		scratch = $17, output_size = $18, blamed_by = $19 WHERE id = $1`,
+		scratch = $17, output_size = $18, blamed_by = $19, behind = $20, returned = $21 WHERE id = $1`,
 		r.ID, r.Keeper, r.State, r.Stopping, r.Reported, r.Started, r.Ended,
 		r.ExitCode, r.Signal, r.Message, r.Label.Category, r.Label.Subcategory, r.Label.Hint, r.Label.Action, r.Label.Blame, r.Label.Rule,
-		r.Scratch, r.OutputSize, r.BlamedBy)
+		r.Scratch, r.OutputSize, r.BlamedBy, r.Behind, r.Returned)
 	// To name an indexed column is to rewrite its index, so a job's runs do not.
 	if r.Operation != "" || r.Instance != nil {
 		tx.Exec(`UPDATE runs SET unsettled = $2, archive = $3 WHERE id = $1`, r.ID, r.Unsettled, r.Archive)
@@ -108,7 +117,7 @@ func (tx *Tx) UpdateRun(r *fleet.Run) {
 		tx.Exec(`UPDATE runs SET kept = $2 WHERE id = $1`, r.ID, JSON(r.Kept))
 	}
 	if r.Pod != "" {
-		tx.Exec(`UPDATE runs SET node = $2, pod = $3, returned = $4 WHERE id = $1`, r.ID, r.Node, r.Pod, r.Returned)
+		tx.Exec(`UPDATE runs SET node = $2, pod = $3 WHERE id = $1`, r.ID, r.Node, r.Pod)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/store/storetest"
+	"github.com/ostler-fleet/ostler/test/crowd"
 	"github.com/ostler-fleet/ostler/test/rig"
 )
 
@@ -88,8 +89,8 @@ func floodWithJobs(tb testing.TB, s *rig.Site, connections int) (turnedAway *ato
 
 // floodWithReports has one agent report over and over, as fast as the server reads, until it is stopped. It counts the answers.
 func floodWithReports(tb testing.TB, s *rig.Site) (answered *atomic.Int64, stop func()) {
-	cr, answered := enrol(tb, s, 1), new(atomic.Int64)
-	conn, heartbeat, err := greet(tb.Context(), cr.addresses[0], cr.configs[0])
+	cr, answered := crowd.Enrol(tb, s, 1), new(atomic.Int64)
+	conn, heartbeat, err := cr.Greet(tb.Context())
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -97,7 +98,7 @@ func floodWithReports(tb testing.TB, s *rig.Site) (answered *atomic.Int64, stop 
 	flood.Go(func() {
 		for burst := 5000; ; burst = 32 {
 			for range burst {
-				conn.Send(link.FromAgent{Report: new(report)})
+				conn.Send(link.FromAgent{Report: new(crowd.Report)})
 			}
 			if _, err := conn.Receive(link.MissedHeartbeats * heartbeat); err != nil {
 				return
@@ -142,26 +143,15 @@ func storm(tb testing.TB, size int64) (firstWrite, allBack, slowestWrite time.Du
 	leader := first.Server("")
 	second.Server("")
 	rig.Eventually(tb, "the leader knows of the standby", func() bool { return len(first.Profile().Servers) == 2 })
-	cr, user := enrol(tb, first, int(size)), newBystander(tb, first)
-	cr.attend(tb)
-	for waited := 0; !rig.Poll(func() bool { return cr.linked.Load() == size }); waited++ {
-		if waited == 3 {
-			tb.Fatalf("only %d agents have links", cr.linked.Load())
-		}
-	}
-	before, terms := cr.links.Load(), len(first.Events("server.started"))
+	cr, user := crowd.Enrol(tb, first, int(size)), newBystander(tb, first)
+	cr.Attend(tb)
+	cr.Await(tb, size, func() {})
+	before, terms := cr.Links.Load(), len(first.Events("server.started"))
 
 	leader.Kill()
 	killed := time.Now()
 	firstWrite = user.write()
-	for waited := 0; !rig.Poll(func() bool {
-		slowestWrite = max(slowestWrite, user.write())
-		return cr.links.Load() >= before+size && cr.linked.Load() == size
-	}); waited++ {
-		if waited == 3 {
-			tb.Fatalf("only %d agents are back", cr.linked.Load())
-		}
-	}
+	cr.Await(tb, before+size, func() { slowestWrite = max(slowestWrite, user.write()) })
 	allBack = time.Since(killed)
 	if got := len(second.Events("server.started")); got != terms+1 {
 		tb.Errorf("%d terms began, want 1", got-terms)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -142,6 +143,12 @@ type agent struct {
 	// lodge and evict, if set, start and stop instances.
 	lodge func(link.Assignment)
 	evict func(run string) bool
+
+	ahead   bool
+	waiting []link.Assignment
+	takes   time.Duration // each run, by its own account
+	slow    bool          // its outcomes wait to be told
+	untold  []fleet.Outcome
 }
 
 func (s *site) join(name string, slots int) *agent {
@@ -159,6 +166,7 @@ func (a *agent) newKeeper() {
 		a.keepers[i].Current = false
 	}
 	a.keepers = append(a.keepers, link.Keeper{ID: store.NewID(), Current: true})
+	a.waiting = nil
 }
 
 func (a *agent) linked() bool { return a.link != nil && !a.link.closed.Load() }
@@ -172,7 +180,12 @@ func (a *agent) connect() {
 	if !a.linked() {
 		a.link = &session{ordered: a.site.ordered}
 	}
-	report := link.Report{Facts: fleet.Facts{Slots: a.slots, Services: true, Capacity: fleet.Resources{Memory: fleet.GiB}}, Boot: a.boot, Keepers: a.keepers}
+	report := link.Report{Facts: fleet.Facts{Slots: a.slots, Services: true, Ahead: a.ahead, Capacity: fleet.Resources{Memory: fleet.GiB}}, Boot: a.boot, Keepers: slices.Clone(a.keepers)}
+	for _, w := range a.waiting {
+		k := &report.Keepers[len(a.keepers)-1]
+		k.Live = append(slices.Clip(k.Live), link.LiveRun{Run: w.Run})
+	}
+	a.untold = nil
 	a.site.do(func(tx *control.Tx) error { return tx.Report(a.id, a.link, report) })
 }
 
@@ -189,20 +202,35 @@ func (a *agent) obey() {
 			return slices.ContainsFunc(k.Outcomes, func(o fleet.Outcome) bool { return o.Run == run })
 		}
 		for _, start := range orders.Start {
-			if live := (link.LiveRun{Run: start.Run, Request: start.Launch.Request}); start.Keeper == k.ID && !finished(start.Run) && !a.has(start.Run) {
-				k.Live = append(k.Live, live)
-				a.site.starts[start.Run]++
-				a.site.commands[start.Run] = strings.Join(start.Launch.Command, " ")
-				if start.Launch.Lodging != nil {
-					a.lodge(start)
-				}
+			switch {
+			case start.Keeper != k.ID || finished(start.Run) || a.has(start.Run) || a.waits(start.Run):
+			case start.Behind != "":
+				a.lineUp(start)
+			default:
+				a.begin(start)
 			}
 		}
 		for _, stop := range orders.Stop {
-			if stop.Keeper == k.ID && !finished(stop.Run) && (a.evict == nil || !a.evict(stop.Run)) {
+			if a.waits(stop.Run) {
+				a.giveUp(stop.Run)
+			} else if stop.Keeper == k.ID && !finished(stop.Run) && (a.evict == nil || !a.evict(stop.Run)) {
 				a.end(fleet.Outcome{Run: stop.Run, Stopped: true})
 			}
 		}
+		for _, recall := range orders.Recall {
+			if recall.Keeper == k.ID && !finished(recall.Run) && !a.has(recall.Run) {
+				a.giveUp(recall.Run)
+			}
+		}
+	}
+}
+
+func (a *agent) begin(start link.Assignment) {
+	a.current().Live = append(a.current().Live, link.LiveRun{Run: start.Run, Request: start.Launch.Request})
+	a.site.starts[start.Run]++
+	a.site.commands[start.Run] = strings.Join(start.Launch.Command, " ")
+	if start.Launch.Lodging != nil {
+		a.lodge(start)
 	}
 }
 
@@ -213,10 +241,17 @@ func (a *agent) has(run string) bool {
 func (a *agent) end(o fleet.Outcome) {
 	k := a.current()
 	k.Live = slices.DeleteFunc(k.Live, func(l link.LiveRun) bool { return l.Run == o.Run })
-	k.Outcomes = append(k.Outcomes, o)
-	if a.linked() {
-		a.site.do(func(tx *control.Tx) error { return tx.Record(a.id, []fleet.Outcome{o}) })
+	o.Ended = o.Ended.Add(a.takes)
+	a.passOn(o)
+	if k.Outcomes, a.untold = append(k.Outcomes, o), append(a.untold, o); a.linked() && !a.slow {
+		a.tell()
 	}
+}
+
+func (a *agent) tell() {
+	outcomes := a.untold
+	a.untold = nil
+	a.site.do(func(tx *control.Tx) error { return tx.Record(a.id, outcomes) })
 }
 
 // exit ends the oldest live run, and reports whether there was one.

@@ -37,6 +37,9 @@ func (s *Site) Start(args ...string) *Process {
 	return p
 }
 
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Stdout returns what the process has printed so far.
 func (p *Process) Stdout() string { return p.stdout.String() }
 

@@ -45,7 +45,8 @@ var mayImport = map[string][]string{
 // pure parts do no I/O and read no clock, so they may import only these besides.
 var (
 	pure        = []string{"internal/fleet", "internal/policy"}
-	pureImports = []string{"bytes", "cmp", "container", "errors", "fmt", "iter", "maps", "math", "regexp", "slices", "sort", "strconv", "strings", "time", "unicode"}
+	pureImports = []string{"bytes", "cmp", "container", "errors", "fmt", "iter", "maps", "math", "regexp", "slices", "sort", "strconv", "strings", "time", "unicode",
+		"github.com/coregx/ahocorasick"}
 	impureCalls = []string{"time.Now", "time.Since", "time.Until", "time.Sleep", "time.After", "time.AfterFunc", "time.Tick", "time.NewTimer", "time.NewTicker",
 		"fmt.Print", "fmt.Printf", "fmt.Println"}
 )

@@ -58,6 +58,11 @@ type keeper struct {
 	were     map[string]link.LiveRun  // what those runs were
 	children map[int]*child
 	mark     proc.Mark // the last that was given out
+
+	waiting   map[string]*waiter
+	next      map[string]*waiter // the same, by the run that each is behind
+	gathered  []fleet.Outcome    // that the agent has yet to be told
+	gathering *time.Timer
 }
 
 // Main is the keeper process, as Start starts it. It returns when the keeper has retired.
@@ -76,6 +81,8 @@ func Main(args []string) error {
 		live:     make(map[string]*run),
 		ended:    make(map[string]fleet.Outcome),
 		were:     make(map[string]link.LiveRun),
+		waiting:  make(map[string]*waiter),
+		next:     make(map[string]*waiter),
 		children: make(map[int]*child),
 		mark:     proc.KeeperMark(f.ID()),
 	}
@@ -139,6 +146,7 @@ func (k *keeper) serve(agent *conn[Orders, News]) {
 	defer agent.Close()
 	k.locked(func() {
 		if !k.retired {
+			k.flush() // to nobody, since the hello has them
 			k.agent = agent
 			agent.Send(News{Hello: k.hello()})
 		}
@@ -155,6 +163,7 @@ func (k *keeper) serve(agent *conn[Orders, News]) {
 	}
 	k.locked(func() {
 		k.agent = nil
+		k.giveUpAll() // nobody could recall them
 		k.retireIfIdle()
 	})
 }
@@ -192,13 +201,12 @@ func (k *keeper) obey(o Orders) {
 		delete(k.were, id)
 	}
 	for _, a := range o.Start {
-		if !k.knows(a.Run) {
-			r := &run{id: a.Run, launch: a.Launch, fault: a.Fault, origin: a.Origin, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
-			r.lodger = newLodger(a.Launch.Lodging)
-			k.live[r.id] = r
-			ctx, cancel := context.WithCancel(context.Background())
-			r.interrupt = cancel
-			k.workers.Go(func() { defer cancel(); k.supervise(ctx, r) })
+		switch {
+		case k.knows(a.Run):
+		case a.Behind != "":
+			k.lineUp(a)
+		default:
+			k.begin(a)
 		}
 	}
 	for _, p := range o.Post {
@@ -209,6 +217,7 @@ func (k *keeper) obey(o Orders) {
 	if len(o.Stop) > 0 {
 		k.stop(o.Stop)
 	}
+	k.recall(o.Recall)
 	if o.Await != nil {
 		if r := k.live[o.Await.Run]; r != nil {
 			r.awaited.Store(true)
@@ -219,9 +228,18 @@ func (k *keeper) obey(o Orders) {
 	}
 }
 
+func (k *keeper) begin(a link.Assignment) {
+	r := &run{id: a.Run, launch: a.Launch, fault: a.Fault, origin: a.Origin, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
+	r.lodger = newLodger(a.Launch.Lodging)
+	k.live[r.id] = r
+	ctx, cancel := context.WithCancel(context.Background())
+	r.interrupt = cancel
+	k.workers.Go(func() { defer cancel(); k.supervise(ctx, r) })
+}
+
 func (k *keeper) knows(id string) bool {
 	_, ended := k.ended[id]
-	return ended || k.live[id] != nil
+	return ended || k.live[id] != nil || k.waiting[id] != nil
 }
 
 func (k *keeper) tell(n News) {
@@ -237,7 +255,8 @@ func (k *keeper) conclude(o fleet.Outcome) {
 	}
 	delete(k.live, o.Run)
 	k.ended[o.Run] = o
-	k.tell(News{Outcome: &o})
+	passedOn := k.passOn(o)
+	k.report(o, !passedOn)
 	k.retireIfIdle()
 }
 

@@ -84,6 +84,8 @@ func (k *keeper) stop(ids []string) {
 		switch {
 		case !k.knows(id):
 			k.conclude(fleet.Outcome{Run: id, Stopped: true, Ended: time.Now()})
+		case k.waiting[id] != nil:
+			k.giveUp(k.waiting[id])
 		case r == nil || r.errand || r.fate.exited || r.fate.unfit != "" || r.phase == over:
 		default:
 			r.fate.stopped = true

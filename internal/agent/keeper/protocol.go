@@ -14,7 +14,7 @@ import (
 // of the agent's own version is given new runs. So a new version may change how
 // runs start, but must still let an agent greet, post, stop, await and acknowledge as
 // every earlier one did. A reader ignores fields that it does not know.
-const Version = 4
+const Version = 5
 
 // Orders are one message to a keeper, carried out in the order of the fields.
 type Orders struct {
@@ -24,6 +24,7 @@ type Orders struct {
 	Start    []link.Assignment `json:"start,omitempty"`
 	Post     []link.Post       `json:"post,omitempty"`
 	Stop     []string          `json:"stop,omitempty"`
+	Recall   []string          `json:"recall,omitempty"`
 	Await    *Await            `json:"await,omitempty"`
 }
 
@@ -48,10 +49,11 @@ type Await struct {
 
 // News is one message from a keeper.
 type News struct {
-	Hello   *Hello         `json:"hello,omitempty"` // the first, and only the first
-	Outcome *fleet.Outcome `json:"outcome,omitempty"`
-	Changed *link.LiveRun  `json:"changed,omitempty"` // an instance has a new status
-	Printed string         `json:"printed,omitempty"` // the run, in answer to an Await
+	Hello   *Hello          `json:"hello,omitempty"`   // the first, and only the first
+	Earlier []fleet.Outcome `json:"earlier,omitempty"` // those that have waited to go with Outcome
+	Outcome *fleet.Outcome  `json:"outcome,omitempty"`
+	Changed *link.LiveRun   `json:"changed,omitempty"` // an instance has a new status
+	Printed string          `json:"printed,omitempty"` // the run, in answer to an Await
 }
 
 // A Hello is all that a keeper has, once it has finished with the last agent.

@@ -195,24 +195,30 @@ func (b *Backend) Apply(o link.Orders) {
 				orders.Post = append(orders.Post, p)
 			}
 		}
-		for _, stop := range o.Stop {
-			if stop.Keeper != m.folder.ID() {
-				continue
-			}
-			switch {
-			case m.knows(stop.Run):
-			case m.state == attached:
-				m.live[stop.Run] = link.LiveRun{Run: stop.Run} // until the keeper answers for it
-			case m.state == retired:
-				b.conclude(m, fleet.Outcome{Run: stop.Run, Stopped: true, Ended: time.Now()})
-			}
-			orders.Stop = append(orders.Stop, stop.Run)
-		}
-		if orders.Settings != nil || len(orders.Ack)+len(orders.Start)+len(orders.Post)+len(orders.Stop) > 0 {
+		orders.Stop, orders.Recall = b.ending(m, o.Stop, false), b.ending(m, o.Recall, true)
+		if orders.Settings != nil || len(orders.Ack)+len(orders.Start)+len(orders.Post)+len(orders.Stop)+len(orders.Recall) > 0 {
 			m.send(orders)
 		}
 	}
 	b.forgetSettled()
+}
+
+// ending returns those of the runs that are a keeper's, and sees to it that each will have an outcome.
+func (b *Backend) ending(m *mirror, stops []link.Stop, recalled bool) (runs []string) {
+	for _, stop := range stops {
+		if stop.Keeper != m.folder.ID() {
+			continue
+		}
+		switch {
+		case m.knows(stop.Run):
+		case m.state == attached:
+			m.live[stop.Run] = link.LiveRun{Run: stop.Run} // until the keeper answers for it
+		case m.state == retired:
+			b.conclude(m, fleet.Outcome{Run: stop.Run, Stopped: true, Recalled: recalled, Ended: time.Now()})
+		}
+		runs = append(runs, stop.Run)
+	}
+	return runs
 }
 
 func (b *Backend) release(run string, action fleet.Action) {
@@ -221,14 +227,16 @@ func (b *Backend) release(run string, action fleet.Action) {
 	}
 }
 
-// conclude passes on an outcome, and holds it until it is acknowledged.
-func (b *Backend) conclude(m *mirror, o fleet.Outcome) {
-	m.ended[o.Run], m.were[o.Run] = o, m.live[o.Run]
-	delete(m.live, o.Run)
-	if b.watcher != nil {
-		b.watcher(link.FromAgent{Outcomes: []fleet.Outcome{o}})
+// conclude passes on outcomes, and holds them until they are acknowledged.
+func (b *Backend) conclude(m *mirror, outcomes ...fleet.Outcome) {
+	for _, o := range outcomes {
+		m.ended[o.Run], m.were[o.Run] = o, m.live[o.Run]
+		delete(m.live, o.Run)
+		b.wake(o.Run)
 	}
-	b.wake(o.Run)
+	if b.watcher != nil {
+		b.watcher(link.FromAgent{Outcomes: outcomes})
+	}
 }
 
 // forgetSettled forgets the keepers that are gone and have nothing left to tell.

@@ -28,5 +28,6 @@ func machineFacts(slots int, u runUser) fleet.Facts {
 		Confined:   u.account != nil,
 		Services:   true,
 		Provisions: true,
+		Ahead:      true,
 	}
 }

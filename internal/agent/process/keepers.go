@@ -70,7 +70,7 @@ func (b *Backend) follow(m *mirror) {
 		}
 		b.mu.Lock()
 		if news.Outcome != nil {
-			b.conclude(m, *news.Outcome)
+			b.conclude(m, append(news.Earlier, *news.Outcome)...)
 		}
 		if changed := news.Changed; changed != nil {
 			if m.live[changed.Run] = *changed; b.watcher != nil {

@@ -15,7 +15,7 @@ type Classifier struct {
 }
 
 type rule struct {
-	matches func(fleet.Evidence) bool
+	matches func(*reading) bool
 	label   fleet.Label
 }
 
@@ -24,8 +24,9 @@ func (c *Classifier) Classify(e fleet.Evidence) fleet.Label { return c.Trace(e, 
 
 // Trace is Classify that calls tried after each rule, with that rule's label, so that a caller with a clock can time them.
 func (c *Classifier) Trace(e fleet.Evidence, tried func(fleet.Label)) fleet.Label {
+	read := newReading(e)
 	for _, r := range c.rules {
-		matches := r.matches(e)
+		matches := r.matches(read)
 		if tried(r.label); matches {
 			return r.label
 		}

@@ -76,7 +76,7 @@ func New(cfg Config) (*Classifier, []fleet.Problem) {
 	}
 
 	var problems []fleet.Problem
-	top := scope{problems: &problems}
+	top := scope{problems: &problems, sieve: &sieve{ids: make(map[string]int)}}
 	c.fallback.Category = *cmp.Or(cfg.DefaultCategory, new(unknown))
 	c.fallback.Subcategory = *cmp.Or(cfg.DefaultSubcategory, new(unknown))
 	top.at("defaultCategory").checkCategoryName("defaultCategory", c.fallback.Category)
@@ -99,6 +99,7 @@ func New(cfg Config) (*Classifier, []fleet.Problem) {
 	if len(problems) > 0 {
 		return nil, problems
 	}
+	top.sieve.finish()
 	c.categories = len(cfg.Categories)
 	return c, nil
 }
@@ -156,6 +157,7 @@ type scope struct {
 	field    string // for programs, as "categories[0].rules[1]"
 	subject  string // for people, as `category "oom" rule 1`
 	problems *[]fleet.Problem
+	sieve    *sieve
 }
 
 func (s scope) at(key string) scope {

@@ -15,7 +15,7 @@ import (
 type matcher struct {
 	key     string // as "onExitCodes"
 	terms   string // as "In [1, 2]"
-	matches func(fleet.Evidence) bool
+	matches func(*reading) bool
 }
 
 // matcher compiles the rule's one matcher. Where it has several, each is
@@ -53,13 +53,13 @@ func (r Rule) matcher(s scope) matcher {
 }
 
 // onContainers matches when any failed container that the rule looks at passes the test.
-func (r Rule) onContainers(terms string, test func(fleet.Container) bool) matcher {
+func (r Rule) onContainers(terms string, test func(*reading, fleet.Container) bool) matcher {
 	if r.ContainerName != "" {
 		terms += fmt.Sprintf(" in container %q", r.ContainerName)
 	}
-	return matcher{terms: terms, matches: func(e fleet.Evidence) bool {
+	return matcher{terms: terms, matches: func(e *reading) bool {
 		return slices.ContainsFunc(e.Containers, func(c fleet.Container) bool {
-			return c.Failed() && (r.ContainerName == "" || r.ContainerName == c.Name) && test(c)
+			return c.Failed() && (r.ContainerName == "" || r.ContainerName == c.Name) && test(e, c)
 		})
 	}}
 }
@@ -81,11 +81,11 @@ func (r Rule) conditions(s scope) matcher {
 		}
 	}
 	m := matcher{terms: list(r.OnConditions)}
-	killed := r.onContainers(m.terms, func(c fleet.Container) bool { return c.Reason == fleet.ReasonOOMKilled })
+	killed := r.onContainers(m.terms, func(_ *reading, c fleet.Container) bool { return c.Reason == fleet.ReasonOOMKilled })
 	if oom {
 		m.terms = killed.terms
 	}
-	m.matches = func(e fleet.Evidence) bool { return slices.Contains(reasons, e.Reason) || oom && killed.matches(e) }
+	m.matches = func(e *reading) bool { return slices.Contains(reasons, e.Reason) || oom && killed.matches(e) }
 	return m
 }
 
@@ -98,7 +98,7 @@ func (r Rule) exitCodes(s scope) matcher {
 	if len(values) == 0 {
 		s.at("values").refuse("list them, as in: values: [1, 2]", "onExitCodes needs at least one exit code")
 	}
-	return r.onContainers(operator+" "+list(values), func(c fleet.Container) bool {
+	return r.onContainers(operator+" "+list(values), func(_ *reading, c fleet.Container) bool {
 		return slices.Contains(values, c.ExitCode) == (operator == "In")
 	})
 }
@@ -113,27 +113,27 @@ func (r Rule) signals(s scope) matcher {
 		}
 		names, codes = append(names, name), append(codes, code)
 	}
-	return r.onContainers(list(names), func(c fleet.Container) bool {
+	return r.onContainers(list(names), func(_ *reading, c fleet.Container) bool {
 		return slices.Contains(names, c.Signal) || slices.Contains(codes, c.ExitCode)
 	})
 }
 
 func (r Rule) terminationMessage(s scope) matcher {
 	re := s.at("pattern").compile("onTerminationMessage pattern", r.OnTerminationMessage.Pattern)
-	return r.onContainers(quote(r.OnTerminationMessage.Pattern), func(c fleet.Container) bool { return found(re, c.Message) })
+	return r.onContainers(quote(r.OnTerminationMessage.Pattern), func(e *reading, c fleet.Container) bool { return e.finds(re, c.Message) })
 }
 
 func (r Rule) output(s scope) matcher {
 	re := s.at("pattern").compile("onOutput pattern", r.OnOutput.Pattern)
-	return matcher{terms: quote(r.OnOutput.Pattern), matches: func(e fleet.Evidence) bool {
-		return len(e.Output) > 0 && re.Match(e.Output)
+	return matcher{terms: quote(r.OnOutput.Pattern), matches: func(e *reading) bool {
+		return e.finds(re, e.output)
 	}}
 }
 
 func (r Rule) podError(s scope) matcher {
 	re := s.at("pattern").compile("onPodError pattern", r.OnPodError.Pattern)
-	return matcher{terms: quote(r.OnPodError.Pattern), matches: func(e fleet.Evidence) bool {
-		return found(re, e.ErrorMessage())
+	return matcher{terms: quote(r.OnPodError.Pattern), matches: func(e *reading) bool {
+		return e.finds(re, e.errorMessage)
 	}}
 }
 
@@ -144,27 +144,25 @@ func (r Rule) podEvents(s scope) matcher {
 	}
 	re := s.at("regexp").compile("onPodEvents regexp", want.Regexp)
 	terms := strings.TrimSpace(want.Type+" "+want.Reason) + " " + quote(want.Regexp)
-	return matcher{terms: terms, matches: func(e fleet.Evidence) bool {
+	return matcher{terms: terms, matches: func(e *reading) bool {
 		return slices.ContainsFunc(e.Events, func(event fleet.PodEvent) bool {
-			return event.Type == want.Type && (want.Reason == "" || event.Reason == want.Reason) && found(re, event.Message)
+			return event.Type == want.Type && (want.Reason == "" || event.Reason == want.Reason) && e.finds(re, event.Message)
 		})
 	}}
 }
 
-// found is false for empty text, whatever the pattern.
-func found(re *regexp.Regexp, text string) bool { return text != "" && re.MatchString(text) }
-
-func (s scope) compile(what, pattern string) *regexp.Regexp {
-	re, err := regexp.Compile(pattern)
+func (s scope) compile(what, written string) *pattern {
+	re, err := regexp.Compile(written)
 	if err != nil {
 		why := err.Error()
 		if bad, ok := errors.AsType[*syntax.Error](err); ok {
 			why = bad.Code.String()
 		}
 		s.refuse(`patterns are RE2, which has no look-around or back-references; put \ before a literal ( [ * + or ?`,
-			"%s %s is not a valid regular expression: %s", what, quote(pattern), why)
+			"%s %s is not a valid regular expression: %s", what, quote(written), why)
+		return nil
 	}
-	return re
+	return s.sieve.add(re)
 }
 
 // quote leaves a pattern's backslashes as they were written, which %q would not.

@@ -142,6 +142,8 @@ type Demand struct {
 	Witness    bool // only a witness will do
 	// Unpaced work goes to a paused or slowed node too, since the question is whether it fails anywhere.
 	Unpaced bool
+	// Ahead is set if its runs may be assigned before they have a slot.
+	Ahead bool
 
 	// A Pod needs a Kubernetes cluster: any, or the one that is named, or one that has a namespace.
 	Pod                bool

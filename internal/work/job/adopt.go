@@ -17,7 +17,7 @@ func (b *book) Describe(run *fleet.Run, origin *fleet.Origin) {
 // Expects implements control.Adopter.
 func (b *book) Expects(_ *control.State, origin fleet.Origin) bool {
 	j := b.jobs[origin.Work]
-	return j != nil && j.Stint == nil && (j.again[origin.Task] != nil || j.Tasks.Begun < j.Tasks.Total && j.queued.has(origin.Task))
+	return j != nil && j.Stint == nil && (j.again[origin.Task] != nil || j.Tasks.Begun < j.Tasks.Total && j.queued.has(origin.Task) || slices.Contains(j.Recalled, origin.Task))
 }
 
 // Adopt implements control.Adopter. A run takes its task's place if that waits, and otherwise becomes a job of its own.
@@ -33,6 +33,9 @@ func (b *book) Adopt(tx *control.Tx, run *fleet.Run, origin fleet.Origin) error 
 		run.Attempt, run.Cause = max(run.Attempt, a.attempt), a.plan.Cause
 		a.withdraw(tx)
 		j.settle(tx)
+	case slices.Contains(j.Recalled, run.Task):
+		j.setRecalled(slices.DeleteFunc(slices.Clone(j.Recalled), func(task int) bool { return task == run.Task }))
+		j.begin(tx)
 	default:
 		j.queued = j.queued.Without([]int{run.Task})
 		j.Adopted = slices.Sorted(slices.Values(append(slices.Clip(j.Adopted), run.Task)))

@@ -56,7 +56,7 @@ func (j *liveJob) awaited(s *control.State, now time.Time) (node string, until t
 }
 
 func (j *liveJob) end(tx *control.Tx) {
-	j.State, j.Ended, j.Cancelling = j.Tasks.finalState(), tx.Now, false
+	j.State, j.Ended, j.Cancelling, j.Tasks.Ahead = j.Tasks.finalState(), tx.Now, false, 0
 	// From here on it is only in SQL, even for the rest of this commit.
 	update(tx.SQL, &j.Job)
 	j.setClosing(tx.Now, nil)

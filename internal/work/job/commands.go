@@ -104,8 +104,9 @@ func Cancel(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 }
 
 func (j *liveJob) dropQueued(tx *control.Tx) {
-	j.Tasks.Cancelled += j.Tasks.Queued()
-	j.Tasks.Begun = j.Tasks.Total
+	j.Tasks.Cancelled += j.Tasks.unassigned()
+	j.Tasks.Begun, j.queued = j.Tasks.Total, nil
+	j.setRecalled(nil)
 	for _, a := range j.again {
 		a.withdraw(tx)
 	}

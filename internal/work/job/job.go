@@ -30,6 +30,8 @@ type Job struct {
 	Stint          *Stint // of a whole-node job
 	// Adopted are the tasks, in order, that were found on nodes and so were begun out of their turn.
 	Adopted []int
+	// Recalled are the tasks, in order, that were assigned ahead and wait again. They do not count as begun.
+	Recalled []int
 
 	// Category, Subcategory and Message are those of the task that failed last.
 	Category, Subcategory, Message string
@@ -42,16 +44,20 @@ type Counts struct {
 	Total                                   int
 	Begun                                   int // have had a run, or will never have one
 	Again                                   int // have failed, and wait for a further attempt
+	Ahead                                   int // have a run that waits for a slot
 	Succeeded, Failed, Cancelled, Preempted int
 	Retried                                 int // succeeded, and not at their first attempt
 }
 
-// Queued returns how many tasks wait for a run.
-func (c Counts) Queued() int { return c.Total - c.Begun + c.Again }
+// unassigned returns how many tasks wait for a run.
+func (c Counts) unassigned() int { return c.Total - c.Begun + c.Again }
+
+// Queued returns how many tasks wait for a slot.
+func (c Counts) Queued() int { return c.unassigned() + c.Ahead }
 
 // Running returns how many tasks have one.
 func (c Counts) Running() int {
-	return c.Begun - c.Again - c.Succeeded - c.Failed - c.Cancelled - c.Preempted
+	return c.Begun - c.Again - c.Ahead - c.Succeeded - c.Failed - c.Cancelled - c.Preempted
 }
 
 // Done reports whether every task has ended.

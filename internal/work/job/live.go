@@ -13,8 +13,9 @@ import (
 
 // A book holds the unfinished jobs. It is this kind's control.Kind.
 type book struct {
-	jobs    map[string]*liveJob
-	changed map[*liveJob]struct{} // in this commit
+	jobs     map[string]*liveJob
+	changed  map[*liveJob]struct{} // in this commit
+	recalled map[*liveJob]struct{} // those whose recalled tasks have
 	// closing are the jobs whose tasks have all ended, and that a verdict could still give one back to.
 	closing map[*liveJob]struct{}
 	running map[fleet.Workload]map[*fleet.Run]struct{}
@@ -50,7 +51,7 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 		return nil, err
 	}
 	b := &book{jobs: make(map[string]*liveJob), changed: make(map[*liveJob]struct{}), closing: make(map[*liveJob]struct{}),
-		running: make(map[fleet.Workload]map[*fleet.Run]struct{}), busy: make(map[fleet.Workload]int), held: make(map[*liveJob]struct{})}
+		running: make(map[fleet.Workload]map[*fleet.Run]struct{}), busy: make(map[fleet.Workload]int), held: make(map[*liveJob]struct{}), recalled: make(map[*liveJob]struct{})}
 	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Compare(a.Seq, b.Seq) })
 	for _, record := range jobs {
 		if j := b.open(s, record); j.Tasks.Done() {
@@ -71,7 +72,7 @@ func (b *book) open(s *control.State, record Job) *liveJob {
 	if j.Adopted != nil {
 		inTurn = inTurn.Without(j.Adopted)
 	}
-	j.queued = slices.Clone(inTurn.Skip(j.Tasks.Begun - len(j.Adopted)))
+	j.queued = slices.Clone(inTurn.Skip(j.Tasks.Begun + len(j.Recalled) - len(j.Adopted)))
 	b.jobs[j.ID] = j
 	b.count(j, +1)
 	if s.Distrusted(Kind, j.ID) {
@@ -105,6 +106,7 @@ func (j *liveJob) Waiting() int {
 func (j *liveJob) Demand(s *control.State) place.Demand {
 	d := j.Spec.demand(j.Spec.Request)
 	d.Claim, d.Work, d.Final, d.Unpaced = j.ID, j.workload, j.Spec.NoRetry && s.Site().Retry.Enabled, j.failsEverywhere()
+	d.Ahead = j.mayGoAhead(s)
 	return d
 }
 
@@ -112,7 +114,7 @@ func (j *liveJob) Demand(s *control.State) place.Demand {
 func (j *liveJob) Next(tx *control.Tx, _ *control.Node) *fleet.Run {
 	tx.CountWait(j.Spec.Queue, j.due())
 	j.begin(tx)
-	return j.track(&fleet.Run{Kind: Kind, Work: j.ID, Task: j.queued.pop(), Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
+	return j.track(&fleet.Run{Kind: Kind, Work: j.ID, Task: j.nextTask(), Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request})
 }
 
 // begin counts one more task as begun.
@@ -137,6 +139,13 @@ func (j *liveJob) track(run *fleet.Run) *fleet.Run {
 	return run
 }
 
+func (j *liveJob) untrack(run *fleet.Run) {
+	delete(j.runs, run)
+	if delete(j.book.running[j.workload], run); len(j.book.running[j.workload]) == 0 {
+		delete(j.book.running, j.workload)
+	}
+}
+
 // Launch implements control.Tasker.
 func (b *book) Launch(s *control.State, run *fleet.Run) fleet.Launch {
 	return b.jobs[run.Work].launch(run, s.Site().Retry.Patience)
@@ -151,10 +160,7 @@ func (b *book) Workload(run *fleet.Run) (fleet.Workload, time.Time) {
 // Ended implements control.Tasker.
 func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 	j := b.jobs[run.Work]
-	delete(j.runs, run)
-	if delete(b.running[j.workload], run); len(b.running[j.workload]) == 0 {
-		delete(b.running, j.workload)
-	}
+	j.untrack(run)
 	j.hear(run)
 	switch {
 	case run.State == fleet.Succeeded:
@@ -183,7 +189,9 @@ func (b *book) Flush(tx *control.Tx) {
 		}
 	}
 	for j := range b.changed {
+		j.Tasks.Ahead = tx.Ahead(j.ID)
 		update(tx.SQL, &j.Job)
 	}
 	clear(b.changed)
+	b.writeRecalled(tx)
 }

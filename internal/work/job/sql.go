@@ -8,13 +8,13 @@ import (
 )
 
 const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled, preempted, again, retried, failed_opinions, stint, adopted,
-	category, subcategory, message, submitted_at, started_at, ended_at FROM jobs JOIN job_specs ON job = id`
+	ahead, recalled, category, subcategory, message, submitted_at, started_at, ended_at FROM jobs JOIN job_specs ON job = id`
 
 func fields(j *Job) []any {
 	return []any{
 		&j.ID, &j.Seq, &j.User, store.JSON(&j.Spec), &j.State, &j.Cancelling,
 		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled, &j.Tasks.Preempted, &j.Tasks.Again, &j.Tasks.Retried, &j.FailedOpinions, store.JSON(&j.Stint), store.JSON(&j.Adopted),
-		&j.Category, &j.Subcategory, &j.Message, store.Time(&j.Submitted), store.Time(&j.Started), store.Time(&j.Ended),
+		&j.Tasks.Ahead, store.JSON(&j.Recalled), &j.Category, &j.Subcategory, &j.Message, store.Time(&j.Submitted), store.Time(&j.Started), store.Time(&j.Ended),
 	}
 }
 
@@ -30,9 +30,9 @@ func insert(tx *store.Tx, j *Job) {
 
 func update(tx *store.Tx, j *Job) {
 	tx.Exec(`UPDATE jobs SET state = $2, cancelling = $3, begun = $4, succeeded = $5, failed = $6, cancelled = $7,
-		category = $8, subcategory = $9, message = $10, started_at = $11, again = $12, retried = $13, failed_opinions = $14, stint = $15, preempted = $16 WHERE id = $1`,
+		category = $8, subcategory = $9, message = $10, started_at = $11, again = $12, retried = $13, failed_opinions = $14, stint = $15, preempted = $16, ahead = $17 WHERE id = $1`,
 		j.ID, j.State, j.Cancelling, j.Tasks.Begun, j.Tasks.Succeeded, j.Tasks.Failed, j.Tasks.Cancelled,
-		j.Category, j.Subcategory, j.Message, j.Started, j.Tasks.Again, j.Tasks.Retried, j.FailedOpinions, store.JSON(&j.Stint), j.Tasks.Preempted)
+		j.Category, j.Subcategory, j.Message, j.Started, j.Tasks.Again, j.Tasks.Retried, j.FailedOpinions, store.JSON(&j.Stint), j.Tasks.Preempted, j.Tasks.Ahead)
 	// To name an indexed column is to rewrite its index, so it is set only once.
 	if j.State.Ended() {
 		tx.Exec(`UPDATE jobs SET ended_at = $2 WHERE id = $1`, j.ID, j.Ended)

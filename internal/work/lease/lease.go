@@ -70,8 +70,10 @@ type book struct {
 	why      map[string]string   // they wait
 	reserved bool                // some node may be
 	overdue  map[*Lease]struct{} // they expire once their nodes are confirmed
-	board    *Board
-	notice   time.Duration // that its timers go by
+	// candidates is room that each plan uses again.
+	candidates []candidate
+	board      *Board
+	notice     time.Duration // that its timers go by
 }
 
 func bookOf(s *control.State) *book { return s.Kind(Kind).(*book) }
@@ -139,10 +141,11 @@ func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]b
 		}
 		requests = append(requests, request)
 	}
-	var nodes []candidate
+	nodes := b.candidates[:0]
 	for n := range s.Nodes() {
 		nodes = append(nodes, candidateOf(s, n))
 	}
+	b.candidates = nodes
 	return plan(append(requests, more...), nodes)
 }
 

@@ -1,4 +1,5 @@
-package load
+// Package crowd simulates agents, which speak the real protocol and run nothing.
+package crowd
 
 import (
 	"context"
@@ -27,16 +28,18 @@ import (
 // maxOpening is twice what the server queues. Real agents each have a processor; with all of them at once on this one, none would finish a handshake.
 const maxOpening = 2048
 
-// A crowd is simulated agents, which speak the real protocol and run nothing.
-type crowd struct {
+// A Crowd is agents of one slot each, whose runs succeed at once.
+type Crowd struct {
 	addresses []string
 	configs   []*tls.Config
 	opening   chan struct{}
-	linked    atomic.Int64 // how many have had their orders, on a link that is still open
-	links     atomic.Int64 // how many ever have
+	Linked    atomic.Int64 // how many have had their orders, on a link that is still open
+	Links     atomic.Int64 // how many ever have
+	Done      atomic.Int64 // the runs whose outcomes have been acknowledged
 }
 
-func enrol(tb testing.TB, s *rig.Site, size int) *crowd {
+// Enrol joins a crowd to a site.
+func Enrol(tb testing.TB, s *rig.Site, size int) *Crowd {
 	secret := s.Token("agent", "")
 	token, err := link.ParseJoinToken(secret)
 	if err != nil {
@@ -44,7 +47,7 @@ func enrol(tb testing.TB, s *rig.Site, size int) *crowd {
 	}
 	c := client.NewDirect("https://"+token.Addresses[0], secret, link.Pinned(token.CA))
 	defer c.Close()
-	cr := &crowd{addresses: token.Addresses, configs: make([]*tls.Config, size), opening: make(chan struct{}, maxOpening)}
+	cr := &Crowd{addresses: token.Addresses, configs: make([]*tls.Config, size), opening: make(chan struct{}, maxOpening)}
 	var enrolling errgroup.Group
 	enrolling.SetLimit(8)
 	for i := range size {
@@ -66,10 +69,11 @@ func enrol(tb testing.TB, s *rig.Site, size int) *crowd {
 	return cr
 }
 
-var report = link.Report{Facts: fleet.Facts{Slots: 1}, Boot: "boot", Keepers: []link.Keeper{{ID: "keeper", Current: true}}}
+// Report is that of an idle agent.
+var Report = link.Report{Facts: fleet.Facts{Slots: 1}, Boot: "boot", Keepers: []link.Keeper{{ID: "keeper", Current: true}}}
 
-// attend keeps every agent's link open until the test ends.
-func (cr *crowd) attend(tb testing.TB) {
+// Attend keeps every agent's link open until the test ends.
+func (cr *Crowd) Attend(tb testing.TB) {
 	var agents sync.WaitGroup
 	tb.Cleanup(agents.Wait)
 	for _, config := range cr.configs {
@@ -92,6 +96,11 @@ func (cr *crowd) attend(tb testing.TB) {
 	}
 }
 
+// Greet opens the first agent's link, and returns the period of its heartbeat.
+func (cr *Crowd) Greet(ctx context.Context) (*link.AgentConn, time.Duration, error) {
+	return greet(ctx, cr.addresses[0], cr.configs[0])
+}
+
 func greet(ctx context.Context, address string, config *tls.Config) (*link.AgentConn, time.Duration, error) {
 	conn, err := link.Dial(ctx, address, config)
 	if err != nil {
@@ -106,7 +115,7 @@ func greet(ctx context.Context, address string, config *tls.Config) (*link.Agent
 }
 
 // serve returns nil at the end of a link that has had its orders.
-func (cr *crowd) serve(ctx context.Context, address string, config *tls.Config) error {
+func (cr *Crowd) serve(ctx context.Context, address string, config *tls.Config) error {
 	cr.opening <- struct{}{}
 	conn, heartbeat, err := greet(ctx, address, config)
 	if <-cr.opening; err != nil {
@@ -114,19 +123,39 @@ func (cr *crowd) serve(ctx context.Context, address string, config *tls.Config) 
 	}
 	defer conn.Shutdown()
 	go conn.Beat(heartbeat)
-	conn.Send(link.FromAgent{Report: new(report)})
+	conn.Send(link.FromAgent{Report: new(Report)})
 	for worked := false; ; {
 		message, err := conn.Receive(link.MissedHeartbeats * heartbeat)
 		switch {
 		case err != nil && worked:
-			cr.linked.Add(-1)
+			cr.Linked.Add(-1)
 			return nil
 		case err != nil:
 			return err
 		case message.Orders != nil && !worked:
 			worked = true
-			cr.links.Add(1)
-			cr.linked.Add(1)
+			cr.Links.Add(1)
+			cr.Linked.Add(1)
+		}
+		if orders := message.Orders; orders != nil {
+			cr.Done.Add(int64(len(orders.Ack)))
+			for _, a := range orders.Start {
+				now, exit := time.Now(), []fleet.Container{{Name: fleet.MainContainer}}
+				conn.Send(link.FromAgent{Outcomes: []fleet.Outcome{{Run: a.Run, Started: now, Ended: now, Evidence: fleet.Evidence{Containers: exit}}}})
+			}
+		}
+	}
+}
+
+// Await waits until every agent has a link, and the crowd has had so many in all. It calls meanwhile as it does.
+func (cr *Crowd) Await(tb testing.TB, links int64, meanwhile func()) {
+	tb.Helper()
+	for waited := 0; !rig.Poll(func() bool {
+		meanwhile()
+		return cr.Links.Load() >= links && cr.Linked.Load() == int64(len(cr.configs))
+	}); waited++ {
+		if waited == 3 {
+			tb.Fatalf("only %d agents have links", cr.Linked.Load())
 		}
 	}
 }
