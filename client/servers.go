@@ -131,7 +131,7 @@ func (c *Client) seek(ctx context.Context, urls []string) (leader string, answer
 	return "", answered
 }
 
-// probe returns 0 for anything but one of a site's servers.
+// probe returns 0 for anything but one of a site's servers. One that is too slow may be that, with a fleet at its door.
 func (c *Client) probe(ctx context.Context, base string) (status int) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -140,7 +140,9 @@ func (c *Client) probe(ctx context.Context, base string) (status int) {
 		return 0
 	}
 	resp, err := c.http.Do(req)
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return http.StatusGatewayTimeout
+	} else if err != nil {
 		return 0
 	}
 	defer resp.Body.Close()

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -56,4 +57,30 @@ func TestAWriteThatIsGivenUpSaysWhetherItIsInDoubt(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A swamped standby leaves its first requests unanswered, and then leads. The other server is gone.
+type swamped struct{ asked atomic.Int32 }
+
+func (s *swamped) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Host == "gone" {
+		return nil, errors.New("connection refused")
+	} else if s.asked.Add(1) < 3 {
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	}
+	w := httptest.NewRecorder()
+	w.Header().Set(api.SiteHeader, "ours")
+	_, err := w.WriteString("{}")
+	return w.Result(), err
+}
+
+func TestAStandbyThatIsSlowIsWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := NewWithTransport("http://gone", new(swamped))
+		c.roster.learn("ours", "standby:1")
+		if _, err := c.Cancel(t.Context(), "job"); err != nil {
+			t.Error(err)
+		}
+	})
 }

@@ -77,8 +77,12 @@ type ServerConn = Conn[FromAgent, FromServer]
 func Dial(ctx context.Context, address string, config *tls.Config) (*AgentConn, error) {
 	dialling, cancel := context.WithTimeout(ctx, OpeningTimeout)
 	defer cancel()
-	transport := &http.Transport{TLSClientConfig: config.Clone()}
-	transport.TLSClientConfig.NextProtos = []string{Protocol, "http/1.1"}
+	dialer := tls.Dialer{Config: config.Clone()}
+	dialer.Config.NextProtos = []string{Protocol, "http/1.1"}
+	// A transport's own handshake would offer no protocol for a WebSocket, and would outlast the request.
+	transport := &http.Transport{DialTLSContext: func(_ context.Context, network, address string) (net.Conn, error) {
+		return dialer.DialContext(dialling, network, address)
+	}}
 	defer transport.CloseIdleConnections()
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	ws, resp, err := websocket.Dial(dialling, "wss://"+address+Path, &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // Dial closes it

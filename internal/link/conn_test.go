@@ -1,9 +1,14 @@
 package link
 
 import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,5 +61,22 @@ func TestASlowMessageIsNotSilence(t *testing.T) {
 	}
 	if err := <-results; err == nil || !strings.Contains(err.Error(), "nothing was heard") {
 		t.Errorf("silence gave %v", err)
+	}
+}
+
+// The server paces agents' handshakes together, which it can only if they say what they are.
+func TestALinkOffersItsProtocol(t *testing.T) {
+	offered := make(chan []string, 1)
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		offered <- hello.SupportedProtos
+		return nil, errors.New("too many wait")
+	}}
+	server.StartTLS()
+	defer server.Close()
+	_, err := Dial(t.Context(), server.Listener.Addr().String(), &tls.Config{})
+	if got := <-offered; !slices.Contains(got, Protocol) || !errors.Is(err, ErrBusy) {
+		t.Errorf("it offered %q, and took the refusal as %v", got, err)
 	}
 }

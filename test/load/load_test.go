@@ -142,7 +142,12 @@ func storm(tb testing.TB, size int64) (firstWrite, allBack, slowestWrite time.Du
 	leader := first.Server("")
 	second.Server("")
 	rig.Eventually(tb, "the leader knows of the standby", func() bool { return len(first.Profile().Servers) == 2 })
-	cr, user := enrol(tb, first, int(size)), newBystander(tb, first)
+	cr := enrol(tb, first, int(size))
+	write := func() time.Duration { // from a process of its own, since this one is the crowd's
+		began := time.Now()
+		first.OK("token", "create", "--role", "viewer")
+		return time.Since(began)
+	}
 	cr.attend(tb)
 	for waited := 0; !rig.Poll(func() bool { return cr.linked.Load() == size }); waited++ {
 		if waited == 3 {
@@ -153,9 +158,9 @@ func storm(tb testing.TB, size int64) (firstWrite, allBack, slowestWrite time.Du
 
 	leader.Kill()
 	killed := time.Now()
-	firstWrite = user.write()
+	firstWrite = write()
 	for waited := 0; !rig.Poll(func() bool {
-		slowestWrite = max(slowestWrite, user.write())
+		slowestWrite = max(slowestWrite, write())
 		return cr.links.Load() >= before+size && cr.linked.Load() == size
 	}); waited++ {
 		if waited == 3 {
