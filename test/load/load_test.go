@@ -143,15 +143,20 @@ func storm(tb testing.TB, size int64) (firstWrite, allBack, slowestWrite time.Du
 	leader := first.Server("")
 	second.Server("")
 	rig.Eventually(tb, "the leader knows of the standby", func() bool { return len(first.Profile().Servers) == 2 })
-	cr, user := crowd.Enrol(tb, first, int(size)), newBystander(tb, first)
+	cr := crowd.Enrol(tb, first, int(size))
+	write := func() time.Duration { // from a process of its own, since this one is the crowd's
+		began := time.Now()
+		first.OK("token", "create", "--role", "viewer")
+		return time.Since(began)
+	}
 	cr.Attend(tb)
 	cr.Await(tb, size, func() {})
 	before, terms := cr.Links.Load(), len(first.Events("server.started"))
 
 	leader.Kill()
 	killed := time.Now()
-	firstWrite = user.write()
-	cr.Await(tb, before+size, func() { slowestWrite = max(slowestWrite, user.write()) })
+	firstWrite = write()
+	cr.Await(tb, before+size, func() { slowestWrite = max(slowestWrite, write()) })
 	allBack = time.Since(killed)
 	if got := len(second.Events("server.started")); got != terms+1 {
 		tb.Errorf("%d terms began, want 1", got-terms)
