@@ -93,7 +93,7 @@ func BenchmarkSubmissions(b *testing.B) {
 		return accepted, finished
 	}
 	accepted, finished := measure(func() { must(c.Submit(b.Context(), api.JobSpec{Command: []string{"/bin/true"}})) }, func() {
-		rig.Eventually(b, "the jobs have ended", func() bool { return must(c.Status(b.Context())).Work.Jobs == 0 })
+		rig.Eventually(b, "the jobs have ended", func() bool { return must(c.Status(b.Context(), false)).Work.Jobs == 0 })
 	})
 	if jobs := must(client.Collect(c.Jobs(b.Context(), client.JobFilter{State: api.Succeeded}))); len(jobs) != count {
 		b.Fatalf("%d jobs succeeded", len(jobs))
