@@ -85,6 +85,21 @@ func (tx *Tx) Disconnect(agent string, session Session, why string) {
 	tx.nodeChanged(a.node, fleet.Event{Kind: "node.unreachable", Message: why})
 }
 
+// leastStall is the longest that a healthy load or commit takes.
+const leastStall = time.Second
+
+// excuse takes a stall of the writer's off its agents' silence, since none could be heard meanwhile.
+func (s *State) excuse(stall time.Duration) {
+	if stall < leastStall {
+		return
+	}
+	for _, a := range s.agents {
+		if a.session == nil {
+			a.silentSince = a.silentSince.Add(stall)
+		}
+	}
+}
+
 // expireSilent ends the runs of agents that have been silent for the whole grace period.
 func (tx *Tx) expireSilent() {
 	grace := tx.site.GracePeriod

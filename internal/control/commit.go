@@ -63,6 +63,7 @@ func (w *Writer) attempt(batch []request) (refusals []error, err error) {
 	if err == nil {
 		w.trouble, w.lastCommit = nil, tx.head.Stamp.Commit
 		w.restoring.Store(tx.Restoring())
+		tx.excuse(tx.tally.Took)
 		tx.deliver()
 		if tx.committing {
 			w.observer.Committed(&tx.tally)
@@ -184,6 +185,7 @@ func (w *Writer) load() error {
 	}
 	w.state, w.lastCommit = state, state.head.Stamp.Commit
 	w.restoring.Store(state.Restoring())
+	state.excuse(time.Since(state.loaded))
 	if tx := w.unsure; tx != nil && tx.head.Stamp == state.head.Stamp {
 		w.observer.Committed(&tx.tally)
 		w.topics.publish(tx.topics)

@@ -9,12 +9,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/store/storetest"
+	"github.com/ostler-fleet/ostler/internal/work/job"
 	"github.com/ostler-fleet/ostler/test/rig"
 )
 
@@ -165,5 +168,27 @@ func TestAWriterWhoseDatabaseHasLostCommitsStops(t *testing.T) {
 	}
 	if err := s.writer.Do(t.Context(), func(tx *control.Tx) error { tx.Emit(fleet.Event{Kind: "test"}); return nil }); err == nil || s.stop() == nil {
 		t.Errorf("the write gave %v", err)
+	}
+}
+
+func TestAStallOfTheServersIsNotAnAgentsSilence(t *testing.T) {
+	const grace, stall = 5 * time.Minute, 4 * time.Minute
+	for name, stalls := range map[string]func(*site){
+		"load":   func(s *site) { _ = s.stop(); s.loadTakes = stall; s.start() },
+		"commit": func(s *site) { s.do(func(*control.Tx) error { time.Sleep(stall); return nil }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, 0, 1, func(w *world) {
+				id := w.site.submit(job.Spec{Array: 1})
+				w.agents[0].disconnect()
+				stalls(w.site)
+				for _, want := range []fleet.State{fleet.Running, fleet.Failed} {
+					time.Sleep(grace - time.Second)
+					if synctest.Wait(); w.job(id).State != want {
+						t.Errorf("the job is %s, want %s", w.job(id).State, want)
+					}
+				}
+			})
+		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -31,6 +32,8 @@ type site struct {
 	starts   map[string]int    // by run
 	commands map[string]string // likewise
 	ordered  chan struct{}     // holds a value when an agent has been sent orders
+
+	loadTakes time.Duration // in simulated time
 }
 
 func newSite(t *testing.T, location string) *site {
@@ -42,7 +45,7 @@ func newSite(t *testing.T, location string) *site {
 }
 
 func (s *site) start() {
-	writer, err := control.Open(s.db, map[string]control.Loader{job.Kind: job.Load, service.Kind: service.Load, workload.Kind: workload.Load}, slog.New(slog.DiscardHandler))
+	writer, err := control.Open(s.db, map[string]control.Loader{job.Kind: job.Load, service.Kind: service.Load, workload.Kind: workload.Load, "slow": s.loadSlowly}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -50,6 +53,11 @@ func (s *site) start() {
 	stopped := make(chan error, 1)
 	go func() { stopped <- writer.Run(ctx) }()
 	s.writer, s.stop = writer, sync.OnceValue(func() error { cancel(); return <-stopped })
+}
+
+func (s *site) loadSlowly(store.Reader, *control.State) (control.Kind, error) {
+	time.Sleep(s.loadTakes)
+	return struct{}{}, nil
 }
 
 func (s *site) do(command control.Command) {
