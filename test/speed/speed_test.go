@@ -4,6 +4,7 @@
 package speed
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/ostler-fleet/ostler/test/rig"
 )
+
+var programFlag = flag.String("program", "", "the ostler to measure, whose symbols a profiler then finds; by default, a new build")
 
 var (
 	folder string // for the program
@@ -83,7 +86,9 @@ func sized(n int) int {
 
 // program is the static binary, which starts sooner and is smaller than a test's.
 var program = sync.OnceValues(func() (path string, err error) {
-	if folder, err = os.MkdirTemp("", "ostler-speed-"); err != nil {
+	if *programFlag != "" {
+		return *programFlag, nil
+	} else if folder, err = os.MkdirTemp("", "ostler-speed-"); err != nil {
 		return "", err
 	}
 	path = filepath.Join(folder, "ostler")
