@@ -9,13 +9,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
 // LocalSite names the server whose home is on this machine.
 const LocalSite = "local"
 
-var siteSyntax = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}$`)
+var siteSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}$`) })
 
 // A Site is a login that has been saved. Its JSON is a stored format.
 type Site struct {
@@ -55,7 +56,7 @@ func (s Sites) choiceFile() string { return filepath.Join(string(s), "current.js
 
 // CheckSiteName refuses what cannot name a saved login.
 func CheckSiteName(name string) error {
-	if !siteSyntax.MatchString(name) || name == LocalSite {
+	if !siteSyntax().MatchString(name) || name == LocalSite {
 		return misconfigured(fmt.Sprintf("%.80q cannot name a site", name), "use letters, digits and the marks _ . -; "+LocalSite+" is the server on this machine")
 	}
 	return nil

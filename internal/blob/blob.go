@@ -49,7 +49,7 @@ func (f *Folder) List() (sums []string, err error) {
 		return nil, nil
 	}
 	for _, e := range entries {
-		if sumSyntax.MatchString(e.Name()) {
+		if sumSyntax().MatchString(e.Name()) {
 			sums = append(sums, e.Name())
 		}
 	}

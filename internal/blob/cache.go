@@ -6,15 +6,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
-var sumSyntax = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var sumSyntax = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // A Cache keeps a node's copies of the server's files. Guests and runs have hard links to
 // them, so the file system counts their users and notes when the last one left.
@@ -35,7 +36,7 @@ func OpenCache(dir string) (*Cache, error) {
 	}
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
-		if !sumSyntax.MatchString(e.Name()) { // a crash left it half written
+		if !sumSyntax().MatchString(e.Name()) { // a crash left it half written
 			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
 		}
 	}
@@ -106,7 +107,7 @@ func (c *Cache) Evict(cutoff time.Time, room int64) error {
 	for _, e := range entries {
 		var stat unix.Stat_t
 		path := filepath.Join(c.dir, e.Name())
-		if !sumSyntax.MatchString(e.Name()) || unix.Stat(path, &stat) != nil {
+		if !sumSyntax().MatchString(e.Name()) || unix.Stat(path, &stat) != nil {
 			continue
 		}
 		if room -= stat.Size; stat.Nlink == 1 && c.claims[e.Name()] == nil {

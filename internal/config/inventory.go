@@ -1,12 +1,12 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/policy/match"
 	"github.com/ostler-fleet/ostler/internal/textfile"
 )
@@ -70,7 +70,7 @@ func (w *walker) pairs(e entry) (all []entry) {
 		}
 	case e.key.Value == "extra_specs" && strings.Contains(node.Value, "="):
 		// As the openstack command prints them: a:b='c', d:e='f'.
-		for _, m := range novaProperty.FindAllStringSubmatch(node.Value, -1) {
+		for _, m := range novaProperty().FindAllStringSubmatch(node.Value, -1) {
 			all = append(all, entry{textAt(node.Line, m[1]), textAt(node.Line, m[2]+m[3])})
 		}
 	default:
@@ -85,7 +85,7 @@ func (w *walker) pairs(e entry) (all []entry) {
 	return all
 }
 
-var novaProperty = regexp.MustCompile(`([^\s,=][^,=]*)(?:='([^']*)'|=?([^,]*))`)
+var novaProperty = lazy.Regexp(`([^\s,=][^,=]*)(?:='([^']*)'|=?([^,]*))`)
 
 // flatten gives nested keys Nova's form, in which a colon joins them.
 func (w *walker) flatten(prefix string, e entry) (all []entry) {
@@ -121,12 +121,12 @@ func (w *walker) power(node *yaml.Node) *yaml.Node {
 	}))
 }
 
-var passwordKey = regexp.MustCompile(`password["']?\s*:`)
+var passwordKey = lazy.Regexp(`password["']?\s*:`)
 
 // discreet keeps a syntax error from quoting a password, as one that begins with * would be.
 func discreet(m Mistake, data []byte) Mistake {
 	text, _ := textfile.Text(m.File, data)
-	if lines := strings.Split(string(text), "\n"); m.Line > 0 && m.Line <= len(lines) && passwordKey.MatchString(lines[m.Line-1]) {
+	if lines := strings.Split(string(text), "\n"); m.Line > 0 && m.Line <= len(lines) && passwordKey().MatchString(lines[m.Line-1]) {
 		m.Cause, m.Remedy = "this line, which has a password, is not well-formed", "check its indentation and brackets, and "+quotePassword
 	}
 	return m

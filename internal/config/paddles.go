@@ -2,7 +2,8 @@ package config
 
 import (
 	"net/url"
-	"regexp"
+
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // Paddles are the settings for teuthology's clients.
@@ -11,10 +12,10 @@ type Paddles struct {
 	Results string `json:"results"` // the URL of a paddles to which job and run routes are passed on
 }
 
-var domainSyntax = regexp.MustCompile(`^([\w-]+(\.[\w-]+)*)?$`)
+var domainSyntax = lazy.Regexp(`^([\w-]+(\.[\w-]+)*)?$`)
 
 func (p Paddles) check(w *walker) {
-	if !domainSyntax.MatchString(p.Domain) {
+	if !domainSyntax().MatchString(p.Domain) {
 		w.problem("paddles.domain", "paddles.domain is not a domain name", "write teuthology's lab_domain, as in: domain: lab.example.com")
 	}
 	u, err := url.Parse(p.Results)

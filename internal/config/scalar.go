@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // A scalarType is a type that is written as one value.
@@ -53,10 +53,10 @@ func (w *walker) scalar(node *yaml.Node, f field, v reflect.Value) {
 	v.Set(reflect.ValueOf(parsed).Convert(v.Type()))
 }
 
-var leadingZero = regexp.MustCompile(`^[-+]?0[\d_]`)
+var leadingZero = lazy.Regexp(`^[-+]?0[\d_]`)
 
 func parseInt(text string) (int, error) {
-	if leadingZero.MatchString(text) {
+	if leadingZero().MatchString(text) {
 		return 0, errors.New("010 is eight in YAML 1.1 and ten in YAML 1.2")
 	}
 	n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 0, 0)

@@ -3,9 +3,10 @@ package config
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"time"
+
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // VMs says how virtual machines are run.
@@ -66,7 +67,7 @@ func (file *siteFile) checkVMs(w *walker) VMs {
 	}
 }
 
-var interfaceName = regexp.MustCompile(`^[\w.-]{1,15}$`)
+var interfaceName = lazy.Regexp(`^[\w.-]{1,15}$`)
 
 func (s vmSection) checkNetwork(w *walker) (n Network) {
 	const at field = "vms.network"
@@ -74,7 +75,7 @@ func (s vmSection) checkNetwork(w *walker) (n Network) {
 	if in.Bridge+in.Subnet+in.First+in.Last+in.Gateway == "" && len(in.DNS) == 0 {
 		return n
 	}
-	if n.Bridge = in.Bridge; !interfaceName.MatchString(in.Bridge) {
+	if n.Bridge = in.Bridge; !interfaceName().MatchString(in.Bridge) {
 		w.problem(at.key("bridge"), fmt.Sprintf("%.80q cannot name a bridge", in.Bridge), "name the one that every hypervisor has, as in: bridge: br0")
 	}
 	subnet, err := netip.ParsePrefix(in.Subnet)

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // A walker fills Go values from YAML nodes. The keys of a struct are the names
@@ -207,7 +207,7 @@ func listRemedy(node *yaml.Node, f field) string {
 		return fmt.Sprintf("write it as in: %s: [first, second]", f)
 	}
 	text := node.Value
-	if !plainWords.MatchString(text) {
+	if !plainWords().MatchString(text) {
 		return "list the program and its arguments, as in [echo, hi], or give the text to a shell: [sh, -c, 'echo hi']"
 	}
 	return fmt.Sprintf("list the program and its arguments, [%s], or give the text to a shell: [sh, -c, '%s']",
@@ -215,7 +215,7 @@ func listRemedy(node *yaml.Node, f field) string {
 }
 
 // plainWords matches a short command that needs no quoting, in YAML or in a shell.
-var plainWords = regexp.MustCompile(`^[\w./][\w./ -]{0,60}$`)
+var plainWords = lazy.Regexp(`^[\w./][\w./ -]{0,60}$`)
 
 func keysOf(t reflect.Type) []string {
 	keys := make([]string, t.NumField())

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // A Webhook is a receiver of events. Its URL is as much a credential as its secret, so no message quotes either.
@@ -48,7 +48,7 @@ const (
 )
 
 // kindPattern leaves out all that means anything to SQL's LIKE, which is what matches it.
-var kindPattern = regexp.MustCompile(`^[a-z0-9*-]{0,40}[.*][a-z0-9*-]{0,40}$`)
+var kindPattern = lazy.Regexp(`^[a-z0-9*-]{0,40}[.*][a-z0-9*-]{0,40}$`)
 
 // SigningKey returns the key that a webhook's secret holds.
 func SigningKey(secret string) ([]byte, error) {
@@ -119,17 +119,17 @@ func checkKinds(w *walker, f field, kinds []string) {
 		w.problem(f, fmt.Sprintf("events must list from 1 to %d kinds", maxWebhookKinds), "leave it out for the usual ones, or write ['*'] for all")
 	}
 	for i, kind := range kinds {
-		if !kindPattern.MatchString(kind) || strings.HasPrefix(kind, ".") || strings.HasSuffix(kind, ".") {
+		if !kindPattern().MatchString(kind) || strings.HasPrefix(kind, ".") || strings.HasSuffix(kind, ".") {
 			w.problem(f.item(i), fmt.Sprintf("%.80q cannot be a kind of event", kind), "write it as `ostler events` shows it, or with a * for any text: node.down, node.*, '*.failed'")
 		}
 	}
 }
 
-var quotedCredential = regexp.MustCompile(`"[^" ]*(://|` + secretPrefix + `)[^"]*"(\.\.\.)?`)
+var quotedCredential = lazy.Regexp(`"[^" ]*(://|` + secretPrefix + `)[^"]*"(\.\.\.)?`)
 
 // withholdCredentials keeps a URL or a secret that was written in the wrong place out of the mistakes, which a server logs.
 func (w *walker) withholdCredentials() {
 	for i := range w.mistakes {
-		w.mistakes[i].Cause = quotedCredential.ReplaceAllLiteralString(w.mistakes[i].Cause, "(a URL or a secret, not shown)")
+		w.mistakes[i].Cause = quotedCredential().ReplaceAllLiteralString(w.mistakes[i].Cause, "(a URL or a secret, not shown)")
 	}
 }

@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"fmt"
-	"regexp"
+	"strings"
 )
 
 // Files are what a run is sent, and what of its own is kept.
@@ -17,10 +17,10 @@ func (f *Files) HasInput() bool { return f != nil && f.Input != "" }
 // HasOutputs reports whether anything is to be kept. f may be nil.
 func (f *Files) HasOutputs() bool { return f != nil && len(f.Outputs) > 0 }
 
-var checksumSyntax = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
 // IsChecksum reports whether text has the form of a SHA-256.
-func IsChecksum(text string) bool { return checksumSyntax.MatchString(text) }
+func IsChecksum(text string) bool {
+	return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == ""
+}
 
 // FileLimits bound an input, and what one run keeps. Sizes are counted before compression.
 type FileLimits struct {

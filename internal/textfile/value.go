@@ -6,9 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // A Value is well-formed YAML or JSON that has not been given a meaning yet: a
@@ -21,7 +22,7 @@ type Value struct {
 	line int // on which the JSON begins
 }
 
-var startsAsJSON = regexp.MustCompile(`^[\s\[]*\{\s*["}]`)
+var startsAsJSON = lazy.Regexp(`^[\s\[]*\{\s*["}]`)
 
 // Parse returns the documents of a file, without the empty ones. Its error is a Mistake.
 func Parse(name string, data []byte) ([]Value, error) {
@@ -29,7 +30,7 @@ func Parse(name string, data []byte) ([]Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !startsAsJSON.Match(text) {
+	if !startsAsJSON().Match(text) {
 		return parseYAML(name, text)
 	}
 	// A YAML parser knows neither all of JSON's escapes nor values that follow one another.

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // The limits on a YAML file. They keep a few lines of aliases from standing
@@ -100,13 +102,13 @@ func syntaxMistake(name string, text []byte, err error) Mistake {
 
 // slips are common causes of a syntax error that a parser's message does not name.
 var slips = []struct {
-	line   *regexp.Regexp
+	line   func() *regexp.Regexp
 	remedy string
 }{
-	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile("^```"), "remove the ``` lines, which belong to Markdown"},
-	{regexp.MustCompile(`^\s*/[/*]`), "remove the comment, or begin it with #"},
-	{regexp.MustCompile(`(^ *|[:-])\x{a0}`), "replace the no-break spaces, as in text copied from a web page, with plain ones"},
+	{lazy.Regexp(`^ *\t`), "indent with spaces, not tabs"},
+	{lazy.Regexp("^```"), "remove the ``` lines, which belong to Markdown"},
+	{lazy.Regexp(`^\s*/[/*]`), "remove the comment, or begin it with #"},
+	{lazy.Regexp(`(^ *|[:-])\x{a0}`), "replace the no-break spaces, as in text copied from a web page, with plain ones"},
 }
 
 // slipNear returns the remedy for a slip on a line or just before it, if there is one.
@@ -118,7 +120,7 @@ func slipNear(text []byte, number int) (remedy string) {
 			break
 		}
 		for _, slip := range slips {
-			if (number <= 2 || number == first) && slip.line.Match(line) {
+			if (number <= 2 || number == first) && slip.line().Match(line) {
 				remedy = slip.remedy
 			}
 		}

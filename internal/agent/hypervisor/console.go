@@ -15,7 +15,7 @@ import (
 // Read returns a stretch of a guest's console log. If the guest has printed nothing new, it waits up to read.Wait.
 // An offset below 0 asks for as much of the end as one answer holds.
 func (h *Host) Read(ctx context.Context, read link.Read) link.Output {
-	if !nameSyntax.MatchString(read.Run) {
+	if !nameSyntax().MatchString(read.Run) {
 		return link.Output{ID: read.ID, Done: true, Gone: true}
 	}
 	ctx, cancel := context.WithTimeout(ctx, read.Wait)

@@ -145,7 +145,7 @@ func (h *Host) survey(reply *fleet.Reply) {
 func (h *Host) folders() (ids []string, err error) {
 	entries, err := os.ReadDir(h.guests)
 	for _, e := range entries {
-		if e.IsDir() && nameSyntax.MatchString(e.Name()) {
+		if e.IsDir() && nameSyntax().MatchString(e.Name()) {
 			ids = append(ids, e.Name())
 		}
 	}

@@ -3,10 +3,10 @@ package hypervisor
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // The files that a guest's folder has besides its disks and their images.
@@ -47,19 +47,18 @@ func (m Machine) Layout() []fleet.Disk {
 }
 
 var (
-	nameSyntax  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
-	sumSyntax   = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	imageSyntax = regexp.MustCompile(`^image-[0-9a-f]{64}$`)
+	nameSyntax  = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
+	imageSyntax = lazy.Regexp(`^image-[0-9a-f]{64}$`)
 )
 
 // checkCall refuses a call that would reach outside its guest's folder, or take another file there for a disk.
 func checkCall(call fleet.Call) error {
-	if !nameSyntax.MatchString(call.Guest.ID) {
+	if !nameSyntax().MatchString(call.Guest.ID) {
 		return fmt.Errorf("%.80q cannot be a guest's id", call.Guest.ID)
 	}
 	sums := []string{call.Sum}
 	for _, disk := range slices.Concat(call.Guest.Disks(), call.Keep, []fleet.Disk{call.Disk, {File: call.From}}) {
-		if f := disk.File; f != "" && (!nameSyntax.MatchString(f) || imageSyntax.MatchString(f) || f == SeedFile || f == ConsoleFile) {
+		if f := disk.File; f != "" && (!nameSyntax().MatchString(f) || imageSyntax().MatchString(f) || f == SeedFile || f == ConsoleFile) {
 			return fmt.Errorf("%.80q cannot be the name of a disk's file", f)
 		}
 		if i := disk.Image; i != nil && (i.Sum == "" || i.Format != "qcow2" && i.Format != "raw") {
@@ -68,7 +67,7 @@ func checkCall(call fleet.Call) error {
 		sums = append(sums, disk.Image.Sums()...)
 	}
 	for _, sum := range sums {
-		if sum != "" && !sumSyntax.MatchString(sum) {
+		if sum != "" && !fleet.IsChecksum(sum) {
 			return fmt.Errorf("%.80q is not a SHA-256 checksum", sum)
 		}
 	}

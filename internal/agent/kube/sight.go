@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -12,11 +11,12 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/policy/podcheck"
 )
 
 // cronRun is the end of the name that a CronJob gives a Job: its time, in minutes since 1970.
-var cronRun = regexp.MustCompile(`-\d{8}$`)
+var cronRun = lazy.Regexp(`-\d{8}$`)
 
 // workloadOf names what owns a pod. It goes by the names that controllers give, so the guard need not read them.
 func workloadOf(p *core.Pod) string {
@@ -26,8 +26,8 @@ func workloadOf(p *core.Pod) string {
 	}
 	if deployment, ok := strings.CutSuffix(name, "-"+p.Labels["pod-template-hash"]); ok && kind == "ReplicaSet" {
 		kind, name = "Deployment", deployment
-	} else if kind == "Job" && cronRun.MatchString(name) {
-		kind, name = "CronJob", cronRun.ReplaceAllString(name, "")
+	} else if kind == "Job" && cronRun().MatchString(name) {
+		kind, name = "CronJob", cronRun().ReplaceAllString(name, "")
 	}
 	return p.Namespace + "/" + kind + "/" + name
 }

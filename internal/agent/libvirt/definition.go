@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/ostler-fleet/ostler/internal/agent/hypervisor"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // namespace marks ostler's element in a domain's metadata. It is a stored format.
@@ -37,7 +37,7 @@ func label(guest fleet.Guest, space string) (string, error) {
 	return string(text), err
 }
 
-var hardwareVirtualisation = regexp.MustCompile(`(?m)^flags\s*:.*\b(vmx|svm)\b`)
+var hardwareVirtualisation = lazy.Regexp(`(?m)^flags\s*:.*\b(vmx|svm)\b`)
 
 // hasKVM asks the CPU too, since in some VMs /dev/kvm opens and yet runs no guest.
 func hasKVM() bool {
@@ -47,7 +47,7 @@ func hasKVM() bool {
 	}
 	defer device.Close()
 	cpus, _ := os.ReadFile("/proc/cpuinfo")
-	return hardwareVirtualisation.Match(cpus)
+	return hardwareVirtualisation().Match(cpus)
 }
 
 func domainType(accelerator string) (string, error) {

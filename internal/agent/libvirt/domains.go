@@ -3,13 +3,13 @@ package libvirt
 import (
 	"context"
 	"fmt"
-	"regexp"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/ostler-fleet/ostler/internal/agent/hypervisor"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 func (d *driver) Define(_ context.Context, m hypervisor.Machine) error {
@@ -45,13 +45,13 @@ func (d *driver) Undefine(_ context.Context, uuid string) error {
 }
 
 // noBridge matches what libvirt, and QEMU's helper for a user's session, say when there is none.
-var noBridge = regexp.MustCompile("(?:Cannot get interface MTU on '|failed to get mtu of bridge `)([^']+)': No such device")
+var noBridge = lazy.Regexp("(?:Cannot get interface MTU on '|failed to get mtu of bridge `)([^']+)': No such device")
 
 func explainBridge(err error) error {
 	if err == nil {
 		return nil
 	}
-	if found := noBridge.FindStringSubmatch(err.Error()); found != nil {
+	if found := noBridge().FindStringSubmatch(err.Error()); found != nil {
 		return fmt.Errorf("the bridge %s is missing on this node: %w", found[1], err)
 	}
 	return err

@@ -6,18 +6,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/ostler-fleet/ostler/internal/agent/hypervisor"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // socketFolder is in a guest's folder while it migrates. No disk may have its name.
 const socketFolder = "tunnel~"
 
 // fitsSocket matches a folder whose sockets' paths need no quoting, and fit in the kernel's 108 bytes.
-var fitsSocket = regexp.MustCompile(`^[A-Za-z0-9_./~-]{1,100}$`)
+var fitsSocket = lazy.Regexp(`^[A-Za-z0-9_./~-]{1,100}$`)
 
 // sparePrefix begins the name of the folder in /tmp that serves a guest whose own does not fit.
 func sparePrefix(m hypervisor.Machine) string {
@@ -26,7 +26,7 @@ func sparePrefix(m hypervisor.Machine) string {
 }
 
 func makeSocketFolder(m hypervisor.Machine) (string, error) {
-	if dir := m.Path(socketFolder); fitsSocket.MatchString(dir) {
+	if dir := m.Path(socketFolder); fitsSocket().MatchString(dir) {
 		return dir, os.Mkdir(dir, 0o700)
 	}
 	return os.MkdirTemp("/tmp", sparePrefix(m))

@@ -3,16 +3,18 @@ package ansible
 import (
 	"fmt"
 	"regexp"
+
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // A pythonism is syntax that Python has, and that RE2 refuses or takes for something else.
 type pythonism struct {
-	syntax *regexp.Regexp
+	syntax func() *regexp.Regexp
 	advice string // with $1 for the syntax's first group
 }
 
 func only(syntax, advice string) pythonism {
-	return pythonism{regexp.MustCompile(`^(?:` + syntax + `)`), advice}
+	return pythonism{lazy.Regexp(`^(?:` + syntax + `)`), advice}
 }
 
 const noSpelling = ", which has no RE2 spelling"
@@ -41,29 +43,29 @@ var (
 	}, anywhere...)
 
 	// token is text inside which no syntax begins. Three octal digits are a character to both engines.
-	token     = regexp.MustCompile(`^(?s:\\Q.*?(?:\\E|$)|\\[xpP]\{\^?\w*\}|\\?.)`)
-	octal     = regexp.MustCompile(`^\\[0-7]{3}`)
-	wholeSet  = regexp.MustCompile(`^\[:\^?[a-z]+:\]`)
-	openClass = regexp.MustCompile(`^\[\^?\]?`)
+	token     = lazy.Regexp(`^(?s:\\Q.*?(?:\\E|$)|\\[xpP]\{\^?\w*\}|\\?.)`)
+	octal     = lazy.Regexp(`^\\[0-7]{3}`)
+	wholeSet  = lazy.Regexp(`^\[:\^?[a-z]+:\]`)
+	openClass = lazy.Regexp(`^\[\^?\]?`)
 )
 
 // pythonOnly names the first Python-only syntax in a pattern, with what to write instead.
 func pythonOnly(pattern string) error {
 	for rest, class := pattern, false; rest != ""; {
-		step, table := token.FindString(rest), outClass
+		step, table := token().FindString(rest), outClass
 		switch {
-		case octal.MatchString(rest):
+		case octal().MatchString(rest):
 			table = nil
-		case class && wholeSet.MatchString(rest):
-			step, table = wholeSet.FindString(rest), nil
+		case class && wholeSet().MatchString(rest):
+			step, table = wholeSet().FindString(rest), nil
 		case class:
 			table, class = inClass, step != "]"
 		case step == "[":
-			step, class = openClass.FindString(rest), true
+			step, class = openClass().FindString(rest), true
 		}
 		for _, p := range table {
-			if at := p.syntax.FindStringSubmatchIndex(rest); at != nil {
-				return fmt.Errorf("%s is Python's own syntax%s", rest[:at[1]], p.syntax.ExpandString(nil, p.advice, rest, at))
+			if at := p.syntax().FindStringSubmatchIndex(rest); at != nil {
+				return fmt.Errorf("%s is Python's own syntax%s", rest[:at[1]], p.syntax().ExpandString(nil, p.advice, rest, at))
 			}
 		}
 		rest = rest[len(step):]

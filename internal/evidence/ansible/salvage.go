@@ -3,9 +3,9 @@ package ansible
 import (
 	"bytes"
 	"errors"
-	"regexp"
 	"strconv"
 
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/textfile"
 )
 
@@ -35,13 +35,13 @@ func (r *reader) text(log []byte) []byte {
 func (r *reader) mistake(err error) {
 	m, _ := errors.AsType[textfile.Mistake](err)
 	// The parser's own line numbers would count from the start of a piece.
-	r.fault(m.Line, "%s", begins.ReplaceAllString(m.Cause, ""))
+	r.fault(m.Line, "%s", begins().ReplaceAllString(m.Cause, ""))
 }
 
 var (
-	begins    = regexp.MustCompile(` that begins on line \d+$`)
-	openQuote = regexp.MustCompile(`quoted scalar that begins on line (\d+)$`)
-	anchor    = regexp.MustCompile(`[\s\[{,:]&[^\s&]`)
+	begins    = lazy.Regexp(` that begins on line \d+$`)
+	openQuote = lazy.Regexp(`quoted scalar that begins on line (\d+)$`)
+	anchor    = lazy.Regexp(`[\s\[{,:]&[^\s&]`)
 )
 
 // salvage reads a log that is not YAML as a whole, a record at a time. Only a
@@ -66,7 +66,7 @@ func (r *reader) salvage(text []byte) {
 // piece reads one record or, failing that, its keys before the fault.
 func (r *reader) piece(text []byte) {
 	for cuts := 0; cuts <= maxCuts && len(text) > 0 && (cuts < 2 || r.work > 0); cuts++ {
-		if r.work -= len(text); anchor.Match(text) {
+		if r.work -= len(text); anchor().Match(text) {
 			r.work -= aliasWork
 		}
 		documents, err := textfile.Parse("", text)
@@ -81,14 +81,14 @@ func (r *reader) piece(text []byte) {
 			r.mistake(err)
 		}
 		m, _ := errors.AsType[textfile.Mistake](err)
-		if quote := openQuote.FindStringSubmatch(m.Cause); quote != nil { // its text may look like keys
+		if quote := openQuote().FindStringSubmatch(m.Cause); quote != nil { // its text may look like keys
 			m.Line, _ = strconv.Atoi(quote[1])
 		}
 		text = beforeKey(text, m.Line)
 	}
 }
 
-var keyLine = regexp.MustCompile(`^ +(- )?\w+(:( |$)|$)`)
+var keyLine = lazy.Regexp(`^ +(- )?\w+(:( |$)|$)`)
 
 // beforeKey returns the text before the last key that is on a line or above it.
 func beforeKey(text []byte, number int) []byte {
@@ -97,7 +97,7 @@ func beforeKey(text []byte, number int) []byte {
 		if number--; number < 0 {
 			break
 		}
-		if keyLine.Match(bytes.TrimSuffix(line, []byte("\n"))) {
+		if keyLine().Match(bytes.TrimSuffix(line, []byte("\n"))) {
 			cut = offset
 		}
 		offset += len(line)

@@ -5,12 +5,12 @@ package history
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/policy/audit"
 	"github.com/ostler-fleet/ostler/internal/textfile"
 )
@@ -18,10 +18,10 @@ import (
 // Command prints a site's whole history.
 const Command = "ostler job list --runs --limit 0 -o json"
 
-var opening = regexp.MustCompile(`^\s*(?:[\s\[]*\{\s*["}]|\[\s*\]|(?:---\s+)?(?:- )?id: )`)
+var opening = lazy.Regexp(`^\s*(?:[\s\[]*\{\s*["}]|\[\s*\]|(?:---\s+)?(?:- )?id: )`)
 
 // Begins reports whether text begins as JSON does, or as a job in YAML.
-func Begins(text []byte) bool { return opening.Match(text) }
+func Begins(text []byte) bool { return opening().Match(text) }
 
 // A job is the part of api.Job that matters here, with its runs.
 type job struct {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/textfile"
 )
 
@@ -143,19 +144,19 @@ func (l *Listing) addEvent(v textfile.Value) error {
 
 // otherOutput recognises, by their beginnings, the other things that kubectl prints.
 var otherOutput = []struct {
-	start *regexp.Regexp
+	start func() *regexp.Regexp
 	cause string
 }{
-	{regexp.MustCompile(`^(NAMESPACE|NAME|LAST SEEN)\s\s`), "this is kubectl's table, which leaves out why pods failed"},
-	{regexp.MustCompile(`^Name:\s`), "this is the output of kubectl describe, which is not meant for programs"},
-	{regexp.MustCompile(`^(error: |Error from server|No resources found|The connection to the server|Unable to connect)`), "this is a message from kubectl, not a list of pods"},
+	{lazy.Regexp(`^(NAMESPACE|NAME|LAST SEEN)\s\s`), "this is kubectl's table, which leaves out why pods failed"},
+	{lazy.Regexp(`^Name:\s`), "this is the output of kubectl describe, which is not meant for programs"},
+	{lazy.Regexp(`^(error: |Error from server|No resources found|The connection to the server|Unable to connect)`), "this is a message from kubectl, not a list of pods"},
 }
 
 // diagnose returns a more telling error than err for a file that is plainly something else.
 func diagnose(name string, data []byte, err error) error {
 	text, _ := textfile.Text(name, data)
 	for _, other := range otherOutput {
-		if other.start.Match(bytes.TrimSpace(text)) {
+		if other.start().Match(bytes.TrimSpace(text)) {
 			return textfile.Mistake{File: name, Cause: other.cause, Remedy: useKubectl}
 		}
 	}

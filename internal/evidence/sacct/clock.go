@@ -2,11 +2,11 @@ package sacct
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/policy/audit"
 )
 
@@ -96,7 +96,7 @@ func parseEpoch(text string) (t time.Time, ok bool) {
 }
 
 var (
-	timeParts = regexp.MustCompile(`^(.+?)([T _-]|, )\d?\d:\d\d(:\d\d(?:[.,]\d+)?)?( [AP]M)?(.*)$`)
+	timeParts = lazy.Regexp(`^(.+?)([T _-]|, )\d?\d:\d\d(:\d\d(?:[.,]\d+)?)?( [AP]M)?(.*)$`)
 	dates     = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006",
 		"Jan 2 2006", "Jan 2, 2006", "January 2, 2006", "Mon 2 Jan 2006", "Mon, 2 Jan 2006", "Mon 2006-1-2", "Mon Jan 2", "Jan 2",
@@ -106,7 +106,7 @@ var (
 
 // layoutOf returns the layout that a time seems to have.
 func layoutOf(text string) string {
-	parts := timeParts.FindStringSubmatch(text)
+	parts := timeParts().FindStringSubmatch(text)
 	switch {
 	case parts == nil && strings.Contains(text, "T"):
 		return "20060102T150405"

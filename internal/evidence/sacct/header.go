@@ -1,10 +1,11 @@
 package sacct
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // A column is one of sacct's that the reader knows.
@@ -50,21 +51,21 @@ type header struct {
 
 var (
 	// A command that asks for columns names them as a header does.
-	commandLine = regexp.MustCompile(`(^|[\s/])sacct\s|(^|\s)(-[A-Za-z]*o|--format)|SACCT_FORMAT`)
-	punctuation = regexp.MustCompile(`[^\pL\pN]+`)
+	commandLine = lazy.Regexp(`(^|[\s/])sacct\s|(^|\s)(-[A-Za-z]*o|--format)|SACCT_FORMAT`)
+	punctuation = lazy.Regexp(`[^\pL\pN]+`)
 	// beforeState finds a delimiter that has letters in it, as <SEP>.
-	beforeState = regexp.MustCompile(`(?i)[^\pL\pN]+[\pL\pN]+[^\pL\pN]+(?:state|end)`)
-	dashes      = regexp.MustCompile(`-+`)
+	beforeState = lazy.Regexp(`(?i)[^\pL\pN]+[\pL\pN]+[^\pL\pN]+(?:state|end)`)
+	dashes      = lazy.Regexp(`-+`)
 )
 
 // parseHeader returns the header that a line is, or nil.
 func parseHeader(text string) (best *header) {
 	const longest, mostTries = 8 << 10, 10
-	if len(text) > longest || commandLine.MatchString(text) {
+	if len(text) > longest || commandLine().MatchString(text) {
 		return nil
 	}
-	candidates := punctuation.FindAllString(text, -1)
-	for _, match := range beforeState.FindAllString(text, -1) {
+	candidates := punctuation().FindAllString(text, -1)
+	for _, match := range beforeState().FindAllString(text, -1) {
 		candidates = append(candidates, strings.TrimRightFunc(match, unicode.IsLetter))
 	}
 	var tried []string
@@ -98,7 +99,7 @@ func (h *header) name() {
 	}
 	afterKnown := true
 	for i, cell := range cells {
-		cell = punctuation.ReplaceAllString(cell, "")
+		cell = punctuation().ReplaceAllString(cell, "")
 		c := slices.IndexFunc(columnNames[:], func(name string) bool { return strings.EqualFold(name, cell) })
 		if c >= 0 && h.at[c] < 0 {
 			h.at[c] = i
@@ -155,7 +156,7 @@ func (h *header) takeRuler(text string) bool {
 	if h.delimiter != " " || !strings.HasPrefix(text, "-") || strings.Trim(text, "- ") != "" {
 		return false
 	}
-	h.spans = dashes.FindAllStringIndex(text, -1)
+	h.spans = dashes().FindAllStringIndex(text, -1)
 	h.name()
 	return true
 }

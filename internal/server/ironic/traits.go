@@ -2,12 +2,12 @@ package ironic
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/work/inventory"
 )
 
@@ -41,14 +41,14 @@ var traitRoutes = []route{
 }
 
 // traitSyntax knows the standard traits by their families, since each release of OpenStack adds some.
-var traitSyntax = regexp.MustCompile(`^(CUSTOM|HW|COMPUTE|STORAGE|MISC|OWNER)_[A-Z0-9_]+$`)
+var traitSyntax = lazy.Regexp(`^(CUSTOM|HW|COMPUTE|STORAGE|MISC|OWNER)_[A-Z0-9_]+$`)
 
 func checkTraits(traits []string) error {
 	if len(traits) > maxTraits {
 		return invalid("keep those that are asked for", "there may be at most %d traits", maxTraits)
 	}
 	for _, trait := range traits {
-		if len(trait) > maxTrait || !traitSyntax.MatchString(trait) {
+		if len(trait) > maxTrait || !traitSyntax().MatchString(trait) {
 			return invalid("use a standard trait, or CUSTOM_ and then capitals, digits and underscores, 255 in all", "%.80q cannot be a trait", trait)
 		}
 	}

@@ -2,21 +2,21 @@ package check
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // MaxSecrets keeps a run's secrets, each of up to fleet.MaxSecret, within what one Secret of Kubernetes holds.
 const MaxSecrets = 15
 
 var (
-	variableSyntax = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,199}$`)
+	variableSyntax = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]{0,199}$`)
 	// Kubernetes keeps the names that begin with two dots for itself.
-	fileSyntax = regexp.MustCompile(`^\.?[A-Za-z0-9_-][A-Za-z0-9_.-]{0,199}$`)
+	fileSyntax = lazy.Regexp(`^\.?[A-Za-z0-9_-][A-Za-z0-9_.-]{0,199}$`)
 	// clientVariables are read by the command line, and never set for a run.
 	clientVariables = []string{"OSTLER_URL", "OSTLER_TOKEN", "OSTLER_CA", "OSTLER_JOIN"}
 )
@@ -52,7 +52,7 @@ func (c *Checker) Secrets(in []api.SecretUse, env map[string]string) (uses []fle
 func (c *Checker) secretVariable(field string, use fleet.SecretUse, earlier []fleet.SecretUse, env map[string]string) {
 	const remedy = "name another variable, as in --secret NAME=VARIABLE or {name: NAME, env: VARIABLE}"
 	switch _, set := env[use.Env]; {
-	case !variableSyntax.MatchString(use.Env):
+	case !variableSyntax().MatchString(use.Env):
 		c.Fault(field, fmt.Sprintf("what is given as the variable for secret %s cannot name one", use.Name), "use letters, digits and _; a value is given only to: ostler secret set")
 	case strings.HasPrefix(use.Env, "OSTLER_") && !slices.Contains(clientVariables, use.Env), use.Env == "CUDA_VISIBLE_DEVICES":
 		c.Fault(field, fmt.Sprintf("secret %s would be in %s, which is kept for ostler to set", use.Name, use.Env), remedy)
@@ -65,7 +65,7 @@ func (c *Checker) secretVariable(field string, use fleet.SecretUse, earlier []fl
 
 func (c *Checker) secretFile(field string, use fleet.SecretUse, earlier []fleet.SecretUse, env map[string]string) {
 	switch _, set := env[fleet.SecretsVariable]; {
-	case !fileSyntax.MatchString(use.File):
+	case !fileSyntax().MatchString(use.File):
 		c.Fault(field, fmt.Sprintf("what is given as the file for secret %s cannot name one", use.Name),
 			"use letters, digits and the marks _ . -, with no folder; the run finds it in $"+fleet.SecretsVariable)
 	case set:

@@ -73,7 +73,7 @@ func (v Values) Put(key, text string) {
 func (v Values) Mask() Values {
 	masked := maps.Clone(v)
 	for key := range v {
-		if secretName.MatchString(key) || key == "configdrive" {
+		if secretName().MatchString(key) || key == "configdrive" {
 			masked.Put(key, Masked)
 		}
 	}

@@ -1,11 +1,11 @@
 package inventory
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // InMaintenance is the reason of a hold that a bare metal client placed without one.
@@ -15,13 +15,13 @@ const InMaintenance = "in maintenance"
 const MaxObject = 16 << 10
 
 var (
-	aliasSyntax   = regexp.MustCompile(`^[A-Za-z0-9._~@-]{1,255}$`)
+	aliasSyntax   = lazy.Regexp(`^[A-Za-z0-9._~@-]{1,255}$`)
 	reservedNames = []string{"detail", "maintenance", "management", "states", "validate", "vendor_passthru", ".", ".."}
 )
 
 // CheckAlias refuses what cannot be a name in Ironic's API. To have none is allowed.
 func CheckAlias(what, name string) error {
-	if _, isUUID := ParseUUID(name); name != "" && (isUUID || !aliasSyntax.MatchString(name) || slices.Contains(reservedNames, name)) {
+	if _, isUUID := ParseUUID(name); name != "" && (isUUID || !aliasSyntax().MatchString(name) || slices.Contains(reservedNames, name)) {
 		return fleet.Refuse(fleet.Invalid, "%.80q cannot be the name of %s", name, what).
 			Try("use letters, digits and the marks . _ ~ -, and neither a UUID nor one of: %s", strings.Join(reservedNames, " "))
 	}

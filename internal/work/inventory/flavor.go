@@ -79,7 +79,7 @@ func (c *flavorChecker) memory(field, text string) {
 }
 
 func inMebibytes(text string) string {
-	if wholeNumber.MatchString(text) {
+	if wholeNumber().MatchString(text) {
 		return text + "Mi"
 	}
 	return text
@@ -96,7 +96,7 @@ func (c *flavorChecker) disk(field, text string) {
 func parseWhole(text string) (n int, ok bool) {
 	digits, _, _ := strings.Cut(text, ".")
 	n, _ = strconv.Atoi(digits)
-	return n, wholeNumber.MatchString(text)
+	return n, wholeNumber().MatchString(text)
 }
 
 func (c *flavorChecker) resource(field, name, amount string) {

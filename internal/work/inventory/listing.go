@@ -1,11 +1,11 @@
 package inventory
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // listingFormats are the programs whose lists of nodes can be imported. The first that knows an item reads it.
@@ -30,10 +30,10 @@ type Item struct {
 }
 
 // A line of a quoted cell may start with JSON too, but there its quotes are doubled.
-var listingStart = regexp.MustCompile(`(?m:^\s*(\[\s*)?\{\s*"[^"])|^\s*(\[\s*)?\{\s*\}|^\s*\[\s*\]\s*$`)
+var listingStart = lazy.Regexp(`(?m:^\s*(\[\s*)?\{\s*"[^"])|^\s*(\[\s*)?\{\s*\}|^\s*\[\s*\]\s*$`)
 
 // IsListing reports whether a file has JSON, whatever stands before that, and so is no spreadsheet.
-func IsListing(text []byte) bool { return listingStart.Match(text) }
+func IsListing(text []byte) bool { return listingStart().Match(text) }
 
 // ReadListing reads another program's list of nodes.
 func ReadListing(items []Item) *Sheet {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/policy/match"
 )
 
@@ -77,17 +77,17 @@ func isPlain(s string) bool {
 }
 
 var (
-	wordSyntax  = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_./+-]*$`)
-	hostSyntax  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
-	wholeNumber = regexp.MustCompile(`^\d{1,9}(\.0{1,2})?$`)
-	fraction    = regexp.MustCompile(`^\d{1,9}\.\d{1,2}$`)
-	secretName  = regexp.MustCompile(`(?i)passw|pass_?phrase|pwd|secret|credential|kennwort|mot.de.passe|contraseña|` +
+	wordSyntax  = lazy.Regexp(`^[\pL\pN_][\pL\pM\pN_./+-]*$`)
+	hostSyntax  = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+	wholeNumber = lazy.Regexp(`^\d{1,9}(\.0{1,2})?$`)
+	fraction    = lazy.Regexp(`^\d{1,9}\.\d{1,2}$`)
+	secretName  = lazy.Regexp(`(?i)passw|pass_?phrase|pwd|secret|credential|kennwort|mot.de.passe|contraseña|` +
 		`(^|[^a-z]|bmc|ipmi|ilo|drac|root|admin)(pass|pw|creds?|token|pin)($|[^a-z])|(private|api).?key`)
 )
 
 // word checks the name of a property, a trait or a capability.
 func (c *checker) word(field, what, word string) {
-	if len(word) > maxWord || !wordSyntax.MatchString(word) {
+	if len(word) > maxWord || !wordSyntax().MatchString(word) {
 		c.refuse(field, fmt.Sprintf("use up to %d letters, digits and the marks _ . / + -", maxWord), "%.80q cannot be the name of a %s", word, what)
 	}
 }
@@ -104,13 +104,13 @@ func (c *checker) properties(in map[string]string) map[string]string {
 		field, value := "properties."+name, in[name]
 		c.word(field, "property", name)
 		switch {
-		case secretName.MatchString(name):
+		case secretName().MatchString(name):
 			c.refuse(field, "give a BMC's password under power, or with --bmc-password-file", "the property %.80s looks like a password, and every viewer can read properties", name)
 		case name == "capabilities":
 			c.refuse(field, "give each under capabilities, or with --capability", "capabilities are not a property")
 		case len(value) > maxValue || strings.ContainsRune(value, 0):
 			c.refuse(field, "shorten it", "the property %.80s must be text of at most %d bytes", name, maxValue)
-		case wholeNumber.MatchString(value), name == match.CPUs && fraction.MatchString(value):
+		case wholeNumber().MatchString(value), name == match.CPUs && fraction().MatchString(value):
 		case name == match.CPUs, name == match.MemoryMB, name == match.LocalGB:
 			c.refuse(field, "write plain digits with no unit or separator, as in cpus: 4, memory_mb: 16384, local_gb: 480", "%s must be a number, not %.40q", name, value)
 		}
@@ -195,10 +195,10 @@ func (c *checker) power(p api.PowerSpec) *fleet.Power {
 
 func isHost(s string) bool {
 	if ip, err := netip.ParseAddr(s); err == nil {
-		return ip.Zone() == "" || hostSyntax.MatchString(ip.Zone())
+		return ip.Zone() == "" || hostSyntax().MatchString(ip.Zone())
 	}
 	// Digits and dots alone are an address gone wrong.
-	return len(s) <= fleet.MaxNameLength && hostSyntax.MatchString(s) && strings.Trim(s, "0123456789.") != ""
+	return len(s) <= fleet.MaxNameLength && hostSyntax().MatchString(s) && strings.Trim(s, "0123456789.") != ""
 }
 
 func isEndpoint(s string) bool {

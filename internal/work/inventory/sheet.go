@@ -3,12 +3,12 @@ package inventory
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/policy/match"
 )
 
@@ -79,12 +79,12 @@ func ReadSheet(text string) *Sheet {
 	return s
 }
 
-var separatorLine = regexp.MustCompile(`(?i)^"?sep=([[:punct:]\t])`)
+var separatorLine = lazy.Regexp(`(?i)^"?sep=([[:punct:]\t])`)
 
 // findHeader finds the separator and the row that, together, make the best header.
 func findHeader(text string) (header record, rows []record, found bool) {
 	separators := ",;\t|"
-	if m := separatorLine.FindStringSubmatch(text); m != nil && m[1] != `"` {
+	if m := separatorLine().FindStringSubmatch(text); m != nil && m[1] != `"` {
 		separators = m[1]
 	}
 	var best int
@@ -131,7 +131,7 @@ var unitCell = whole(`[(\[]?([\pL%°/-]{1,8})[)\]]?`)
 func (s *Sheet) readUnits(r record) bool {
 	units, sized := make([]string, len(s.columns)), false
 	for i, cell := range r.cells[:min(len(r.cells), len(s.columns))] {
-		m := unitCell.FindStringSubmatch(strings.ToLower(tidy(cell)))
+		m := unitCell().FindStringSubmatch(strings.ToLower(tidy(cell)))
 		if m == nil && tidy(cell) != "" {
 			return false
 		} else if m != nil {
@@ -145,7 +145,7 @@ func (s *Sheet) readUnits(r record) bool {
 	for i, c := range s.columns {
 		if c.unit == "" {
 			s.columns[i].unit = units[i]
-		} else if sizeUnit.MatchString(units[i]) && units[i][0] != c.unit[0] {
+		} else if sizeUnit().MatchString(units[i]) && units[i][0] != c.unit[0] {
 			s.refuse(r.line, "keep the one that is right", "the column %.80q is said to be in %s here", c.heading, strings.ToUpper(units[i]))
 		}
 	}
@@ -154,7 +154,7 @@ func (s *Sheet) readUnits(r record) bool {
 }
 
 var (
-	totalsLabel = regexp.MustCompile(`(?i)^((sub|grand)[ -]?)?(totals?|sum|summe|gesamt|count|average)($|[ :(])`)
+	totalsLabel = lazy.Regexp(`(?i)^((sub|grand)[ -]?)?(totals?|sum|summe|gesamt|count|average)($|[ :(])`)
 	onlyNumbers = whole(`[\d\s.,'’]*`)
 	ruling      = whole("[-=_:+]+|```\\w*")
 )
@@ -166,11 +166,11 @@ func (s *Sheet) passesOver(r record) bool {
 	switch {
 	case r.damaged:
 		return false
-	case slices.EqualFunc(cells, s.header.filled(), strings.EqualFold), ruling.MatchString(strings.Join(cells, "")):
+	case slices.EqualFunc(cells, s.header.filled(), strings.EqualFold), ruling().MatchString(strings.Join(cells, "")):
 	case strings.HasPrefix(cells[0], "#") && (name == "" || name == cells[0] || len(r.cells) != len(s.columns)):
 		s.skip(r.line, "a comment")
-	case totalsLabel.MatchString(cells[0]) && (name == cells[0] || name == "" || onlyNumbers.MatchString(name)),
-		totalsLabel.MatchString(name), name == "" && onlyNumbers.MatchString(strings.Join(cells, "")):
+	case totalsLabel().MatchString(cells[0]) && (name == cells[0] || name == "" || onlyNumbers().MatchString(name)),
+		totalsLabel().MatchString(name), name == "" && onlyNumbers().MatchString(strings.Join(cells, "")):
 		s.skip(r.line, "a row of totals")
 	case len(cells) == 1 && len(s.header.filled()) > 1 && strings.Contains(cells[0], " ") && !strings.ContainsAny(cells[0], ";\t"):
 		s.skip(r.line, "a row that has only a remark")
@@ -207,13 +207,13 @@ func (s *Sheet) fits(r record, width int) bool {
 }
 
 var (
-	nothing      = regexp.MustCompile(`(?i)^([-–—?]+|n/?a|none|null|nan|\\N)$`)
-	formulaError = regexp.MustCompile(`^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|##+)$`)
+	nothing      = lazy.Regexp(`(?i)^([-–—?]+|n/?a|none|null|nan|\\N)$`)
+	formulaError = lazy.Regexp(`^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|##+)$`)
 )
 
 // value returns what a cell says, or "" for any of the ways of saying nothing.
 func value(cell string) string {
-	if cell = tidy(cell); nothing.MatchString(cell) {
+	if cell = tidy(cell); nothing().MatchString(cell) {
 		return ""
 	}
 	return cell
@@ -232,7 +232,7 @@ func (s *Sheet) readRow(r record) api.NodeEntry {
 			if value(cell) != "" {
 				entry.BMCPassword = new(strings.TrimSpace(cell))
 			}
-		case formulaError.MatchString(tidy(cell)):
+		case formulaError().MatchString(tidy(cell)):
 			s.refuse(r.line, "mend the formula, or empty the cell", "%.80s holds the spreadsheet's error %.20s", c.heading, tidy(cell))
 		default:
 			s.readCell(r.line, c, value(cell), &entry.NodeChange)
@@ -271,7 +271,7 @@ func (s *Sheet) readCell(line int, c column, cell string, change *api.NodeChange
 			s.refuse(line, "most BMCs take 3 or 17", "%.80s: %.40q is not a number", c.heading, cell)
 		}
 	case asRunner:
-		if change.Runner = new(yes.MatchString(cell)); !*change.Runner && !no.MatchString(cell) {
+		if change.Runner = new(yes().MatchString(cell)); !*change.Runner && !no().MatchString(cell) {
 			s.refuse(line, "write yes or no", "%.80s: %.40q is neither yes nor no", c.heading, cell)
 		}
 	case asProperty:
@@ -298,8 +298,8 @@ func (s *Sheet) readCell(line int, c column, cell string, change *api.NodeChange
 }
 
 var (
-	yes = regexp.MustCompile(`(?i)^(y|yes|t|true|1|x|on|✓|ja|wahr|oui|vrai)$`)
-	no  = regexp.MustCompile(`(?i)^(|n|no|f|false|0|off|nein|falsch|non|faux)$`)
+	yes = lazy.Regexp(`(?i)^(y|yes|t|true|1|x|on|✓|ja|wahr|oui|vrai)$`)
+	no  = lazy.Regexp(`(?i)^(|n|no|f|false|0|off|nein|falsch|non|faux)$`)
 )
 
 // items splits a list in a cell, with or without the brackets and quotes that a script would write.

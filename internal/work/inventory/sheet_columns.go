@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/policy/match"
 )
 
@@ -48,7 +49,7 @@ const bmcWord = `(bmc|ipmi|ilo|i?drac|oob|power)`
 // headings match a heading's letters and digits, in lower case.
 var headings = []struct {
 	meaning meaning
-	syntax  *regexp.Regexp
+	syntax  func() *regexp.Regexp
 }{
 	{asName, whole(strings.Join(nameHeadings, "|"))},
 	{asClass, whole(`(resource|node|machine)?class|(machine|node)type`)},
@@ -70,10 +71,10 @@ var (
 	barePassword    = whole(`password|passwd|pass|pwd|pw`)
 	otherHost       = whole(`hostname|host|fqdn`)
 	architecture    = whole(`(cpu)?arch(itecture)?`)
-	namedCapability = regexp.MustCompile(`(?i)^capabilit(?:y|ies) ?[:.] ?(.+)$`)
+	namedCapability = lazy.Regexp(`(?i)^capabilit(?:y|ies) ?[:.] ?(.+)$`)
 )
 
-func whole(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) }
+func whole(pattern string) func() *regexp.Regexp { return lazy.Regexp(`^(?:` + pattern + `)$`) }
 
 // propertyKey turns "Serial No." into serial_no.
 func propertyKey(heading string) string {
@@ -87,24 +88,24 @@ func readHeading(cell string) column {
 	c := column{heading: heading, meaning: asProperty, key: propertyKey(heading)}
 	letters := c.letters()
 	for _, h := range headings {
-		if m := h.syntax.FindStringSubmatch(letters); m != nil {
-			if i := h.syntax.SubexpIndex("unit"); i >= 0 {
+		if m := h.syntax().FindStringSubmatch(letters); m != nil {
+			if i := h.syntax().SubexpIndex("unit"); i >= 0 {
 				c.unit = m[i]
 			}
 			c.meaning = h.meaning
 			return c
 		}
 	}
-	switch named := namedCapability.FindStringSubmatch(heading); {
+	switch named := namedCapability().FindStringSubmatch(heading); {
 	case letters == "", strings.HasPrefix(c.key, "unnamed_"): // pandas writes Unnamed: 0
 		c.meaning = unused
-	case secretName.MatchString(c.key), secretName.MatchString(letters):
+	case secretName().MatchString(c.key), secretName().MatchString(letters):
 		c.meaning = asAnotherSecret
 	case named != nil:
 		c.meaning, c.key = asCapability, named[1]
 	case letters == "bootmode", letters == "bootmodes":
 		c.meaning, c.key = asCapability, "boot_mode"
-	case architecture.MatchString(letters):
+	case architecture().MatchString(letters):
 		c.key = match.CPUArch
 	}
 	return c
@@ -143,15 +144,15 @@ func readHeader(header record, rows []record) []column {
 	for i := range columns {
 		switch c, letters := &columns[i], columns[i].letters(); {
 		case c.meaning == asName && letters == name:
-		case c.meaning == asName && otherHost.MatchString(letters) && !has(asAddress):
+		case c.meaning == asName && otherHost().MatchString(letters) && !has(asAddress):
 			c.meaning = asAddress
 		case c.meaning == asName:
 			c.meaning = asProperty
 		case letters == "cpu" && !has(asCPUs) && holdsNumbers(rows, i): // as often it holds the model
 			c.meaning = asCPUs
-		case before == asBMC && bareUser.MatchString(letters) && !has(asBMCUser):
+		case before == asBMC && bareUser().MatchString(letters) && !has(asBMCUser):
 			c.meaning = asBMCUser
-		case (before == asBMC || before == asBMCUser) && barePassword.MatchString(letters) && !has(asBMCPassword):
+		case (before == asBMC || before == asBMCUser) && barePassword().MatchString(letters) && !has(asBMCPassword):
 			c.meaning = asBMCPassword
 		}
 		before = columns[i].meaning
@@ -163,7 +164,7 @@ func readHeader(header record, rows []record) []column {
 func holdsNumbers(rows []record, i int) bool {
 	for _, r := range rows {
 		if i < len(r.cells) && value(r.cells[i]) != "" {
-			return wholeNumber.MatchString(value(r.cells[i]))
+			return wholeNumber().MatchString(value(r.cells[i]))
 		}
 	}
 	return false

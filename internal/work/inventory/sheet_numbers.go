@@ -6,19 +6,21 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 var (
-	amountSyntax = regexp.MustCompile(`^\+?(\d[\d.,'’ ]*(?:e\+?\d{1,2})?) ?([a-z]*)$`)
+	amountSyntax = lazy.Regexp(`^\+?(\d[\d.,'’ ]*(?:e\+?\d{1,2})?) ?([a-z]*)$`)
 	plainAmount  = whole(`\d+([.,]\d+)?(e\+?\d+)?`)
 	twoReadings  = whole(`[1-9]\d{0,2}[.,]\d{3}`)
 	// groupings are thousands, and the decimal mark that may follow them.
-	groupings = []*regexp.Regexp{
+	groupings = []func() *regexp.Regexp{
 		whole(`([1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.(\d+))?`),
 		whole(`([1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+))?`),
 		whole(`([1-9]\d{0,2}(?:['’ ]\d{3})+)(?:[.,](\d+))?`),
 	}
-	notDigits = regexp.MustCompile(`\D`)
+	notDigits = lazy.Regexp(`\D`)
 	cpuUnit   = whole(`(cores?|v?cpus?)?`)
 	sizeUnit  = whole(`[mgt](i?b|i)?`)
 )
@@ -32,7 +34,7 @@ var (
 
 // readAmount returns a cell as the property that its column sets has it: cpus, memory_mb or local_gb.
 func readAmount(c column, cell string) (string, error) {
-	m := amountSyntax.FindStringSubmatch(strings.ToLower(cell))
+	m := amountSyntax().FindStringSubmatch(strings.ToLower(cell))
 	if m == nil {
 		return "", errNotNumber
 	}
@@ -53,7 +55,7 @@ func readAmount(c column, cell string) (string, error) {
 // scaleOf returns the size of a cell's unit, or else of its column's.
 // Memory is sold in powers of 1,024 whatever the unit is called, and disks in powers of 1,000.
 func scaleOf(c column, unit string) (float64, error) {
-	if c.meaning == asCPUs && cpuUnit.MatchString(unit) {
+	if c.meaning == asCPUs && cpuUnit().MatchString(unit) {
 		return 1, nil
 	}
 	if unit == "" {
@@ -61,7 +63,7 @@ func scaleOf(c column, unit string) (float64, error) {
 	}
 	if unit == "" {
 		return 0, errNoUnit
-	} else if c.meaning == asCPUs || !sizeUnit.MatchString(unit) {
+	} else if c.meaning == asCPUs || !sizeUnit().MatchString(unit) {
 		return 0, errNotNumber
 	}
 	power := float64(strings.IndexByte("mgt", unit[0]))
@@ -77,16 +79,16 @@ func scaleOf(c column, unit string) (float64, error) {
 // readNumber reads digits with either decimal mark. 16,384 has two readings,
 // and only among megabytes, which have no fractions, is one of them ruled out.
 func readNumber(text string, inMB bool) (float64, error) {
-	if twoReadings.MatchString(text) {
+	if twoReadings().MatchString(text) {
 		if !inMB || strings.HasSuffix(text, "000") {
 			return 0, errAmbiguous
 		}
-	} else if plainAmount.MatchString(text) {
+	} else if plainAmount().MatchString(text) {
 		return parseFloat(strings.Replace(text, ",", ".", 1))
 	}
 	for _, grouping := range groupings {
-		if m := grouping.FindStringSubmatch(text); m != nil {
-			return parseFloat(notDigits.ReplaceAllString(m[1], "") + "." + m[2])
+		if m := grouping().FindStringSubmatch(text); m != nil {
+			return parseFloat(notDigits().ReplaceAllString(m[1], "") + "." + m[2])
 		}
 	}
 	return 0, errNotNumber

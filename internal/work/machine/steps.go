@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/evidence/ansible"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 )
 
 // The names of steps.
@@ -32,19 +32,19 @@ type Image struct {
 }
 
 var (
-	imageWord = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._+-]{0,63})?$`)
-	publicKey = regexp.MustCompile(`^([a-z][a-z0-9@.-]+ [A-Za-z0-9+/]+=*( [A-Za-z0-9 @._+:-]*)?)?$`)
+	imageWord = lazy.Regexp(`^([A-Za-z0-9][A-Za-z0-9._+-]{0,63})?$`)
+	publicKey = lazy.Regexp(`^([a-z][a-z0-9@.-]+ [A-Za-z0-9+/]+=*( [A-Za-z0-9 @._+:-]*)?)?$`)
 )
 
 // Check lists what is wrong with an image. A user's words go to the site's own
 // command, which runs with the agent's powers, so only plain ones are let through.
 func (i Image) Check() (problems []fleet.Problem) {
 	for _, f := range [][2]string{{"os_type", i.OS}, {"os_version", i.Version}} {
-		if !imageWord.MatchString(f[1]) {
+		if !imageWord().MatchString(f[1]) {
 			problems = append(problems, fleet.Problem{Field: f[0], Cause: f[0] + " is not a plain word", Remedy: "use up to 64 letters, digits and the marks . _ + -"})
 		}
 	}
-	if !publicKey.MatchString(i.SSHKey) || len(i.SSHKey) > 8<<10 {
+	if !publicKey().MatchString(i.SSHKey) || len(i.SSHKey) > 8<<10 {
 		problems = append(problems, fleet.Problem{Field: "ssh_key", Cause: "ssh_key is not one public key", Remedy: "give the one line of a .pub file, with a plain comment or none"})
 	}
 	return problems

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/work/check"
 )
 
@@ -24,7 +24,7 @@ const (
 )
 
 // Names stand in the names of variables and folders.
-var nameSyntax = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
+var nameSyntax = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_-]*$`)
 
 var ownVariables = []string{"OSTLER_SERVICE", "OSTLER_ROLE", "OSTLER_INSTANCE", "OSTLER_DATA", "OSTLER_HOST", "OSTLER_REGISTRY", "OSTLER_REGISTRY_ENV"}
 
@@ -60,7 +60,7 @@ func (c *checker) name(field, what, name string, taken map[string]bool) {
 	switch key := fleet.VariableName(name); {
 	case name == "":
 		c.Fault(field, "the "+what+" has no name", "give it one, such as web")
-	case len(name) > maxName || !nameSyntax.MatchString(name):
+	case len(name) > maxName || !nameSyntax().MatchString(name):
 		c.Fault(field, fmt.Sprintf("%.80q cannot be a %s's name", name, what), fmt.Sprintf("use up to %d letters, digits and the marks _ and -, starting with a letter", maxName))
 	case taken[key]:
 		c.Fault(field, fmt.Sprintf("two %ss are named %s", what, name), "give each its own name; case, and - for _, make no difference")

@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/lazy"
 	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/check"
@@ -35,14 +35,14 @@ const (
 	maxDisk     = fleet.PiB
 )
 
-var nameSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
+var nameSyntax = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
 func checkName(what, name string) error {
 	most := maxName
 	if what == "VM" { // it is the guest's host name too
 		most = 63
 	}
-	if len(name) > most || !nameSyntax.MatchString(name) {
+	if len(name) > most || !nameSyntax().MatchString(name) {
 		return fleet.Refuse(fleet.Invalid, "%.80q cannot name the %s", name, what).Try("use up to %d letters, digits and the marks _ . -, starting with a letter or a digit", most)
 	}
 	return nil
