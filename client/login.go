@@ -142,8 +142,3 @@ func (l Login) pinned(chain []*x509.Certificate) (*x509.Certificate, error) {
 	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, DNSName: ownTLSName})
 	return chain[i], err
 }
-
-// Self returns the client's own token, without its secret.
-func (c *Client) Self(ctx context.Context) (api.Token, error) {
-	return get[api.Token](ctx, c, "/self", nil)
-}

@@ -105,13 +105,6 @@ func (o *deviceOptions) parse(cmd *cobra.Command) (*fleet.Devices, error) {
 	return &devices, nil
 }
 
-func checkRange(cmd *cobra.Command, flag string, value, most int) error {
-	if value < 1 || value > most {
-		return usagef(cmd, "--%s must be from 1 to %d, not %d", flag, most, value)
-	}
-	return nil
-}
-
 func keeperCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:                "keeper",

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -52,8 +55,7 @@ func (a *app) online(run func(ctx context.Context, c *client.Client, args []stri
 	}
 }
 
-// keyFlag adds --idempotency-key, and returns what makes the context for the command's one write.
-func keyFlag(cmd *cobra.Command) func(context.Context) context.Context {
-	key := cmd.Flags().String("idempotency-key", "", "a key with which repeating this command, within a day, submits nothing more")
-	return func(ctx context.Context) context.Context { return client.WithIdempotencyKey(ctx, *key) }
+func isNotFound(err error) bool {
+	var refusal *api.Error
+	return errors.As(err, &refusal) && refusal.Status == http.StatusNotFound
 }

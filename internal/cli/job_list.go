@@ -70,16 +70,6 @@ func (a *app) printDetails(ctx context.Context, c *client.Client, jobs []api.Job
 	})
 }
 
-func limitFlag(cmd *cobra.Command, limit *int, things string) {
-	cmd.Flags().IntVar(limit, "limit", 100, "how many "+things+" to show; 0 for all")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if *limit < 0 {
-			return usagef(cmd, "--limit cannot be negative")
-		}
-		return nil
-	}
-}
-
 func writeJobs(w io.Writer, jobs []api.Job) {
 	t := newTable(w, "JOB", "NAME", "USER", "STATE", "SUCCEEDED", "CATEGORY", "SUBMITTED", "WAITING")
 	for _, j := range jobs {
@@ -88,12 +78,4 @@ func writeJobs(w io.Writer, jobs []api.Job) {
 			categoryName(j.Category, j.Subcategory), moment(j.SubmittedAt), j.Waiting)
 	}
 	t.end()
-}
-
-// clip shortens text to at most n characters.
-func clip(text string, n int) string {
-	if runes := []rune(text); len(runes) > n {
-		return string(runes[:n-3]) + "..."
-	}
-	return text
 }

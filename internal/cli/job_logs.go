@@ -110,13 +110,6 @@ func outputIsGone(err error) bool {
 
 func stepName(run api.Run) string { return run.Step + " of " + strings.Join(run.Targets, ",") }
 
-func because(reason string) string {
-	if reason == "" {
-		return ""
-	}
-	return ": " + reason
-}
-
 // chosenRuns keeps the given attempt at each task, or for 0 the latest, and every step.
 func chosenRuns(runs []api.Run, attempt int) (chosen []api.Run) {
 	for i, run := range runs {

@@ -102,14 +102,6 @@ func newNodeFlags(cmd *cobra.Command) *nodeFlags {
 	return f
 }
 
-// ifGiven returns a flag's value, or nil if the command line does not have it.
-func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {
-	if !cmd.Flags().Changed(flag) {
-		return nil
-	}
-	return &value
-}
-
 func (a *app) nodeChange(f *nodeFlags) (change api.NodeChange, err error) {
 	change, cmd := f.change, f.cmd
 	change.ResourceClass, change.Address, change.Runner = ifGiven(cmd, "resource-class", f.class), ifGiven(cmd, "address", f.address), ifGiven(cmd, "runner", f.runner)

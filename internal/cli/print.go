@@ -4,12 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -108,52 +103,6 @@ func yamlNode(dec *json.Decoder) (*yaml.Node, error) {
 		err = node.Encode(token)
 	}
 	return node, err
-}
-
-// line makes text safe for one line of a terminal: control characters, invalid
-// bytes and marks that reorder text are shown as escapes.
-func line(s string) string { return escape(s, "") }
-
-// block is line for text that keeps its newlines and tabs.
-func block(s string) string { return escape(s, "\n\t") }
-
-func escape(s, keep string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		unsafe := unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == utf8.RuneError && size == 1
-		if unsafe && !strings.ContainsRune(keep, r) {
-			quoted := strconv.QuoteToASCII(s[:size])
-			b.WriteString(quoted[1 : len(quoted)-1])
-		} else {
-			b.WriteString(s[:size])
-		}
-		s = s[size:]
-	}
-	return b.String()
-}
-
-// indent writes text as a block, each line after the prefix.
-func indent(w io.Writer, prefix, text string) {
-	for l := range strings.Lines(block(strings.TrimRight(text, "\n"))) {
-		fmt.Fprintln(w, strings.TrimRight(prefix+l, " \n"))
-	}
-}
-
-// categoryName writes a category with its subcategory, as "node/eviction".
-func categoryName(category, subcategory string) string {
-	if subcategory == "" {
-		return category
-	}
-	return category + "/" + subcategory
-}
-
-// count writes a number with its noun, as "1 task" or "2 tasks".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // printRecord writes one of a stream of results: a line of JSON, or a document of YAML.

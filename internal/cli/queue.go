@@ -21,8 +21,6 @@ func (a *app) queueCommand() *cobra.Command {
 	return cmd
 }
 
-func percent(part float64) string { return fmt.Sprintf("%.0f%%", 100*part) }
-
 func (a *app) queueListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -69,27 +67,6 @@ func (a *app) awaitSteady(ctx context.Context, c *client.Client, name string, ch
 		if err := sleep(ctx, refresh); err != nil {
 			return s, err
 		}
-	}
-}
-
-func isNotFound(err error) bool {
-	var refusal *api.Error
-	return errors.As(err, &refusal) && refusal.Status == http.StatusNotFound
-}
-
-func aside(text string) string {
-	if text == "" {
-		return ""
-	}
-	return "; " + text
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -102,25 +101,6 @@ func writeRetried(w io.Writer, jobs ...jobDetail) {
 	}
 }
 
-// ranges writes ascending numbers as "0-3, 7".
-func ranges(numbers []int) string {
-	const most = 200
-	var parts []string
-	for i := 0; i < len(numbers); i++ {
-		if len(parts) == most {
-			return fmt.Sprintf("%s and %d more, which -o json lists", strings.Join(parts, ", "), len(numbers)-i)
-		}
-		first := i
-		for i+1 < len(numbers) && numbers[i+1] == numbers[i]+1 {
-			i++
-		}
-		if parts = append(parts, strconv.Itoa(numbers[first])); i > first {
-			parts[len(parts)-1] += "-" + strconv.Itoa(numbers[i])
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
 // writeConvicted names the nodes that have been convicted, or held by automation, since a time.
 func writeConvicted(w io.Writer, nodes []api.Node, since time.Time) {
 	heading := "\nNodes at fault:\n"
@@ -200,38 +180,4 @@ func writeMessage(w io.Writer, prefix, message, hint string) {
 		indent(&text, prefix, "hint: "+hint)
 		fmt.Fprint(w, prefix, screenOf(w).labelled(strings.TrimPrefix(text.String(), prefix)))
 	}
-}
-
-// outcomeOf completes the sentence "the job ...".
-func outcomeOf(s api.State) string {
-	switch s {
-	case api.Succeeded, api.Failed:
-		return string(s)
-	case api.Queued, api.Running:
-		return "is " + string(s)
-	}
-	return "was " + string(s)
-}
-
-// took writes the time between two moments, or nothing if either is unknown.
-func took(from, to time.Time) string {
-	if from.IsZero() || to.IsZero() {
-		return ""
-	}
-	switch d := max(to.Sub(from), 0); {
-	case d < time.Second:
-		return d.Round(time.Millisecond).String()
-	case d < time.Minute:
-		return d.Round(100 * time.Millisecond).String()
-	default:
-		return fleet.FormatDuration(d.Round(time.Second))
-	}
-}
-
-// moment writes a time in the local zone, or nothing for none.
-func moment(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Local().Format(time.DateTime)
 }

@@ -13,28 +13,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
-	"github.com/ostler-fleet/ostler/internal/fleet"
-	"github.com/ostler-fleet/ostler/internal/work/vm"
 )
-
-// printList makes the body of a command that prints a list, as a table with a row for each item.
-func printList[T any](a *app, list func(*client.Client, context.Context) ([]T, error), header string, row func(T) []string) func(*cobra.Command, []string) error {
-	return a.online(func(ctx context.Context, c *client.Client, _ []string) error {
-		items, err := list(c, ctx)
-		if err != nil {
-			return err
-		}
-		return a.print(items, func(w io.Writer) {
-			t := newTable(w, strings.Fields(header)...)
-			for _, item := range items {
-				t.row(row(item)...)
-			}
-			t.end()
-		})
-	})
-}
-
-func sizeOf(bytes int64) string { return fleet.Bytes(bytes).String() }
 
 func taskOf(v api.VM) string { return *cmp.Or(v.TaskState, new("")) }
 
@@ -127,57 +106,4 @@ func writeVM(w io.Writer, v api.VMDetail) {
 			writeMessage(w, "    ", r.Message, r.Hint)
 		}
 	}
-}
-
-func (a *app) vmConsoleCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "console-log VM",
-		Short:   "Print the end of what a VM has written to its serial console",
-		Long:    "Print the end of what a VM has written to its serial console, on its present node.",
-		Example: "  ostler vm console-log -f web1",
-		Args:    takes(1, 1),
-	}
-	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing, until interrupted")
-	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		for offset := int64(-1); ; {
-			output, err := c.Console(ctx, args[0], offset)
-			for _, piece := range output.Pieces {
-				if err == nil && a.format != formatTable {
-					err = a.printRecord(outputRecord{Text: string(piece.Data)})
-				} else if err == nil {
-					_, err = a.stdout.Write(piece.Data)
-				}
-			}
-			if err == nil && *follow && len(output.Pieces) == 0 {
-				err = sleep(ctx, refresh)
-			}
-			if offset, ctx = output.Next, client.Patient(ctx); err != nil || !*follow {
-				return err
-			}
-		}
-	})
-	return cmd
-}
-
-func (a *app) vmTableCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "recovery-table",
-		Short:   "Print what recovery: settle makes of each interrupted operation",
-		Long:    "Print what recovery: settle makes of each interrupted operation, with tabs between\nthe columns. It needs no server.",
-		Example: "  ostler vm recovery-table",
-		Args:    takes(0, 0),
-	}
-	restore := cmd.Flags().Bool("restore-mode", false, "print what restore mode makes of each power state instead")
-	cmd.RunE = func(*cobra.Command, []string) error {
-		if *restore {
-			return a.print(vm.RestoreTable, func(w io.Writer) {
-				fmt.Fprintln(w, "power_state\trecovered_state")
-				for _, row := range vm.RestoreTable {
-					fmt.Fprintln(w, row.PowerState+"\t"+row.RecoveredState)
-				}
-			})
-		}
-		return a.print(vm.Table(), func(w io.Writer) { fmt.Fprint(w, vm.TableText) })
-	}
-	return cmd
 }

@@ -224,3 +224,11 @@ func keysOf(t reflect.Type) []string {
 	}
 	return keys
 }
+
+// problem records a mistake in a field's value, unless the field has one already.
+func (w *walker) problem(f field, cause, remedy string) {
+	if m, ok := w.locate(fleet.Problem{Field: string(f), Cause: cause, Remedy: remedy}); ok {
+		w.mistakes = append(w.mistakes, m)
+		w.places[f] = place{line: m.Line, faulty: true}
+	}
+}

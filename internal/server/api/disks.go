@@ -34,12 +34,6 @@ type Named struct {
 	Name string `path:"name" doc:"Its name or its id."`
 }
 
-func removing[T any](h *handler, command func(*control.Tx, fleet.User, string) (T, error)) func(context.Context, caller, *Named) (T, error) {
-	return func(ctx context.Context, c caller, in *Named) (T, error) {
-		return write(ctx, h, c, in, func(tx *control.Tx) (T, error) { return command(tx, c.User, in.Name) })
-	}
-}
-
 // An upload is a request whose body is read as it comes.
 type upload struct{ from io.Reader }
 

@@ -176,3 +176,7 @@ func (h *handler) enrol(ctx context.Context, c caller, in *body[api.Enrolment]) 
 		return api.Enrolled{Certificate: cert, CA: h.Authority.PEM()}, err
 	})
 }
+
+func (h *handler) revokeNode(ctx context.Context, c caller, in *NodeRef) (api.Node, error) {
+	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return tx.RevokeNode(in.Node, c.Name) })
+}

@@ -83,3 +83,11 @@ func presentDevices(n *control.Node) (shown []api.Device) {
 	}
 	return shown
 }
+
+// addTenancy says who has a node, and what keeps it from being given out.
+func addTenancy(n *control.Node, shown *api.Node) {
+	if t := n.Tenant(); t != nil {
+		shown.Lease = &api.Tenancy{ID: t.Lease, Owner: t.Owner, Holder: t.Holder, Description: t.Description, Since: t.Since, ExpiresAt: t.Expires}
+	}
+	shown.Busy = n.Busy()
+}

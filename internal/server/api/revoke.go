@@ -21,10 +21,6 @@ const (
 
 var errTokenEnded = fleet.Refuse(fleet.Unauthenticated, "the token has expired, or has been revoked").Try("ask an admin for a new one: ostler token create")
 
-func (h *handler) revokeNode(ctx context.Context, c caller, in *NodeRef) (api.Node, error) {
-	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return tx.RevokeNode(in.Node, c.Name) })
-}
-
 // revocable returns a request that ends when its token does, if it is one that can last: a wait, a download or an upload.
 // A command is left to finish, so that it is never refused after it has been committed. The event stream checks for itself.
 func (h *handler) revocable(w http.ResponseWriter, r *http.Request, token fleet.Token) (_ *http.Request, stop func()) {

@@ -24,20 +24,6 @@ func (h *handler) vmRoutes() {
 	h.diskRoutes()
 }
 
-// listing is the handler of a route that lists what the live state has.
-func listing[T any](h *handler, list func(*control.State) []T) func(context.Context, caller, *struct{}) ([]T, error) {
-	return func(context.Context, caller, *struct{}) ([]T, error) {
-		return view(h, func(s *control.State) ([]T, error) { return list(s), nil })
-	}
-}
-
-// creating is the handler of a route whose body is all that its command needs.
-func creating[In, Out any](h *handler, command func(*control.Tx, fleet.User, In) (Out, error)) func(context.Context, caller, *body[In]) (Out, error) {
-	return func(ctx context.Context, c caller, in *body[In]) (Out, error) {
-		return write(ctx, h, c, in, func(tx *control.Tx) (Out, error) { return command(tx, c.User, in.Body) })
-	}
-}
-
 // VMRef is the parameter that names a VM.
 type VMRef struct {
 	VM string `path:"vm" doc:"Its name, its id, or a unique prefix of that."`

@@ -9,11 +9,6 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/workload"
 )
 
-// Most is the parameter of a list that is cut short, rather than paged.
-type Most struct {
-	Limit int `query:"limit" default:"100" minimum:"1" maximum:"1000"`
-}
-
 func (h *handler) workloadRoutes() {
 	route(h, operation{"list-workloads", "GET /workloads", fleet.RoleViewer, "List the workloads that guards have seen, those with the most failures first"},
 		func(ctx context.Context, _ caller, in *Most) ([]api.Workload, error) {

@@ -177,3 +177,19 @@ func (c column) target() string {
 	}
 	return string(c.meaning)
 }
+
+func (s *Sheet) checkColumns() {
+	first := make(map[string]string)
+	for i, c := range s.columns {
+		switch other, twice := first[c.target()]; {
+		case c.meaning == asAnotherSecret:
+			s.skip(s.header.line, "the column %.80q, which looks like a password; if it is the BMC's, head it BMC password", c.heading)
+		case c.meaning == unused:
+		case twice:
+			s.refuse(s.header.line, "rename or delete one of the two", "the columns %.80q and %.80q both give %s", other, c.heading, c.target())
+			s.columns[i].meaning = asAnotherSecret // which is passed over
+		default:
+			first[c.target()] = c.heading
+		}
+	}
+}

@@ -183,24 +183,3 @@ func (b *book) addresses(s *control.State) map[netip.Addr]bool {
 	}
 	return taken
 }
-
-// A hosted is a domain with its node.
-type hosted struct {
-	fleet.Domain
-	node string
-}
-
-// domains returns what the hypervisors that answer have.
-func domains(s *control.State) (all []hosted) {
-	for n := range s.Nodes() {
-		if survey := n.Survey(); survey != nil {
-			for _, d := range survey.Domains {
-				all = append(all, hosted{d, n.Name})
-			}
-		}
-	}
-	slices.SortFunc(all, func(a, b hosted) int {
-		return cmp.Or(fleet.CompareNames(a.node, b.node), fleet.CompareNames(a.Name, b.Name))
-	})
-	return all
-}

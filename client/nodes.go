@@ -9,6 +9,32 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 )
 
+// A NodeFilter picks nodes and orders them. The zero value gives all, by name.
+type NodeFilter struct {
+	ResourceClass string
+	Sort          string // name, state or resource_class
+}
+
+// FindNodes lists the nodes that a filter picks.
+func (c *Client) FindNodes(ctx context.Context, f NodeFilter) ([]api.Node, error) {
+	return get[[]api.Node](ctx, c, "/nodes", url.Values{"resource_class": {f.ResourceClass}, "sort": {f.Sort}})
+}
+
+// AddNode adds a node, which needs no agent.
+func (c *Client) AddNode(ctx context.Context, entry api.NodeEntry) (api.Node, error) {
+	return write[api.Node](ctx, c, http.MethodPost, "/nodes", entry)
+}
+
+// SetNode changes part of what is said of a node.
+func (c *Client) SetNode(ctx context.Context, name string, change api.NodeChange) (api.Node, error) {
+	return write[api.Node](ctx, c, http.MethodPatch, "/nodes"+segment(name), change)
+}
+
+// ImportNodes adds or changes many nodes, all or none.
+func (c *Client) ImportNodes(ctx context.Context, request api.Import) ([]api.Applied, error) {
+	return write[[]api.Applied](ctx, c, http.MethodPatch, "/nodes", request)
+}
+
 // Nodes lists the nodes, by name.
 func (c *Client) Nodes(ctx context.Context) ([]api.Node, error) {
 	return c.FindNodes(ctx, NodeFilter{})
@@ -54,54 +80,7 @@ func (c *Client) Enrol(ctx context.Context, request api.Enrolment) (api.Enrolled
 	return write[api.Enrolled](ctx, c, http.MethodPost, "/agents", request)
 }
 
-// An EventFilter picks a page of events. Fields that are not set pick all.
-type EventFilter struct {
-	Job, Service, VM, Node, Kind, Category string
-	// After is a cursor, or Beginning. Without it, the page holds the newest events.
-	After string
-	// Before is a cursor. Only events that came before it are read.
-	Before string
-	Limit  int
-	// Wait has the server wait a while for an event when there is none after the cursor.
-	Wait bool
-}
-
-// Beginning is the cursor before the first event.
-const Beginning = "0"
-
-// Events returns a page of the event log.
-func (c *Client) Events(ctx context.Context, f EventFilter) (api.EventPage, error) {
-	if f.Limit <= 0 || f.Limit > PageSize {
-		f.Limit = PageSize
-	}
-	query := url.Values{"job": {f.Job}, "service": {f.Service}, "vm": {f.VM}, "node": {f.Node}, "kind": {f.Kind}, "category": {f.Category}, "after": {f.After}, "before": {f.Before}, "limit": {strconv.Itoa(f.Limit)}}
-	if f.Wait {
-		query.Set("wait", longPoll.String())
-	}
-	return get[api.EventPage](ctx, c, "/events", query)
-}
-
-// CreateToken makes a token.
-func (c *Client) CreateToken(ctx context.Context, request api.TokenRequest) (api.NewToken, error) {
-	return write[api.NewToken](ctx, c, http.MethodPost, "/tokens", request)
-}
-
-// Tokens lists the tokens, without their secrets.
-func (c *Client) Tokens(ctx context.Context) ([]api.Token, error) {
-	return get[[]api.Token](ctx, c, "/tokens", nil)
-}
-
-// RevokeToken revokes the token whose id starts with ref.
-func (c *Client) RevokeToken(ctx context.Context, ref string) (api.Token, error) {
-	return write[api.Token](ctx, c, http.MethodDelete, "/tokens"+segment(ref), nil)
-}
-
-// Config returns the settings file that is in force.
-func (c *Client) Config(ctx context.Context) (api.Config, error) {
-	return get[api.Config](ctx, c, "/config", nil)
-}
-
-// Reload puts new settings in force. A bad file leaves the old ones.
-func (c *Client) Reload(ctx context.Context, request api.Reload) (api.Reloaded, error) {
-	return write[api.Reloaded](ctx, c, http.MethodPost, "/config/reload", request)
+// ExportNodes returns what admins have said of each node, without passwords.
+func (c *Client) ExportNodes(ctx context.Context) ([]api.NodeSpec, error) {
+	return get[[]api.NodeSpec](ctx, c, "/inventory", nil)
 }
