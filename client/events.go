@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"net/url"
-	"strconv"
 
 	"github.com/ostler-fleet/ostler/api"
 )
@@ -25,10 +24,7 @@ const Beginning = "0"
 
 // Events returns a page of the event log.
 func (c *Client) Events(ctx context.Context, f EventFilter) (api.EventPage, error) {
-	if f.Limit <= 0 || f.Limit > PageSize {
-		f.Limit = PageSize
-	}
-	query := url.Values{"job": {f.Job}, "service": {f.Service}, "vm": {f.VM}, "node": {f.Node}, "kind": {f.Kind}, "category": {f.Category}, "after": {f.After}, "before": {f.Before}, "limit": {strconv.Itoa(f.Limit)}}
+	query := url.Values{"job": {f.Job}, "service": {f.Service}, "vm": {f.VM}, "node": {f.Node}, "kind": {f.Kind}, "category": {f.Category}, "after": {f.After}, "before": {f.Before}, "limit": {limitOf(f.Limit)}}
 	if f.Wait {
 		query.Set("wait", longPoll.String())
 	}

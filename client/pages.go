@@ -10,12 +10,17 @@ import (
 // PageSize is the most items of a list that the server gives at once.
 const PageSize = 1000
 
-// page returns one page of a list, of up to size items.
-func page[Page any](ctx context.Context, c *Client, path string, query url.Values, size int, after string) (Page, error) {
+// limitOf returns the parameter that asks for so many items, or for 0 as many as the server gives at once.
+func limitOf(size int) string {
 	if size <= 0 || size > PageSize {
 		size = PageSize
 	}
-	query.Set("limit", strconv.Itoa(size))
+	return strconv.Itoa(size)
+}
+
+// page returns one page of a list, of up to size items.
+func page[Page any](ctx context.Context, c *Client, path string, query url.Values, size int, after string) (Page, error) {
+	query.Set("limit", limitOf(size))
 	query.Set("after", after)
 	return get[Page](ctx, c, path, query)
 }

@@ -42,11 +42,8 @@ type ServiceRunFilter struct {
 
 // ServiceRuns lists a service's latest runs, newest first.
 func (c *Client) ServiceRuns(ctx context.Context, name string, f ServiceRunFilter) ([]api.Run, error) {
-	if f.Limit <= 0 || f.Limit > PageSize {
-		f.Limit = PageSize
-	}
 	return get[[]api.Run](ctx, c, "/services"+segment(name)+"/runs",
-		url.Values{"role": {f.Role}, "index": {strconv.Itoa(f.Index)}, "state": {string(f.State)}, "limit": {strconv.Itoa(f.Limit)}})
+		url.Values{"role": {f.Role}, "index": {strconv.Itoa(f.Index)}, "state": {string(f.State)}, "limit": {limitOf(f.Limit)}})
 }
 
 // StopService stops a service's instances, and keeps its data and history.

@@ -72,11 +72,3 @@ func (i Internal) Label() Label {
 	}
 	return Label{Category: CategoryInternal, Subcategory: string(i), Action: Retain, Blame: blame}
 }
-
-// WithHint joins a failure's message and its hint as people read them.
-func WithHint(message, hint string) string {
-	if hint == "" {
-		return message
-	}
-	return message + "\n\n" + hint
-}

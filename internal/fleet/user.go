@@ -34,6 +34,14 @@ func (u User) Manages(owner string) bool {
 	return u.Role == RoleAdmin || u.Role == RoleUser && u.Name == owner
 }
 
+// Authorise refuses u a deed, such as "stop", to something that u does not manage, such as "VM web".
+func (u User) Authorise(deed, thing, owner string) error {
+	if u.Manages(owner) {
+		return nil
+	}
+	return Refuse(Forbidden, "%s belongs to %s, so %s may not %s it", thing, owner, u.Name, deed).Try("ask its owner or an admin")
+}
+
 // A Token is what is stored of a bearer token, which is never its secret.
 type Token struct {
 	ID string

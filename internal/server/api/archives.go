@@ -15,9 +15,7 @@ func (h *handler) archiveRoutes() {
 	h.api.OpenAPI().Paths[path].Get.Responses["200"].Content = map[string]*huma.MediaType{"application/x-gzip": {}}
 }
 
-func (h *handler) readArchive(ctx context.Context, c caller, in *struct {
-	Run string `path:"run" doc:"A run's whole id."`
-}) ([]byte, error) {
+func (h *handler) readArchive(ctx context.Context, c caller, in *RunRef) ([]byte, error) {
 	run, err := h.runFor(ctx, c, in.Run)
 	if err != nil {
 		return nil, err

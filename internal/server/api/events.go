@@ -15,27 +15,38 @@ func (h *handler) eventRoutes() {
 	route(h, operation{"list-events", "GET /events", fleet.RoleViewer, "Read the event log, or wait for more of it"}, h.listEvents)
 }
 
-type eventQuery struct {
-	After    string `query:"after" doc:"A cursor, or 0 for the beginning. Without it, the page holds the newest events."`
-	Before   string `query:"before" doc:"A cursor. Only events that came before it."`
-	Limit    int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+// About is the parameters that pick events.
+type About struct {
 	Job      string `query:"job"`
 	Service  string `query:"service"`
 	VM       string `query:"vm"`
 	Node     string `query:"node"`
 	Kind     string `query:"kind"`
 	Category string `query:"category" doc:"Of a failure."`
+}
+
+func (h *handler) eventFilter(ctx context.Context, c caller, in About, limit int) (store.EventFilter, error) {
+	filter := store.EventFilter{Service: in.Service, VM: in.VM, Node: in.Node, Kind: in.Kind, Category: in.Category, Limit: limit}
+	if in.Job == "" {
+		return filter, nil
+	}
+	j, err := h.findJob(ctx, c, in.Job)
+	filter.Work = j.ID
+	return filter, err
+}
+
+type eventQuery struct {
+	After  string `query:"after" doc:"A cursor, or 0 for the beginning. Without it, the page holds the newest events."`
+	Before string `query:"before" doc:"A cursor. Only events that came before it."`
+	Limit  int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	About
 	Waiting
 }
 
 func (h *handler) listEvents(ctx context.Context, c caller, in *eventQuery) (api.EventPage, error) {
-	filter := store.EventFilter{Service: in.Service, VM: in.VM, Node: in.Node, Kind: in.Kind, Category: in.Category, Limit: in.Limit}
-	if in.Job != "" {
-		j, err := h.findJob(ctx, c, in.Job)
-		if err != nil {
-			return api.EventPage{}, err
-		}
-		filter.Work = j.ID
+	filter, err := h.eventFilter(ctx, c, in.About, in.Limit)
+	if err != nil {
+		return api.EventPage{}, err
 	}
 	after := in.After
 	return await(ctx, h, control.TopicEvents, in.Waiting, func() (api.EventPage, bool, error) {

@@ -21,6 +21,7 @@ func creating[In, Out any](h *handler, command func(*control.Tx, fleet.User, In)
 	}
 }
 
+// removing is the handler of a route whose path names all that its command needs.
 func removing[T any](h *handler, command func(*control.Tx, fleet.User, string) (T, error)) func(context.Context, caller, *Named) (T, error) {
 	return func(ctx context.Context, c caller, in *Named) (T, error) {
 		return write(ctx, h, c, in, func(tx *control.Tx) (T, error) { return command(tx, c.User, in.Name) })

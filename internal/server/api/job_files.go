@@ -33,9 +33,7 @@ func (h *handler) jobFileRoutes() {
 
 	spec := h.declare(operation{"read-files", "GET /runs/{run}/files", fleet.RoleUser, "Download what a run has kept, as a gzipped tar"})
 	spec.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{treeType: {}}}}
-	huma.Register(h.api, spec, func(_ context.Context, in *struct {
-		Run string `path:"run" doc:"A run's whole id."`
-	}) (*huma.StreamResponse, error) {
+	huma.Register(h.api, spec, func(_ context.Context, in *RunRef) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			r, w := humago.Unwrap(ctx)
 			if err := (Handler{h}).SendFiles(w, r, ctx.Context().Value(callerKey{}).(caller).Token, in.Run); err != nil {

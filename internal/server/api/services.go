@@ -12,7 +12,8 @@ import (
 )
 
 func (h *handler) serviceRoutes() {
-	route(h, operation{"list-services", "GET /services", fleet.RoleViewer, "List services"}, h.listServices)
+	route(h, operation{"list-services", "GET /services", fleet.RoleViewer, "List services"},
+		listing(h, func(s *control.State) []api.Service { return service.List(s, time.Now()) }))
 	route(h, operation{"get-service", "GET /services/{service}", fleet.RoleViewer, "Get a service with its instances"}, h.getService)
 	route(h, operation{"get-registry", "GET /services/{service}/config", fleet.RoleViewer, "Get a service's endpoints, or wait for them to change"}, h.getRegistry)
 	route(h, operation{"list-service-runs", "GET /services/{service}/runs", fleet.RoleViewer, "List a service's latest runs, newest first"}, h.listServiceRuns)
@@ -28,10 +29,6 @@ func (h *handler) serviceRoutes() {
 // ServiceRef is the parameter that names a service.
 type ServiceRef struct {
 	Service string `path:"service"`
-}
-
-func (h *handler) listServices(context.Context, caller, *struct{}) ([]api.Service, error) {
-	return view(h, func(s *control.State) ([]api.Service, error) { return service.List(s, time.Now()), nil })
 }
 
 func (h *handler) getService(_ context.Context, _ caller, in *ServiceRef) (api.Service, error) {
@@ -54,7 +51,7 @@ func (h *handler) listServiceRuns(ctx context.Context, _ caller, in *struct {
 	InState
 	Role  string `query:"role" doc:"With index: only that instance's runs."`
 	Index int    `query:"index" minimum:"0"`
-	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	Most
 }) ([]api.Run, error) {
 	filter, err := view(h, func(s *control.State) (store.RunFilter, error) { return service.Runs(s, in.Service, in.Role, in.Index) })
 	if err != nil {

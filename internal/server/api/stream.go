@@ -47,18 +47,12 @@ func (h *handler) streamRoutes() {
 			s.serve(ctx.Context())
 		}}, nil
 	})
-	h.webhookRoutes()
 }
 
 type streamQuery struct {
 	After       string `query:"after" doc:"A cursor, or 0 for the beginning. Without it, the stream starts now."`
 	LastEventID string `header:"Last-Event-ID" doc:"A cursor. It overrides after, since a client that reconnects sends its first URL again."`
-	Job         string `query:"job"`
-	Service     string `query:"service"`
-	VM          string `query:"vm"`
-	Node        string `query:"node"`
-	Kind        string `query:"kind"`
-	Category    string `query:"category"`
+	About
 }
 
 // A stream is one client's place in the log. It holds no events, so a slow client costs nothing.
@@ -72,21 +66,17 @@ type stream struct {
 
 // openStream refuses what it can while there is still a status to refuse with.
 func (h *handler) openStream(ctx context.Context, c caller, in *streamQuery) (*stream, error) {
-	s := &stream{handler: h, token: c.Token, filter: store.EventFilter{Service: in.Service, VM: in.VM, Node: in.Node, Kind: in.Kind, Category: in.Category, Limit: streamPage}}
-	if in.Job != "" {
-		j, err := h.findJob(ctx, c, in.Job)
-		if err != nil {
-			return nil, err
-		}
-		s.filter.Work = j.ID
+	filter, err := h.eventFilter(ctx, c, in.About, streamPage)
+	if err != nil {
+		return nil, err
 	}
 	head, err := read(ctx, h, store.ReadHead)
 	if err != nil {
 		return nil, err
 	}
 	seq, err := parseCursor(cmp.Or(in.LastEventID, in.After, cursor(head.Stamp, head.LastEvent)), head)
-	s.after = cursor(head.Stamp, seq) // written afresh, since it is sent back as an id
-	return s, err
+	// The cursor is written afresh, since it is sent back as an id.
+	return &stream{handler: h, token: c.Token, filter: filter, after: cursor(head.Stamp, seq)}, err
 }
 
 func (s *stream) serve(ctx context.Context) {

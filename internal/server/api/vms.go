@@ -21,7 +21,6 @@ func (h *handler) vmRoutes() {
 	route(h, operation{"get-vm-usage", "GET /vm-usage", fleet.RoleViewer, "Sum up each owner's VMs and volumes"}, listing(h, vm.Usage))
 	route(h, operation{"list-domains", "GET /domains", fleet.RoleViewer, "List the hypervisors' domains that are not VMs"}, listing(h, vm.Unmanaged))
 	route(h, operation{"adopt-domain", "POST /domains/adopt", fleet.RoleAdmin, "Take over a domain where it is"}, creating(h, vm.Adopt))
-	h.diskRoutes()
 }
 
 // VMRef is the parameter that names a VM.

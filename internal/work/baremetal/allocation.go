@@ -175,8 +175,8 @@ func adopt(tx *control.Tx, user fleet.User, a fleet.Allocation, ref string) (fle
 func owned(tx *control.Tx, user fleet.User, ref string) (a fleet.Allocation, all []fleet.Allocation, err error) {
 	if all, err = Allocations(tx.SQL, leased(tx.State)); err != nil {
 		return a, nil, err
-	} else if a, err = Pick(all, ref); err == nil && !user.Manages(a.Owner) {
-		err = fleet.Refuse(fleet.Forbidden, "allocation %s belongs to %s", a.UUID, a.Owner).Try("ask its owner or an admin")
+	} else if a, err = Pick(all, ref); err == nil {
+		err = user.Authorise("change", "allocation "+a.UUID, a.Owner)
 	}
 	return a, all, err
 }

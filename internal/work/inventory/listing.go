@@ -67,10 +67,7 @@ func ReadListing(items []Item) *Sheet {
 				s.refuse(item.Line, p.Remedy, "%s", p.Cause)
 			}
 		}
-		if first, twice := lines[entry.Name]; twice && entry.Name != "" {
-			s.refuse(item.Line, "keep one of the two, or rename it", "node %.80q is also on line %d", entry.Name, first)
-		}
-		lines[entry.Name], s.Nodes, s.Lines = item.Line, append(s.Nodes, entry), append(s.Lines, item.Line)
+		s.add(item.Line, entry, lines)
 	}
 	return s
 }

@@ -38,6 +38,14 @@ func (s *Sheet) skip(line int, format string, args ...any) {
 	s.Skipped = append(s.Skipped, Remark{Line: line, Cause: fmt.Sprintf(format, args...)})
 }
 
+// add adds a node. lines has the line of each name so far.
+func (s *Sheet) add(line int, entry api.NodeEntry, lines map[string]int) {
+	if first, twice := lines[entry.Name]; twice && entry.Name != "" {
+		s.refuse(line, "keep one of the two, or rename it", "node %.80q is also on line %d", entry.Name, first)
+	}
+	lines[entry.Name], s.Nodes, s.Lines = line, append(s.Nodes, entry), append(s.Lines, line)
+}
+
 // ReadSheet reads CSV whose lines end in \n. Each row changes only what the sheet has columns for.
 func ReadSheet(text string) *Sheet {
 	s := &Sheet{}
@@ -62,11 +70,7 @@ func ReadSheet(text string) *Sheet {
 		if !s.fits(r, max(width, len(s.columns))) {
 			continue
 		}
-		entry := s.readRow(r)
-		if first, twice := lines[entry.Name]; twice && entry.Name != "" {
-			s.refuse(r.line, "keep one of the two, or rename it", "node %.80q is also on line %d", entry.Name, first)
-		}
-		lines[entry.Name], s.Nodes, s.Lines = r.line, append(s.Nodes, entry), append(s.Lines, r.line)
+		s.add(r.line, s.readRow(r), lines)
 	}
 	if len(rows) == 0 {
 		s.refuse(header.line, "put a row for each node below it", "the sheet has a header and no nodes")

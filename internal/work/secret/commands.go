@@ -137,8 +137,8 @@ func Remove(tx *control.Tx, user fleet.User, name fleet.SecretName) (api.Secret,
 	s, err := b.find(user, name)
 	if err != nil {
 		return api.Secret{}, err
-	} else if !user.Manages(s.Owner) {
-		return api.Secret{}, fleet.Refuse(fleet.Forbidden, "secret %s belongs to %s", s.Name, s.Owner).Try("ask its owner or an admin")
+	} else if err := user.Authorise("remove", "secret "+s.Name, s.Owner); err != nil {
+		return api.Secret{}, err
 	}
 	shown := s.present(tx.Takings())
 	if work := shown.UsedBy; len(work) > 0 {

@@ -29,13 +29,6 @@ func find(s *control.State, name string) (*live, error) {
 	return nil, fleet.Refuse(fleet.NotFound, "there is no service named %.80q", name).Try("see the services with: ostler service list")
 }
 
-func authorise(user fleet.User, name, owner, verb string) error {
-	if user.Manages(owner) {
-		return nil
-	}
-	return fleet.Refuse(fleet.Forbidden, "service %s belongs to %s, so %s may not %s it", name, owner, user.Name, verb).Try("ask its owner or an admin")
-}
-
 func (s *Service) findRole(name string) (*Role, error) {
 	if role := s.spec().role(name); role != nil {
 		return role, nil
@@ -111,7 +104,7 @@ func change(tx *control.Tx, user fleet.User, name, verb string, do func(*live) e
 	if err != nil {
 		return api.Service{}, err
 	}
-	if err := authorise(user, l.Name, l.Owner, verb); err != nil {
+	if err := user.Authorise(verb, "service "+l.Name, l.Owner); err != nil {
 		return api.Service{}, err
 	}
 	if l.Goal == Delete && verb != "delete" && verb != "release" {

@@ -41,7 +41,7 @@ func AuthoriseOutput(r store.Reader, user fleet.User, run fleet.Run) error {
 	if err != nil {
 		return err
 	}
-	return authorise(user, run.Instance.Service, owner, "read the output of")
+	return user.Authorise("read the output of", "service "+run.Instance.Service, owner)
 }
 
 // Prune removes up to limit runs that ended before the cutoff, and then the

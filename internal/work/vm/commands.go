@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -15,39 +14,6 @@ import (
 
 // defaultSize is that of a VM that is given none.
 var defaultSize = fleet.Resources{CPU: fleet.Core, Memory: fleet.GiB}
-
-func (b *book) named(name string) *live {
-	for _, v := range b.vms {
-		if v.Guest.Name == name && v.State != Deleted {
-			return v
-		}
-	}
-	return nil
-}
-
-// find returns the VM that has a name, or else the only one whose id has that start.
-func (b *book) find(ref string) (*live, error) {
-	if v := cmp.Or(b.vms[ref], b.named(ref)); v != nil {
-		return v, nil
-	}
-	var found []*live
-	for id, v := range b.vms {
-		if v.Guest.Name == ref || len(ref) >= 4 && strings.HasPrefix(id, ref) {
-			found = append(found, v)
-		}
-	}
-	if len(found) == 1 {
-		return found[0], nil
-	}
-	return nil, fleet.Refuse(fleet.NotFound, "there is no VM named %.80q", ref).Try("see the VMs with: ostler vm list")
-}
-
-func (v *VM) authorise(user fleet.User) error {
-	if user.Manages(v.Guest.Owner) {
-		return nil
-	}
-	return fleet.Refuse(fleet.Forbidden, "VM %s belongs to %s", v.Guest.Name, v.Guest.Owner).Try("ask its owner or an admin")
-}
 
 func (s site) checkNewName(name string) error {
 	if s.named(name) != nil {
@@ -122,7 +88,7 @@ func Act(tx *control.Tx, user fleet.User, ref string, action api.VMAction) (api.
 	if err != nil {
 		return api.VMOperation{}, err
 	}
-	if err := v.authorise(user); err != nil {
+	if err := user.Authorise("change", "VM "+v.Guest.Name, v.Guest.Owner); err != nil {
 		return api.VMOperation{}, err
 	}
 	if action.Action == opCancel {
@@ -189,7 +155,7 @@ func Console(s *control.State, user fleet.User, ref string) (agent, id string, e
 	v, err := bookOf(s).find(ref)
 	if err != nil {
 		return "", "", err
-	} else if err := v.authorise(user); err != nil {
+	} else if err := user.Authorise("read the console of", "VM "+v.Guest.Name, v.Guest.Owner); err != nil {
 		return "", "", err
 	}
 	n, _ := s.Node(v.Node)

@@ -39,33 +39,6 @@ func (b *book) imagesByAge() []*Image {
 	return slices.SortedFunc(maps.Values(b.images), func(x, y *Image) int { return cmp.Or(x.Created.Compare(y.Created), cmp.Compare(x.ID, y.ID)) })
 }
 
-// findImage returns the image that a user means: their own of that name, or a public one, or for an admin anyone's, or one by its id.
-func (s site) findImage(ref string) (*Image, error) {
-	all := s.imagesByAge()
-	for _, matches := range []func(*Image) bool{
-		func(i *Image) bool { return i.Name == ref && i.Owner == s.user.Name },
-		func(i *Image) bool { return i.Name == ref && i.Public },
-		func(i *Image) bool { return i.Name == ref && s.user.Manages(i.Owner) },
-		func(i *Image) bool {
-			return len(ref) >= fleet.ShortIDLength && strings.HasPrefix(i.ID, ref) && (i.Public || s.user.Manages(i.Owner))
-		},
-	} {
-		var found []*Image
-		var choices []string
-		for _, i := range all {
-			if matches(i) {
-				found, choices = append(found, i), append(choices, i.ID+" ("+i.Owner+"'s)")
-			}
-		}
-		if len(found) == 1 {
-			return found[0], nil
-		} else if len(found) > 1 {
-			return nil, fleet.Refuse(fleet.Conflict, "%d images are named %.80q", len(found), ref).Try("name one by its id: %s", strings.Join(choices, ", "))
-		}
-	}
-	return nil, fleet.Refuse(fleet.NotFound, "there is no image named %.80q that %s may use", ref, s.user.Name).Try("see the images with: ostler image list")
-}
-
 func (s site) image(ref string) (*fleet.Image, error) {
 	image, err := s.findImage(ref)
 	if err != nil {
@@ -171,8 +144,8 @@ func RemoveImage(tx *control.Tx, user fleet.User, ref string) (api.Image, error)
 	image, err := s.findImage(ref)
 	if err != nil {
 		return api.Image{}, err
-	} else if !user.Manages(image.Owner) {
-		return api.Image{}, fleet.Refuse(fleet.Forbidden, "image %s belongs to %s", image.Name, image.Owner).Try("ask its owner or an admin")
+	} else if err := user.Authorise("remove", "image "+image.Name, image.Owner); err != nil {
+		return api.Image{}, err
 	}
 	s.dropImage(image)
 	tx.Emit(fleet.Event{Kind: "image.removed", Actor: user.Name, Message: image.Kind + " " + image.Name})

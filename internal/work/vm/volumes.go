@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ostler-fleet/ostler/api"
@@ -38,19 +37,6 @@ func (b *book) holder(volume string) (holder *live) {
 
 func (b *book) volumesByName() []*Volume {
 	return slices.SortedFunc(maps.Values(b.volumes), func(x, y *Volume) int { return cmp.Or(fleet.CompareNames(x.Name, y.Name), cmp.Compare(x.ID, y.ID)) })
-}
-
-// volume returns the volume that a user means, if it is theirs to change.
-func (s site) volume(ref string) (*Volume, error) {
-	for _, volume := range s.volumesByName() {
-		if volume.Name != ref && (len(ref) < fleet.ShortIDLength || !strings.HasPrefix(volume.ID, ref)) {
-			continue
-		} else if !s.user.Manages(volume.Owner) {
-			return nil, fleet.Refuse(fleet.Forbidden, "volume %s belongs to %s", volume.Name, volume.Owner).Try("ask its owner or an admin")
-		}
-		return volume, nil
-	}
-	return nil, fleet.Refuse(fleet.NotFound, "there is no volume named %.80q", ref).Try("see the volumes with: ostler volume list")
 }
 
 // freeVolume is volume for one that no VM may have, nor any domain that is yet to be adopted.
