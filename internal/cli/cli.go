@@ -44,7 +44,14 @@ func MainWith(hooks agent.Hooks) int {
 	context.AfterFunc(ctx, stop)
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, format: formatTable, hooks: hooks}
-	err := a.root().ExecuteContext(ctx)
+	return a.execute(ctx, os.Args[1:])
+}
+
+// execute runs a command line, reports any error, and returns the exit status.
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.root()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
 	var status exitStatus
 	switch {
 	case err == nil:

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"net/http"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -55,7 +54,8 @@ func (a *app) online(run func(ctx context.Context, c *client.Client, args []stri
 	}
 }
 
+// isNotFound goes by the code, since a proxy's 404 says nothing of what the site has.
 func isNotFound(err error) bool {
-	var refusal *api.Error
-	return errors.As(err, &refusal) && refusal.Status == http.StatusNotFound
+	refusal, refused := errors.AsType[*api.Error](err)
+	return refused && refusal.Code == string(fleet.NotFound)
 }

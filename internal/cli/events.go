@@ -40,7 +40,7 @@ nothing across a restart of the server, and prints JSON as one event a line.`,
 			})
 		}),
 	}
-	limitFlag(cmd, &filter.Limit, "events")
+	limitFlag(cmd, &filter.Limit, usualLimit, "events")
 	cmd.Flags().StringVar(&filter.Job, "job", "", "only this job's events")
 	cmd.Flags().StringVar(&filter.Service, "service", "", "only this service's events")
 	cmd.Flags().StringVar(&filter.VM, "vm", "", "only this VM's events")

@@ -29,7 +29,6 @@ type flavorDocument struct {
 func (a *app) flavorListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List flavors; with -o yaml, as a file to edit and apply",
 		Example: "  ostler flavor list\n  ostler flavor list -o yaml > flavors.yaml",
 		Args:    takes(0, 0),
@@ -77,13 +76,7 @@ func (a *app) flavorShowCommand() *cobra.Command {
 		Short:   "Show a flavor, the nodes that match it, and why each other does not",
 		Example: "  ostler flavor show gold",
 		Args:    takes(1, 1),
-		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			f, err := c.Flavor(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.print(f, func(w io.Writer) { writeFlavor(w, f) })
-		}),
+		RunE:    printOne(a, (*client.Client).Flavor, writeFlavor),
 	}
 }
 
@@ -119,16 +112,9 @@ func writeFlavor(w io.Writer, f api.FlavorDetail) {
 func (a *app) flavorRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove NAME",
-		Aliases: []string{"rm"},
 		Short:   "Remove a flavor; work that has asked for it keeps it",
 		Example: "  ostler flavor remove gold",
 		Args:    takes(1, 1),
-		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			removed, err := c.RemoveFlavor(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.print(removed, func(w io.Writer) { fmt.Fprintf(w, "flavor %s was removed\n", removed.Name) })
-		}),
+		RunE:    printOne(a, (*client.Client).RemoveFlavor, writeRemoved("flavor")),
 	}
 }

@@ -18,30 +18,36 @@ import (
 )
 
 func (a *app) imageCommand() *cobra.Command {
-	cmd := group("image", "Manage the images that VMs start from", a.imageAddCommand(),
-		&cobra.Command{
-			Use: "list", Short: "List the images, snapshots and backups, oldest first", Args: takes(0, 0),
-			Example: "  ostler image list",
-			RunE: printList(a, (*client.Client).Images, "NAME ID KIND OWNER SIZE VM CREATED", func(i api.Image) []string {
-				if i.Missing {
-					i.Kind += ",missing"
-				}
-				return []string{i.Name, fleet.ShortID(i.ID), i.Kind, i.Owner, sizeOf(i.SizeBytes), i.VM, moment(i.CreatedAt)}
-			}),
-		},
-		&cobra.Command{
-			Use: "remove IMAGE", Short: "Forget an image; VMs that have it go on", Args: takes(1, 1),
-			Example: "  ostler image remove debian-12",
-			RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-				image, err := c.RemoveImage(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				return a.print(image, func(w io.Writer) { fmt.Fprintf(w, "%s %s was removed\n", image.Kind, image.Name) })
-			}),
-		})
+	cmd := group("image", "Manage the images that VMs start from", a.imageAddCommand(), a.imageListCommand(), a.imageRemoveCommand())
 	cmd.Example = "  ostler image add debian-12 debian-12-genericcloud-amd64.qcow2\n  ostler image list"
 	return cmd
+}
+
+func (a *app) imageListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the images, snapshots and backups, oldest first",
+		Example: "  ostler image list",
+		Args:    takes(0, 0),
+	}
+	images := byOwner(cmd, "images", (*client.Client).Images, func(i api.Image) string { return i.Owner })
+	cmd.RunE = printList(a, images, "NAME ID KIND OWNER SIZE VM CREATED", func(i api.Image) []string {
+		if i.Missing {
+			i.Kind += ",missing"
+		}
+		return []string{i.Name, fleet.ShortID(i.ID), i.Kind, i.Owner, sizeOf(i.SizeBytes), i.VM, moment(i.CreatedAt)}
+	})
+	return cmd
+}
+
+func (a *app) imageRemoveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "remove IMAGE",
+		Short:   "Forget an image; VMs that have it go on",
+		Example: "  ostler image remove debian-12",
+		Args:    takes(1, 1),
+		RunE:    printOne(a, (*client.Client).RemoveImage, func(w io.Writer, i api.Image) { fmt.Fprintf(w, "%s %s was removed\n", i.Kind, i.Name) }),
+	}
 }
 
 func (a *app) imageAddCommand() *cobra.Command {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -34,34 +33,29 @@ func (a *app) withJob(run func(context.Context, *client.Client, api.Job) error) 
 }
 
 func (a *app) jobWaitCommand() *cobra.Command {
-	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:     "wait JOB",
 		Short:   "Wait for a job to end, and exit 0 only if it succeeded",
 		Long:    "Wait for a job to end, and exit 0 only if it succeeded. It waits out a restart\nof the server. Interrupting it leaves the job running.",
 		Example: "  ostler job wait checksum --timeout 10m",
 		Args:    takes(1, 1),
-		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			waiting := ctx
-			if timeout > 0 {
-				var cancel context.CancelFunc
-				waiting, cancel = context.WithTimeout(ctx, timeout)
-				defer cancel()
-			}
-			j, err := c.Job(client.Patient(waiting), args[0])
-			jobs := []api.Job{j}
-			if err == nil {
-				err = a.showProgress(waiting, c, jobs)
-			}
-			if err != nil && waiting.Err() != nil && ctx.Err() == nil {
-				return fleet.Refuse(fleet.Unavailable, "job %s has not ended after %s", args[0], timeout).Try("wait again, or see why with: ostler job show %s", args[0])
-			} else if err != nil {
-				return err
-			}
-			return a.summarise(ctx, c, jobs, asOne)
-		}),
 	}
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long, and leave the job running")
+	timeout := timeoutFlag(cmd, "give up after this long, and leave the job running")
+	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
+		waiting, stop := timeout.bound(ctx)
+		defer stop()
+		j, err := c.Job(client.Patient(waiting), args[0])
+		jobs := []api.Job{j}
+		if err == nil {
+			err = a.showProgress(waiting, c, jobs)
+		}
+		if err != nil && ranOut(waiting) {
+			return fleet.Refuse(fleet.Unavailable, "job %s has not ended after %s", args[0], timeout).Try("wait again, or see why with: ostler job show %s", args[0])
+		} else if err != nil {
+			return err
+		}
+		return a.summarise(ctx, c, jobs, asOne)
+	})
 	return cmd
 }
 

@@ -86,7 +86,7 @@ func withEarlierTries(ctx context.Context, c *client.Client, j api.Job, filter c
 	for j.RetryOf != "" {
 		var err error
 		j, err = c.Job(ctx, j.RetryOf)
-		if refusal := (*api.Error)(nil); errors.As(err, &refusal) && refusal.Code == string(fleet.NotFound) {
+		if isNotFound(err) {
 			break
 		} else if err != nil {
 			return nil, err
@@ -138,7 +138,7 @@ func unpackRuns(ctx context.Context, c *client.Client, runs []api.Run, root *os.
 	var failed []error // one lost archive is no reason to withhold the others
 	for _, run := range runs {
 		data, err := c.Archive(ctx, run.ID)
-		if refusal := (*api.Error)(nil); errors.As(err, &refusal) && refusal.Code == string(fleet.NotFound) {
+		if isNotFound(err) {
 			failed = append(failed, err)
 		} else if err != nil {
 			return nil, err

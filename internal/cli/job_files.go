@@ -43,7 +43,7 @@ func fetchKept(ctx context.Context, c *client.Client, runs []api.Run, root *os.R
 			folder = fmt.Sprintf("task-%d", run.Task)
 		}
 		names, err := fetchRun(ctx, c, run, root, folder)
-		if refusal := (*api.Error)(nil); errors.As(err, &refusal) && refusal.Code == string(fleet.NotFound) {
+		if isNotFound(err) {
 			missing = append(missing, err)
 		} else if err != nil {
 			return nil, err

@@ -25,13 +25,12 @@ func (a *app) jobListCommand() *cobra.Command {
 	var withRuns bool
 	cmd := &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List jobs, newest first",
 		Example: "  ostler job list --state failed --category oom\n  ostler job list --search nightly --sort -duration\n  ostler job list --watch",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			if filter.State != "" && !slices.Contains(jobStates, string(filter.State)) {
-				return fleet.Refuse(fleet.Invalid, "unknown state %q", filter.State).Try("use queued, running, succeeded, failed or cancelled")
+				return fleet.Refuse(fleet.Invalid, "unknown state %q", filter.State).Try("use one of: %s", strings.Join(jobStates, ", "))
 			}
 			jobs, err := client.Collect(c.Jobs(ctx, filter))
 			if err != nil {
@@ -43,9 +42,9 @@ func (a *app) jobListCommand() *cobra.Command {
 			return a.print(jobs, func(w io.Writer) { writeJobs(w, jobs) })
 		}),
 	}
-	limitFlag(cmd, &filter.Limit, "jobs")
-	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs that are queued, running, succeeded, failed or cancelled")
-	cmd.Flags().StringVar(&filter.User, "user", "", "only this user's jobs")
+	limitFlag(cmd, &filter.Limit, usualLimit, "jobs")
+	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs in this `state`: "+strings.Join(jobStates, ", "))
+	ownerFlag(cmd, &filter.User, "jobs")
 	cmd.Flags().StringVar(&filter.Queue, "queue", "", "only this queue's jobs")
 	cmd.Flags().StringVar(&filter.Category, "category", "", "only jobs whose last failed task has this category")
 	cmd.Flags().StringVar(&filter.Subcategory, "subcategory", "", "only jobs whose last failed task has this subcategory")

@@ -59,7 +59,7 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 	}
 	printed := make(map[string]bool)
 	var gone []error
-	for waiting := ""; ; {
+	for tell := a.teller(); ; {
 		runs, err := client.Collect(c.Runs(ctx, j.ID, client.RunFilter{Task: opts.task}))
 		if err != nil {
 			return j, err
@@ -87,9 +87,8 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 		if j, err = c.WatchJob(ctx, j, refresh); err != nil {
 			return j, err
 		}
-		if j.Waiting != "" && j.Waiting != waiting && (j.Tasks.Running == 0 || j.Lease != "") {
-			waiting = j.Waiting
-			a.notef("job %s is waiting: %s", fleet.ShortID(j.ID), waiting)
+		if j.Waiting != "" && (j.Tasks.Running == 0 || j.Lease != "") {
+			tell("job %s is waiting: %s", fleet.ShortID(j.ID), j.Waiting)
 		}
 	}
 	switch {

@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) leaseCommand() *cobra.Command {
-	cmd := group("lease", "Take whole nodes, and give them back", a.leaseTakeCommand(), a.leaseListCommand(), a.leaseRenewCommand(), a.leaseReleaseCommand())
+	cmd := group("lease", "Take whole nodes, and give them back", a.leaseTakeCommand(), a.leaseListCommand(), a.leaseShowCommand(), a.leaseRenewCommand(), a.leaseReleaseCommand())
 	cmd.Example = "  ostler lease take --resource-class smithi --count 2 --ttl 8h\n  ostler lease list\n  ostler lease release 3f2a9c1e"
 	return cmd
 }
@@ -35,75 +35,6 @@ func (a *app) warnOfExpiry(cmd *cobra.Command) {
 			a.notef("warning: your lease of %s expires in %s; to keep it: %s", n.Nodes, lease.TimeLeft(n.ExpiresAt, time.Now()), fleet.ShellWords(renew...))
 		}
 	}))
-}
-
-func (a *app) leaseTakeCommand() *cobra.Command {
-	var request api.LeaseRequest
-	cmd := &cobra.Command{
-		Use:   "take (--flavor F | --resource-class C | NODE...)",
-		Short: "Take whole nodes, all or none",
-		Long: `Take whole nodes, all or none. If they are not free it fails at once with the
-reason, or with --wait queues for them. An admin may name a node that is down.`,
-		Example: "  ostler lease take --resource-class smithi --count 2 --ttl 8h --description 'bisecting a hang'",
-	}
-	keyed := keyFlag(cmd)
-	flags := cmd.Flags()
-	flags.StringVar(&request.Flavor, "flavor", "", "take nodes that match this flavor")
-	flags.StringVar(&request.ResourceClass, "resource-class", "", "take nodes of this class")
-	flags.IntVar(&request.Count, "count", 0, "how many (default: one, or all that are named)")
-	flags.StringVar(&request.Description, "description", "", "what they are for")
-	flags.StringVar(&request.Holder, "holder", "", "whom they are for, as free text")
-	flags.StringVar(&request.TTL, "ttl", "", "release them after this long, as 8h, unless renewed")
-	flags.BoolVar(&request.Wait, "wait", false, "queue for the nodes; interrupting leaves the queue")
-	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, names []string) error {
-		if request.Nodes = names; flags.Changed("count") {
-			if err := checkRange(cmd, "count", request.Count, lease.MaxNodes); err != nil {
-				return err
-			}
-		}
-		// An interrupt must not lose the id of a lease that it is to give up.
-		l, err := c.TakeLease(keyed(context.WithoutCancel(ctx)), request)
-		if err != nil {
-			return err
-		}
-		if l, err = a.awaitLease(ctx, c, l); err != nil {
-			return err
-		}
-		a.warnOfHolds(ctx, c, names)
-		return a.printLeases(l, l)
-	})
-	return cmd
-}
-
-func (a *app) awaitLease(ctx context.Context, c *client.Client, l api.Lease) (api.Lease, error) {
-	id := l.ID
-	for told, wait := "", time.Duration(0); l.State == string(lease.Waiting); wait = time.Minute {
-		var err error
-		if l, err = c.Lease(client.Patient(ctx), id, wait); ctx.Err() != nil {
-			if _, err := c.ReleaseLease(context.WithoutCancel(ctx), id); err != nil {
-				return l, fleet.Refuse(fleet.Unavailable, "lease %s is still in the queue: %s", id, err).Try("take it out with: ostler lease release %s", id)
-			}
-			return l, exitInterrupted
-		} else if err != nil {
-			return l, err
-		}
-		if l.Waiting != "" && l.Waiting != told {
-			told = l.Waiting
-			a.notef("lease %s is waiting: %s", fleet.ShortID(id), told)
-		}
-	}
-	if l.State != string(lease.Active) {
-		return l, fleet.Refuse(fleet.Conflict, "lease %s was %s", fleet.ShortID(id), l.State).Try("take another")
-	}
-	return l, nil
-}
-
-func (a *app) warnOfHolds(ctx context.Context, c *client.Client, names []string) {
-	for _, name := range names {
-		if n, err := c.Node(ctx, name); err == nil && len(n.Holds) > 0 {
-			a.notef("warning: %s is down, and stays so: %s", name, n.Holds[0].Reason)
-		}
-	}
 }
 
 func ownerFor(owner, holder string) string {
@@ -128,7 +59,6 @@ func (a *app) leaseListCommand() *cobra.Command {
 	var filter client.LeaseFilter
 	cmd := &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List the leases that are active or waiting, newest first",
 		Example: "  ostler lease list\n  ostler lease list --owner alice --all",
 		Args:    takes(0, 0),
@@ -140,9 +70,38 @@ func (a *app) leaseListCommand() *cobra.Command {
 			return a.printLeases(leases, leases...)
 		}),
 	}
-	cmd.Flags().StringVar(&filter.Owner, "owner", "", "only this user's leases")
+	limitFlag(cmd, &filter.Limit, 0, "leases")
+	ownerFlag(cmd, &filter.Owner, "leases")
 	cmd.Flags().BoolVar(&filter.Ended, "all", false, "those that have ended too")
 	return cmd
+}
+
+func (a *app) leaseShowCommand() *cobra.Command {
+	find := func(c *client.Client, ctx context.Context, ref string) (api.Lease, error) {
+		return c.Lease(ctx, ref, 0)
+	} //nolint:revive // it stands for a method
+	return &cobra.Command{
+		Use:     "show LEASE",
+		Short:   "Show a lease, its nodes, and why it waits",
+		Example: "  ostler lease show 3f2a9c1e",
+		Args:    takes(1, 1),
+		RunE:    printOne(a, find, writeLease),
+	}
+}
+
+func writeLease(w io.Writer, l api.Lease) {
+	t := newTable(w)
+	t.field("Lease", l.ID)
+	t.field("State", l.State)
+	t.field("Waiting", l.Waiting)
+	t.field("Nodes", strings.Join(l.Nodes, " "))
+	t.field("Description", l.Description)
+	t.field("Job", l.Job)
+	t.field("Asked", moment(l.AskedAt)+" by "+ownerFor(l.Owner, l.Holder))
+	t.field("Granted", moment(l.GrantedAt))
+	t.field("Expires", moment(l.ExpiresAt))
+	t.field("Ended", moment(l.EndedAt))
+	t.end()
 }
 
 func (a *app) leaseRenewCommand() *cobra.Command {

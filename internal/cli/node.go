@@ -66,7 +66,6 @@ func (a *app) printNodeState(n api.Node, err error) error {
 func (a *app) nodeRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "remove NODE",
-		Aliases: []string{"rm"},
 		Short:   "Forget a node, and revoke its certificate",
 		Long:    "Forget a node, and revoke its certificate. Its name is then free to join again.\nThe history of its runs is kept.",
 		Example: "  ostler node remove node3",

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,42 +22,50 @@ func (a *app) nodeDrainCommand() *cobra.Command {
 		Args:    takes(1, 1),
 	}
 	reason := cmd.Flags().String("reason", "drained", "why, for whoever finds the node down")
-	timeout := cmd.Flags().Duration("timeout", 0, "give up waiting after this long")
+	timeout := timeoutFlag(cmd, "give up waiting after this long")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
 		n, err := c.Drain(ctx, args[0], *reason)
 		if err != nil {
 			return err
 		}
-		noted := make(map[string]string)
-		for start, told := time.Now(), ""; n.Used.Slots+n.VMs > 0; {
-			runs := count(n.Used.Slots, "run")
-			if n.VMs > 0 {
-				runs = strings.TrimPrefix(runs+" and ", "0 runs and ") + count(n.VMs, "VM")
-			}
-			switch {
-			case len(n.Holds) == 0:
-				return fleet.Refuse(fleet.Conflict, "node %s was brought up while it was draining", n.Name).Try("see by whom with: ostler events --node %s", n.Name)
-			case *timeout > 0 && time.Since(start) >= *timeout:
-				return fleet.Refuse(fleet.Unavailable, "node %s still has %s after %s", n.Name, runs, *timeout).Try("wait again, or find and cancel them with: ostler node show %s", n.Name)
-			case told != runs:
-				told = runs
-				a.notef("waiting for %s on %s", runs, n.Name)
-			}
-			if err := sleep(ctx, refresh); err != nil {
-				return err
-			}
-			detail, err := c.Node(client.Patient(ctx), n.Name)
-			if err != nil {
-				return err
-			}
-			n = detail.Node
-			if err := cmp.Or(a.noteUnmoved(client.Patient(ctx), c, detail.Runs, noted), a.noteUnmovedVMs(client.Patient(ctx), c, n, noted)); err != nil {
-				return err
-			}
+		waiting, stop := timeout.bound(client.Patient(ctx))
+		defer stop()
+		if n, err = a.awaitDrained(waiting, c, n); err != nil && ranOut(waiting) {
+			return fleet.Refuse(fleet.Unavailable, "node %s still has %s after %s", n.Name, workOn(n), timeout).Try("wait again, or find and cancel them with: ostler node show %s", n.Name)
 		}
-		return a.printNodeState(n, nil)
+		return a.printNodeState(n, err)
 	})
 	return cmd
+}
+
+// awaitDrained returns a node once it has no work, or with an error as it was last seen to have some.
+func (a *app) awaitDrained(ctx context.Context, c *client.Client, n api.Node) (api.Node, error) {
+	for tell, noted := a.teller(), make(map[string]string); n.Used.Slots+n.VMs > 0; {
+		if len(n.Holds) == 0 {
+			return n, fleet.Refuse(fleet.Conflict, "node %s was brought up while it was draining", n.Name).Try("see by whom with: ostler events --node %s", n.Name)
+		}
+		tell("waiting for %s on %s", workOn(n), n.Name)
+		if err := sleep(ctx, refresh); err != nil {
+			return n, err
+		}
+		detail, err := c.Node(ctx, n.Name)
+		if err != nil {
+			return n, err
+		}
+		if err := cmp.Or(a.noteUnmoved(ctx, c, detail.Runs, noted), a.noteUnmovedVMs(ctx, c, detail.Node, noted)); err != nil {
+			return n, err
+		}
+		n = detail.Node
+	}
+	return n, nil
+}
+
+func workOn(n api.Node) string {
+	runs := count(n.Used.Slots, "run")
+	if n.VMs == 0 {
+		return runs
+	}
+	return strings.TrimPrefix(runs+" and ", "0 runs and ") + count(n.VMs, "VM")
 }
 
 // noteUnmoved says why each of a node's instances has yet to move, unless it has said so.

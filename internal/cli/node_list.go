@@ -18,7 +18,6 @@ import (
 func (a *app) nodeListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List nodes",
 		Example: "  ostler node list --sort state\n  ostler node list --resource-class smithi --watch",
 		Args:    takes(0, 0),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -103,7 +104,7 @@ func publicKey(path string) (string, error) {
 // awaitOperation waits for an operation to end, copying its output if there is somewhere to, and fails unless it succeeded.
 func (a *app) awaitOperation(ctx context.Context, c *client.Client, op api.Operation, output io.Writer) (_ api.Operation, err error) {
 	ctx = client.Patient(ctx)
-	for told, shown := "", 0; ; {
+	for tell, shown := a.teller(), 0; ; {
 		for ; output != nil && shown < len(op.Runs); shown++ {
 			if err := a.printOutput(ctx, c, op.Runs[shown], logOptions{follow: true, stdout: output, stderr: output}); err != nil && ctx.Err() == nil {
 				a.notef("%s", err)
@@ -112,9 +113,8 @@ func (a *app) awaitOperation(ctx context.Context, c *client.Client, op api.Opera
 		if op.State.Ended() {
 			break
 		}
-		if op.Waiting != "" && op.Waiting != told {
-			told = op.Waiting
-			a.notef("waiting: %s", told)
+		if op.Waiting != "" {
+			tell("waiting: %s", op.Waiting)
 		}
 		if op, err = c.Operation(ctx, op.ID, time.Second); err != nil {
 			if ctx.Err() != nil {
@@ -126,10 +126,11 @@ func (a *app) awaitOperation(ctx context.Context, c *client.Client, op api.Opera
 	if op.State == api.Succeeded {
 		return op, nil
 	}
-	refusal := fleet.Refuse(fleet.Conflict, "the %s %s", op.Name, outcomeOf(op.State))
+	const look = "see what happened with: ostler events --node NODE"
+	refusal := fleet.Refuse(fleet.Conflict, "the %s %s", op.Name, outcomeOf(op.State)).Try(look)
 	for _, run := range op.Runs {
 		if run.State == api.Failed {
-			refusal = fleet.Refuse(fleet.Conflict, "the %s failed as %s: %s", op.Name, categoryName(run.Category, run.Subcategory), strings.TrimRight(run.Message, ": \n")).Try("%s", run.Hint)
+			refusal = fleet.Refuse(fleet.Conflict, "the %s failed as %s: %s", op.Name, categoryName(run.Category, run.Subcategory), strings.TrimRight(run.Message, ": \n")).Try("%s", cmp.Or(run.Hint, look))
 		}
 	}
 	return op, refusal

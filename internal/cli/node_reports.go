@@ -17,9 +17,10 @@ func (a *app) nodeReportsCommand() *cobra.Command {
 		Example: "  ostler node reports smithi001.example.com",
 		Args:    takes(0, 1),
 	}
-	limit := cmd.Flags().Int("limit", 100, "list at most this many, up to 1000")
+	var limit int
+	cappedLimitFlag(cmd, &limit, usualLimit, client.PageSize, "jobs to show")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		reports, err := c.Reports(ctx, strings.Join(args, ""), *limit)
+		reports, err := c.Reports(ctx, strings.Join(args, ""), limit)
 		if err != nil {
 			return err
 		}

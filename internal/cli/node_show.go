@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -23,13 +22,7 @@ func (a *app) nodeShowCommand() *cobra.Command {
 		Short:   "Show a node, its inventory, its holds and its runs",
 		Example: "  ostler node show node3",
 		Args:    takes(1, 1),
-		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			n, err := c.Node(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.print(n, func(w io.Writer) { writeNode(w, n) })
-		}),
+		RunE:    printOne(a, (*client.Client).Node, writeNode),
 	}
 }
 

@@ -23,9 +23,8 @@ func (a *app) queueCommand() *cobra.Command {
 
 func (a *app) queueListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "list",
-		Aliases: []string{"ls"},
-		Short:   "List the queues, with their shares of the fleet and their use",
+		Use:   "list",
+		Short: "List the queues, with their shares of the fleet and their use",
 		Long: `List the queues. SHARE is a queue's due when all are busy, and USE the largest
 part that it has now of any of the fleet's resources, slots included.`,
 		Example: "  ostler queue list",
@@ -84,16 +83,9 @@ func (a *app) queueShowCommand() *cobra.Command {
 func (a *app) queueRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove NAME",
-		Aliases: []string{"rm"},
 		Short:   "Remove a queue that has no unfinished job",
 		Example: "  ostler queue remove ml",
 		Args:    takes(1, 1),
-		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			removed, err := c.RemoveQueue(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.print(removed, func(w io.Writer) { fmt.Fprintf(w, "removed queue %s\n", line(removed.Name)) })
-		}),
+		RunE:    printOne(a, (*client.Client).RemoveQueue, writeRemoved("queue")),
 	}
 }

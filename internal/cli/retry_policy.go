@@ -31,7 +31,6 @@ func documentOf(p api.RetryPolicy) policyDocument { return policyDocument{"Retry
 func (a *app) policyListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List retry policies",
 		Example: "  ostler retry-policy list",
 		Args:    takes(0, 0),
@@ -108,7 +107,6 @@ func changes(m api.Mutation) string {
 func (a *app) policyRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove NAME",
-		Aliases: []string{"rm"},
 		Short:   "Remove a retry policy; jobs that began with it keep it",
 		Example: "  ostler retry-policy remove patient",
 		Args:    takes(1, 1),

@@ -19,6 +19,7 @@ func (a *app) root() *cobra.Command {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {
 			cmd.GroupID = section.title
+			addSynonyms(cmd)
 			root.AddCommand(cmd)
 		}
 	}

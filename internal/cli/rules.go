@@ -20,9 +20,7 @@ func (a *app) rulesCommand() *cobra.Command {
 }
 
 func failuresFlag(cmd *cobra.Command, limit *int) {
-	const most = 10_000
-	cmd.Flags().IntVar(limit, "limit", 1000, "how many of the latest failures to read")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return checkRange(cmd, "limit", *limit, most) }
+	cappedLimitFlag(cmd, limit, 1000, 10_000, "of the latest failures to read")
 }
 
 func (a *app) rulesSuggestCommand() *cobra.Command {

@@ -150,7 +150,8 @@ func (a *app) printSubmitted(j api.Job) error {
 		return err
 	}
 	if j.Subcategory == string(fleet.JobRejected) && j.Category == fleet.CategoryInternal {
-		return fmt.Errorf("the job failed as %s: %s", categoryName(j.Category, j.Subcategory), j.Message)
+		return fleet.Refuse(fleet.Conflict, "the job failed as %s: %s", categoryName(j.Category, j.Subcategory), j.Message).
+			Try("change what it asks for, and submit it again; see what the nodes have with: ostler node list")
 	}
 	return nil
 }

@@ -86,28 +86,29 @@ func (a *app) printSecrets(secrets []api.Secret) error {
 }
 
 func (a *app) secretListCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List the secrets that your work may take, without their values",
 		Long:    "List the secrets that your work may take, without their values. An admin sees everyone's.",
 		Example: "  ostler secret list",
 		Args:    takes(0, 0),
-		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
-			secrets, err := c.Secrets(ctx)
-			if err != nil {
-				return err
-			}
-			told := map[string]bool{"": true}
-			for _, s := range secrets {
-				if !told[s.Trouble] {
-					told[s.Trouble] = true
-					a.notef("warning: %s", s.Trouble)
-				}
-			}
-			return a.printSecrets(secrets)
-		}),
 	}
+	list := byOwner(cmd, "secrets", (*client.Client).Secrets, func(s api.Secret) string { return s.Owner })
+	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+		secrets, err := list(c, ctx)
+		if err != nil {
+			return err
+		}
+		told := map[string]bool{"": true}
+		for _, s := range secrets {
+			if !told[s.Trouble] {
+				told[s.Trouble] = true
+				a.notef("warning: %s", s.Trouble)
+			}
+		}
+		return a.printSecrets(secrets)
+	})
+	return cmd
 }
 
 func (a *app) share(ctx context.Context, c *client.Client, args []string) error {
@@ -147,7 +148,6 @@ func (a *app) secretUnshareCommand() *cobra.Command {
 func (a *app) secretRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove NAME",
-		Aliases: []string{"rm"},
 		Short:   "Remove a secret that no unfinished work takes",
 		Long:    "Remove a secret that no unfinished work takes. An admin may remove another user's, as OWNER/NAME.",
 		Example: "  ostler secret remove api-token",

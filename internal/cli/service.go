@@ -25,14 +25,14 @@ func (a *app) serviceCommand() *cobra.Command {
 
 // changeService gives a command its body: a change, and with --wait a wait for the service to be steady.
 func (a *app) changeService(cmd *cobra.Command, change func(context.Context, *client.Client, []string) (api.Service, error)) *cobra.Command {
-	wait := cmd.Flags().Bool("wait", false, "wait until all of its instances are ready, and exit 0 only then")
+	var wait bool
+	timeout := waitFlags(cmd, &wait, "wait until all of its instances are ready, and exit 0 only then")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
 		s, err := change(ctx, c, args)
-		if err == nil && *wait {
-			s, err = a.awaitSteady(ctx, c, s.Name, false)
-		}
 		if err != nil {
 			return err
+		} else if wait {
+			return a.printOnceSteady(ctx, c, s.Name, timeout)
 		}
 		return a.printServiceState(s)
 	})

@@ -21,29 +21,21 @@ import (
 const shownFailures = 5
 
 func (a *app) serviceListCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the services",
 		Example: "  ostler service list\n  ostler service list --watch",
 		Args:    takes(0, 0),
-		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
-			services, err := c.Services(ctx)
-			if err != nil {
-				return err
-			}
-			return a.print(services, func(w io.Writer) {
-				t := newTable(w, "NAME", "USER", "STATE", "READY", "MESSAGE")
-				for _, s := range services {
-					ready, wanted := 0, 0
-					for _, role := range s.Roles {
-						ready, wanted = ready+role.Ready, wanted+role.Count
-					}
-					t.row(s.Name, s.User, serviceState(s), fmt.Sprintf("%d/%d", ready, wanted), clip(cmp.Or(s.Message, s.RolledBack), 100))
-				}
-				t.end()
-			})
-		}),
 	}
+	services := byOwner(cmd, "services", (*client.Client).Services, func(s api.Service) string { return s.User })
+	cmd.RunE = printList(a, services, "NAME USER STATE READY MESSAGE", func(s api.Service) []string {
+		ready, wanted := 0, 0
+		for _, role := range s.Roles {
+			ready, wanted = ready+role.Ready, wanted+role.Count
+		}
+		return []string{s.Name, s.User, serviceState(s), fmt.Sprintf("%d/%d", ready, wanted), clip(cmp.Or(s.Message, s.RolledBack), 100)}
+	})
+	return cmd
 }
 
 func serviceState(s api.Service) string {

@@ -23,29 +23,29 @@ func (a *app) serviceWaitCommand() *cobra.Command {
 		Example: "  ostler service wait cache --timeout 5m",
 		Args:    takes(1, 1),
 	}
-	timeout := cmd.Flags().Duration("timeout", 0, "give up after this long")
+	timeout := timeoutFlag(cmd, "give up after this long")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		waiting := ctx
-		if *timeout > 0 {
-			var cancel context.CancelFunc
-			waiting, cancel = context.WithTimeout(ctx, *timeout)
-			defer cancel()
-		}
-		s, err := a.awaitSteady(waiting, c, args[0], false)
-		if err != nil && waiting.Err() != nil && ctx.Err() == nil {
-			return fleet.Refuse(fleet.Unavailable, "service %s is not ready after %s", args[0], *timeout).Try("wait again, or see why with: ostler service show %s", args[0])
-		} else if err != nil {
-			return err
-		}
-		return a.printServiceState(s)
+		return a.printOnceSteady(ctx, c, args[0], timeout)
 	})
 	return cmd
+}
+
+func (a *app) printOnceSteady(ctx context.Context, c *client.Client, name string, timeout *patience) error {
+	waiting, stop := timeout.bound(ctx)
+	defer stop()
+	s, err := a.awaitSteady(waiting, c, name, false)
+	if err != nil && ranOut(waiting) {
+		return fleet.Refuse(fleet.Unavailable, "service %s is not ready after %s", name, timeout).Try("wait again, or see why with: ostler service show %s", name)
+	} else if err != nil {
+		return err
+	}
+	return a.printServiceState(s)
 }
 
 // awaitSteady returns a service once it is steady, or an error once it will not become so by itself.
 // If it has just been changed, a roll-back is an error too.
 func (a *app) awaitSteady(ctx context.Context, c *client.Client, name string, changed bool) (api.Service, error) {
-	for told := ""; ; {
+	for tell := a.teller(); ; {
 		s, err := c.Service(client.Patient(ctx), name)
 		paused := slices.ContainsFunc(s.Roles, func(r api.ServiceRole) bool { return r.Paused != "" })
 		switch {
@@ -60,10 +60,7 @@ func (a *app) awaitSteady(ctx context.Context, c *client.Client, name string, ch
 		case s.State == api.ServiceFailed, paused:
 			return s, fleet.Refuse(fleet.Conflict, "service %s: %s", name, s.Message).Try("see its output with: ostler service logs %s --failed", name)
 		}
-		if progress := serviceState(s) + ": " + readyCounts(s) + aside(s.Message); progress != told {
-			told = progress
-			a.notef("service %s is %s", name, progress)
-		}
+		tell("service %s is %s: %s%s", name, serviceState(s), readyCounts(s), aside(s.Message))
 		if err := sleep(ctx, refresh); err != nil {
 			return s, err
 		}

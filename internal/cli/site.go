@@ -32,7 +32,6 @@ func (a *app) siteCommand() *cobra.Command {
 func (a *app) siteListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List the sites that you are logged in to, without their tokens",
 		Example: "  ostler site list",
 		Args:    takes(0, 0),

@@ -76,22 +76,11 @@ func (a *app) printLogin(token api.NewToken) error {
 func (a *app) tokenListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List tokens, without their secrets",
 		Example: "  ostler token list",
 		Args:    takes(0, 0),
-		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
-			tokens, err := c.Tokens(ctx)
-			if err != nil {
-				return err
-			}
-			return a.print(tokens, func(w io.Writer) {
-				t := newTable(w, "ID", "NAME", "ROLE", "CREATED", "EXPIRES")
-				for _, token := range tokens {
-					t.row(fleet.ShortID(token.ID), token.Name, token.Role, moment(token.CreatedAt), moment(token.ExpiresAt))
-				}
-				t.end()
-			})
+		RunE: printList(a, (*client.Client).Tokens, "ID NAME ROLE CREATED EXPIRES", func(t api.Token) []string {
+			return []string{fleet.ShortID(t.ID), t.Name, t.Role, moment(t.CreatedAt), moment(t.ExpiresAt)}
 		}),
 	}
 }
@@ -102,12 +91,8 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		Short:   "Revoke a token",
 		Example: "  ostler token revoke 3f2a9c1e",
 		Args:    takes(1, 1),
-		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			token, err := c.RevokeToken(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.print(token, func(w io.Writer) { fmt.Fprintf(w, "token %s of %s was revoked\n", fleet.ShortID(token.ID), token.Name) })
+		RunE: printOne(a, (*client.Client).RevokeToken, func(w io.Writer, t api.Token) {
+			fmt.Fprintf(w, "token %s of %s was revoked\n", fleet.ShortID(t.ID), t.Name)
 		}),
 	}
 }

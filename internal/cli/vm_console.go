@@ -11,6 +11,7 @@ import (
 func (a *app) vmConsoleCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "console-log VM",
+		Aliases: []string{"logs"},
 		Short:   "Print the end of what a VM has written to its serial console",
 		Long:    "Print the end of what a VM has written to its serial console, on its present node.",
 		Example: "  ostler vm console-log -f web1",

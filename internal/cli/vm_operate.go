@@ -24,7 +24,6 @@ func (a *app) vmOperationCommands() (commands []*cobra.Command) {
 			examples[i] = strings.TrimRight("  ostler vm "+words[0]+" web1 "+rest, " ")
 		}
 		cmd.Example = strings.Join(examples, "\n")
-		keyed := keyFlag(cmd)
 		commands = append(commands, a.operating(cmd, func(ctx context.Context, c *client.Client, args []string) (api.VMOperation, error) {
 			if action.Action = words[0]; len(args) > 1 {
 				action.Name = args[1]
@@ -34,7 +33,7 @@ func (a *app) vmOperationCommands() (commands []*cobra.Command) {
 					action.Action = variant + "-" + action.Action
 				}
 			}
-			return c.ActOnVM(keyed(ctx), args[0], *action)
+			return c.ActOnVM(ctx, args[0], *action)
 		}))
 		return cmd, action
 	}
@@ -53,7 +52,12 @@ func (a *app) vmOperationCommands() (commands []*cobra.Command) {
 	cmd, action = add("delete VM", "Delete a VM and its disk, and keep its volumes", "", "--soft")
 	cmd.Flags().Bool("soft", false, "only stop it, and delete it later unless it is restored")
 	cmd.Flags().BoolVar(&action.Force, "force", false, "give up any operation, and what has been written to its volumes")
-	cmd.MarkFlagsMutuallyExclusive("soft", "force")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("soft") && cmd.Flags().Changed("force") {
+			return usagef(cmd, "--soft can be undone, and --force cannot; give only one")
+		}
+		return nil
+	}
 	add("cancel VM", "Stop a VM's operation, and roll it back")
 	add("restore VM", "Undo a soft delete")
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -23,13 +22,16 @@ func (a *app) vmListCommand() *cobra.Command {
 		Example: "  ostler vm list --watch\n  ostler vm list --unmanaged",
 	}
 	unmanaged := cmd.Flags().Bool("unmanaged", false, "list the hypervisors' other domains instead")
+	vms := byOwner(cmd, "VMs", (*client.Client).VMs, func(v api.VM) string { return v.Owner })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *unmanaged {
+		if *unmanaged && cmd.Flag("owner").Value.String() != "" {
+			return usagef(cmd, "--unmanaged lists domains, which have no owner")
+		} else if *unmanaged {
 			return printList(a, (*client.Client).Domains, "NODE DOMAIN POWER CPU MEMORY UUID", func(d api.Domain) []string {
 				return []string{d.Node, d.Name, d.PowerState, strconv.Itoa(d.CPU), sizeOf(d.MemoryBytes), d.UUID}
 			})(cmd, args)
 		}
-		return printList(a, (*client.Client).VMs, "NAME OWNER STATE TASK POWER NODE ADDRESS CPU MEMORY IMAGE", func(v api.VM) []string {
+		return printList(a, vms, "NAME OWNER STATE TASK POWER NODE ADDRESS CPU MEMORY IMAGE", func(v api.VM) []string {
 			return []string{v.Name, v.Owner, v.State, taskOf(v), v.PowerState, v.Node, v.Address, strconv.Itoa(v.CPU), sizeOf(v.MemoryBytes), v.Image}
 		})(cmd, args)
 	}
@@ -54,13 +56,7 @@ func (a *app) vmShowCommand() *cobra.Command {
 		Short:   "Show a VM, its states, and its operation",
 		Example: "  ostler vm show web1",
 		Args:    takes(1, 1),
-		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			v, err := c.VM(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.print(v, func(w io.Writer) { writeVM(w, v) })
-		}),
+		RunE:    printOne(a, (*client.Client).VM, writeVM),
 	}
 }
 

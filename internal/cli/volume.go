@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,31 +15,48 @@ import (
 )
 
 func (a *app) volumeCommand() *cobra.Command {
-	cmd := group("volume", "Manage the disks that outlive VMs", a.volumeCreateCommand(), a.volumeDetachCommand(),
-		&cobra.Command{
-			Use: "list", Short: "List the volumes", Args: takes(0, 0),
-			Example: "  ostler volume list",
-			RunE: printList(a, (*client.Client).Volumes, "NAME OWNER SIZE VM CREATED DOUBT", func(v api.Volume) []string {
-				return []string{v.Name, v.Owner, sizeOf(v.SizeBytes), v.VM, moment(v.CreatedAt), v.Doubt}
-			}),
-		},
-		a.operating(&cobra.Command{
-			Use: "attach VOLUME VM", Short: "Give a volume to a VM, running or stopped", Args: takes(2, 2),
-			Example: "  ostler volume attach data web1",
-		},
-			func(ctx context.Context, c *client.Client, args []string) (api.VMOperation, error) {
-				return c.ActOnVM(ctx, args[1], api.VMAction{Action: "attach", Volume: args[0]})
-			}),
-		&cobra.Command{
-			Use: "delete VOLUME", Aliases: []string{"remove"}, Short: "Delete a volume that no VM has, and its data", Args: takes(1, 1),
-			Example: "  ostler volume delete data",
-			RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-				v, err := c.DeleteVolume(ctx, args[0])
-				return a.printVolume(v, "deleted", err)
-			}),
-		})
+	cmd := group("volume", "Manage the disks that outlive VMs",
+		a.volumeCreateCommand(), a.volumeListCommand(), a.volumeAttachCommand(), a.volumeDetachCommand(), a.volumeDeleteCommand())
 	cmd.Example = "  ostler volume create data --size 20Gi\n  ostler volume attach data web1"
 	return cmd
+}
+
+func (a *app) volumeListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the volumes",
+		Example: "  ostler volume list",
+		Args:    takes(0, 0),
+	}
+	volumes := byOwner(cmd, "volumes", (*client.Client).Volumes, func(v api.Volume) string { return v.Owner })
+	cmd.RunE = printList(a, volumes, "NAME OWNER SIZE VM CREATED DOUBT", func(v api.Volume) []string {
+		return []string{v.Name, v.Owner, sizeOf(v.SizeBytes), v.VM, moment(v.CreatedAt), v.Doubt}
+	})
+	return cmd
+}
+
+func (a *app) volumeAttachCommand() *cobra.Command {
+	return a.operating(&cobra.Command{
+		Use:     "attach VOLUME VM",
+		Short:   "Give a volume to a VM, running or stopped",
+		Example: "  ostler volume attach data web1",
+		Args:    takes(2, 2),
+	}, func(ctx context.Context, c *client.Client, args []string) (api.VMOperation, error) {
+		return c.ActOnVM(ctx, args[1], api.VMAction{Action: "attach", Volume: args[0]})
+	})
+}
+
+func (a *app) volumeDeleteCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "delete VOLUME",
+		Short:   "Delete a volume that no VM has, and its data",
+		Example: "  ostler volume delete data",
+		Args:    takes(1, 1),
+		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
+			v, err := c.DeleteVolume(ctx, args[0])
+			return a.printVolume(v, "deleted", err)
+		}),
+	}
 }
 
 func (a *app) printVolume(v api.Volume, done string, err error) error {
@@ -50,7 +68,7 @@ func (a *app) printVolume(v api.Volume, done string, err error) error {
 
 func (a *app) volumeCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "create NAME --size SIZE", Aliases: []string{"add"}, Short: "Make an empty volume", Args: takes(1, 1),
+		Use: "create NAME --size SIZE", Short: "Make an empty volume", Args: takes(1, 1),
 		Example: "  ostler volume create data --size 20Gi",
 	}
 	size := cmd.Flags().String("size", "", "how large, as 20Gi")
@@ -76,8 +94,9 @@ func (a *app) volumeDetachCommand() *cobra.Command {
 		if err != nil {
 			return api.VMOperation{}, err
 		}
+		named := slices.ContainsFunc(volumes, func(v api.Volume) bool { return v.Name == args[0] }) // which comes before an id
 		for _, v := range volumes {
-			if v.VM != "" && (v.Name == args[0] || len(args[0]) >= fleet.ShortIDLength && strings.HasPrefix(v.ID, args[0])) {
+			if v.VM != "" && (v.Name == args[0] || !named && len(args[0]) >= fleet.ShortIDLength && strings.HasPrefix(v.ID, args[0])) {
 				args = append(args, v.VM)
 			}
 		}

@@ -22,7 +22,6 @@ func (a *app) webhookCommand() *cobra.Command {
 func (a *app) webhookListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List webhooks, with their backlogs and last errors",
 		Example: "  ostler webhook list\n  ostler webhook list -o json   # with the kinds that each gets, and its next event",
 		Args:    takes(0, 0),

@@ -17,16 +17,17 @@ func (a *app) workloadCommand() *cobra.Command {
 		Use: "list", Short: "List the workloads, those with the most failures first", Args: takes(0, 0),
 		Example: "  ostler workload list --limit 10",
 	}
-	most := list.Flags().Int("limit", 100, "how many to list, up to 1000")
-	list.RunE = printList(a, func(c *client.Client, ctx context.Context) ([]api.Workload, error) { return c.Workloads(ctx, *most) }, //nolint:revive // it stands for a method
+	var most, latest int
+	cappedLimitFlag(list, &most, usualLimit, client.PageSize, "workloads to show")
+	list.RunE = printList(a, func(c *client.Client, ctx context.Context) ([]api.Workload, error) { return c.Workloads(ctx, most) }, //nolint:revive // it stands for a method
 		"WORKLOAD CLUSTER SUCCEEDED FAILED FAILED-NODES CATEGORY", func(w api.Workload) []string {
 			return []string{w.Name, w.Cluster, strconv.Itoa(w.Succeeded), strconv.Itoa(w.Failed), strconv.Itoa(w.FailedNodes), categoryName(w.Category, w.Subcategory)}
 		})
 
 	show := &cobra.Command{Use: "show WORKLOAD", Short: "Show a workload's latest failures, and whose fault they were", Args: takes(1, 1), Example: "  ostler workload show shop/Deployment/web"}
-	latest := show.Flags().Int("limit", shownRuns, "how many to show, up to 1000")
+	cappedLimitFlag(show, &latest, shownRuns, client.PageSize, "failures to show")
 	show.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		runs, err := c.WorkloadFailures(ctx, args[0], *latest)
+		runs, err := c.WorkloadFailures(ctx, args[0], latest)
 		if err != nil {
 			return err
 		}
