@@ -39,7 +39,7 @@ var mayImport = map[string][]string{
 	"internal/server": {"api", "client", "internal/lazy", "internal/archive", "internal/backup", "internal/blob", "internal/fleet", "internal/policy", "internal/link", "internal/disk", "internal/config",
 		"internal/store", "internal/control", "internal/work"},
 	// The command line reaches a site only through client. It imports server and agent to start them.
-	"internal/cli": {"api", "client", "internal/lazy", "internal/blob", "internal/archive", "internal/backup", "internal/fleet", "internal/policy", "internal/disk", "internal/config", "internal/textfile",
+	"internal/cli": {"api", "client", "internal/blob", "internal/archive", "internal/backup", "internal/fleet", "internal/policy", "internal/disk", "internal/config", "internal/textfile",
 		"internal/evidence", "internal/work", "internal/server", "internal/agent"},
 }
 
