@@ -168,7 +168,7 @@ func checkList(t *testing.T, path string, cmd *cobra.Command) {
 	if cmd.Flag("limit") != nil {
 		path += " --limit 0"
 	}
-	for output, decode := range map[string]func([]byte, any) error{"json": json.Unmarshal, "yaml": func(text []byte, into any) error { return yaml.Unmarshal(text, into) }} {
+	for output, decode := range map[string]func([]byte, any) error{"json": json.Unmarshal, "yaml": yaml.Unmarshal} {
 		var items []map[string]any
 		if o := invoke(t, path+" -o "+output); o.status != 0 || o.stderr != "" || decode([]byte(o.stdout), &items) != nil || items == nil {
 			t.Errorf("%s -o %s: got %+v, want only an array", path, output, o)
