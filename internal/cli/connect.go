@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -52,8 +54,8 @@ func (a *app) online(run func(ctx context.Context, c *client.Client, args []stri
 	}
 }
 
-// keyFlag adds --idempotency-key, and returns what makes the context for the command's one write.
-func keyFlag(cmd *cobra.Command) func(context.Context) context.Context {
-	key := cmd.Flags().String("idempotency-key", "", "a key with which repeating this command, within a day, submits nothing more")
-	return func(ctx context.Context) context.Context { return client.WithIdempotencyKey(ctx, *key) }
+// isNotFound goes by the code, since a proxy's 404 says nothing of what the site has.
+func isNotFound(err error) bool {
+	refusal, refused := errors.AsType[*api.Error](err)
+	return refused && refusal.Code == string(fleet.NotFound)
 }

@@ -25,13 +25,12 @@ func (a *app) jobListCommand() *cobra.Command {
 	var withRuns bool
 	cmd := &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List jobs, newest first",
 		Example: "  ostler job list --state failed --category oom\n  ostler job list --search nightly --sort -duration\n  ostler job list --watch",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, c *client.Client, _ []string) error {
 			if filter.State != "" && !slices.Contains(jobStates, string(filter.State)) {
-				return fleet.Refuse(fleet.Invalid, "unknown state %q", filter.State).Try("use queued, running, succeeded, failed or cancelled")
+				return fleet.Refuse(fleet.Invalid, "unknown state %q", filter.State).Try("use one of: %s", strings.Join(jobStates, ", "))
 			}
 			jobs, err := client.Collect(c.Jobs(ctx, filter))
 			if err != nil {
@@ -43,9 +42,9 @@ func (a *app) jobListCommand() *cobra.Command {
 			return a.print(jobs, func(w io.Writer) { writeJobs(w, jobs) })
 		}),
 	}
-	limitFlag(cmd, &filter.Limit, "jobs")
-	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs that are queued, running, succeeded, failed or cancelled")
-	cmd.Flags().StringVar(&filter.User, "user", "", "only this user's jobs")
+	limitFlag(cmd, &filter.Limit, usualLimit, "jobs")
+	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs in this `state`: "+strings.Join(jobStates, ", "))
+	ownerFlag(cmd, &filter.User, "jobs")
 	cmd.Flags().StringVar(&filter.Queue, "queue", "", "only this queue's jobs")
 	cmd.Flags().StringVar(&filter.Category, "category", "", "only jobs whose last failed task has this category")
 	cmd.Flags().StringVar(&filter.Subcategory, "subcategory", "", "only jobs whose last failed task has this subcategory")
@@ -70,16 +69,6 @@ func (a *app) printDetails(ctx context.Context, c *client.Client, jobs []api.Job
 	})
 }
 
-func limitFlag(cmd *cobra.Command, limit *int, things string) {
-	cmd.Flags().IntVar(limit, "limit", 100, "how many "+things+" to show; 0 for all")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if *limit < 0 {
-			return usagef(cmd, "--limit cannot be negative")
-		}
-		return nil
-	}
-}
-
 func writeJobs(w io.Writer, jobs []api.Job) {
 	t := newTable(w, "JOB", "NAME", "USER", "STATE", "SUCCEEDED", "CATEGORY", "SUBMITTED", "WAITING")
 	for _, j := range jobs {
@@ -88,12 +77,4 @@ func writeJobs(w io.Writer, jobs []api.Job) {
 			categoryName(j.Category, j.Subcategory), moment(j.SubmittedAt), j.Waiting)
 	}
 	t.end()
-}
-
-// clip shortens text to at most n characters.
-func clip(text string, n int) string {
-	if runes := []rune(text); len(runes) > n {
-		return string(runes[:n-3]) + "..."
-	}
-	return text
 }

@@ -21,21 +21,6 @@ func (h *handler) vmRoutes() {
 	route(h, operation{"get-vm-usage", "GET /vm-usage", fleet.RoleViewer, "Sum up each owner's VMs and volumes"}, listing(h, vm.Usage))
 	route(h, operation{"list-domains", "GET /domains", fleet.RoleViewer, "List the hypervisors' domains that are not VMs"}, listing(h, vm.Unmanaged))
 	route(h, operation{"adopt-domain", "POST /domains/adopt", fleet.RoleAdmin, "Take over a domain where it is"}, creating(h, vm.Adopt))
-	h.diskRoutes()
-}
-
-// listing is the handler of a route that lists what the live state has.
-func listing[T any](h *handler, list func(*control.State) []T) func(context.Context, caller, *struct{}) ([]T, error) {
-	return func(context.Context, caller, *struct{}) ([]T, error) {
-		return view(h, func(s *control.State) ([]T, error) { return list(s), nil })
-	}
-}
-
-// creating is the handler of a route whose body is all that its command needs.
-func creating[In, Out any](h *handler, command func(*control.Tx, fleet.User, In) (Out, error)) func(context.Context, caller, *body[In]) (Out, error) {
-	return func(ctx context.Context, c caller, in *body[In]) (Out, error) {
-		return write(ctx, h, c, in, func(tx *control.Tx) (Out, error) { return command(tx, c.User, in.Body) })
-	}
 }
 
 // VMRef is the parameter that names a VM.

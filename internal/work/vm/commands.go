@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -15,39 +14,6 @@ import (
 
 // defaultSize is that of a VM that is given none.
 var defaultSize = fleet.Resources{CPU: fleet.Core, Memory: fleet.GiB}
-
-func (b *book) named(name string) *live {
-	for _, v := range b.vms {
-		if v.Guest.Name == name && v.State != Deleted {
-			return v
-		}
-	}
-	return nil
-}
-
-// find returns the VM that has a name, or else the only one whose id has that start.
-func (b *book) find(ref string) (*live, error) {
-	if v := cmp.Or(b.vms[ref], b.named(ref)); v != nil {
-		return v, nil
-	}
-	var found []*live
-	for id, v := range b.vms {
-		if v.Guest.Name == ref || len(ref) >= 4 && strings.HasPrefix(id, ref) {
-			found = append(found, v)
-		}
-	}
-	if len(found) == 1 {
-		return found[0], nil
-	}
-	return nil, fleet.Refuse(fleet.NotFound, "there is no VM named %.80q", ref).Try("see the VMs with: ostler vm list")
-}
-
-func (v *VM) authorise(user fleet.User) error {
-	if user.Manages(v.Guest.Owner) {
-		return nil
-	}
-	return fleet.Refuse(fleet.Forbidden, "VM %s belongs to %s", v.Guest.Name, v.Guest.Owner).Try("ask its owner or an admin")
-}
 
 func (s site) checkNewName(name string) error {
 	if s.named(name) != nil {
@@ -122,7 +88,7 @@ func Act(tx *control.Tx, user fleet.User, ref string, action api.VMAction) (api.
 	if err != nil {
 		return api.VMOperation{}, err
 	}
-	if err := v.authorise(user); err != nil {
+	if err := user.Authorise("change", "VM "+v.Guest.Name, v.Guest.Owner); err != nil {
 		return api.VMOperation{}, err
 	}
 	if action.Action == opCancel {
@@ -184,75 +150,12 @@ func (s site) act(v *live, action api.VMAction, why string) error {
 	return nil
 }
 
-// Adopt takes over a domain where it is.
-func Adopt(tx *control.Tx, user fleet.User, ask api.VMAdoption) (api.VM, error) {
-	s := siteOf(tx, user)
-	if _, err := tx.Node(ask.Node); err != nil {
-		return api.VM{}, err
-	}
-	for _, d := range s.strangers(tx.State) {
-		if d.node == ask.Node && (d.Name == ask.Domain || d.UUID == ask.Domain || s.ours(tx.State, d.Domain) && d.Guest.Name == ask.Domain) {
-			v, err := s.adopt(d, ask)
-			if err != nil {
-				return api.VM{}, err
-			}
-			return v.present(tx.State, s.book), nil
-		}
-	}
-	return api.VM{}, fleet.Refuse(fleet.NotFound, "node %s shows no domain named %.80q that is not a VM already", ask.Node, ask.Domain).Try("see them with: ostler vm list --unmanaged")
-}
-
-func (b *book) ours(s *control.State, d fleet.Domain) bool {
-	return d.Guest != nil && d.Guest.Site == s.Stamp().Site && d.Guest.UUID == d.UUID && isID(d.Guest.ID)
-}
-
-func isID(text string) bool { return len(text) == 16 && strings.Trim(text, "0123456789abcdef") == "" }
-
-// strangers returns the domains that no VM is.
-func (b *book) strangers(s *control.State) (all []hosted) {
-	known := make(map[string]bool)
-	for _, v := range b.vms {
-		known[v.Guest.UUID] = true
-	}
-	for _, d := range domains(s) {
-		if !known[d.UUID] {
-			all = append(all, d)
-		}
-	}
-	return all
-}
-
-// adopt makes a record for a domain. One of our own has all of that in its metadata.
-func (s site) adopt(d hosted, ask api.VMAdoption) (*live, error) {
-	record := &VM{Copy: Copy{Node: d.node}, State: stateOf(d.Power), Power: d.Power, Created: s.Now}
-	ours := s.ours(s.State, d.Domain)
-	if record.Guest = (fleet.Guest{ID: store.NewID(), UUID: d.UUID, Site: s.Stamp().Site, Name: d.Name, Owner: s.user.Name, Size: d.Size, Adopted: true}); ours {
-		record.Guest, record.State = *d.Guest, Restored(powerOf(d.Domain))
-	}
-	record.enter(record.State)
-	g := &record.Guest
-	g.Name, g.Owner = cmp.Or(ask.Name, g.Name), cmp.Or(ask.Owner, g.Owner)
-	if err := cmp.Or(s.checkNewName(g.Name), fleet.CheckName("user", g.Owner)); err != nil {
-		return nil, err
-	}
-	v := s.open(record)
-	v.tellBy(s.user.Name, "vm.adopted", "domain %s is now a VM of %s's", d.Name, g.Owner)
-	if s.recall(v); !ours {
-		r := newRequest(store.NewID(), opAdopt, record, s)
-		r.Resumes = true
-		r.in("adopting").add(fleet.Define)
-		s.begin(v, r.Work, "")
-	}
-	s.advance(siteOf(s.Tx, ostler), v)
-	return v, nil
-}
-
 // Console returns the agent that has a VM's console log, and the VM's id.
 func Console(s *control.State, user fleet.User, ref string) (agent, id string, err error) {
 	v, err := bookOf(s).find(ref)
 	if err != nil {
 		return "", "", err
-	} else if err := v.authorise(user); err != nil {
+	} else if err := user.Authorise("read the console of", "VM "+v.Guest.Name, v.Guest.Owner); err != nil {
 		return "", "", err
 	}
 	n, _ := s.Node(v.Node)
