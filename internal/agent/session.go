@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ostler-fleet/ostler/internal/agent/proc"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
@@ -38,7 +39,7 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 		}
 		return nil
 	})
-	tasks.Go(func() error { conn.Beat(heartbeat); return nil })
+	conn.Beat(heartbeat)
 	tasks.Go(func() error {
 		for {
 			message, err := conn.Receive(link.MissedHeartbeats * heartbeat)
@@ -127,6 +128,9 @@ func (a *agent) connected(address string) {
 	a.opts.Log.Info("connected", "server", address)
 	if !a.ready && a.opts.Ready != nil {
 		a.opts.Ready(a.identity.Name, address)
+	}
+	if !a.ready {
+		proc.ShedProgram()
 	}
 	a.ready = true
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"container/list"
 	"fmt"
 	"iter"
 	"maps"
@@ -26,6 +27,7 @@ type Node struct {
 	used   fleet.Resources
 	whole  bool // its one run has it to itself
 	turn   int64
+	inTurn *list.Element
 
 	staying int // the instances among its runs
 	stays   fleet.Resources
@@ -136,7 +138,7 @@ func (s *State) addNode(record fleet.Node) *Node {
 	if n.agent != nil {
 		n.agent.node = n
 	}
-	s.nodes[n.Name] = n
+	s.nodes[n.Name], s.inTurn = n, nil
 	return n
 }
 
@@ -291,6 +293,7 @@ func (tx *Tx) forget(n *Node, by, message string) {
 	tx.ledger.note(note{Reset: name}) // the next machine of this name is another
 	tx.tally.Removed = append(tx.tally.Removed, name)
 	delete(tx.nodes, name)
+	tx.inTurn = nil
 	delete(tx.paused, n)
 	delete(tx.strayed, n)
 	if delete(tx.free, n); n.cluster != nil {

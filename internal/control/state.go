@@ -63,7 +63,7 @@ type State struct {
 	queue  queue
 	free   map[*Node]struct{} // those that could take a run
 	offers map[string][]*Node // by run, the members to which its pod is offered
-	turn   int64              // counts placements
+	turns
 	// replan is set when a node has come free or work has been queued since the last placement.
 	replan bool
 

@@ -20,8 +20,7 @@ func (n *Node) Tenant() *Tenant { return n.tenant }
 // Let gives a node to a lease, or with nil takes it back. A leased node takes no ordinary runs.
 func (s *State) Let(n *Node, t *Tenant) {
 	if t != nil && n.tenant == nil {
-		s.turn++
-		n.turn = s.turn
+		s.takeTurn(n)
 	}
 	n.tenant = t
 	s.refresh(n)
@@ -34,6 +33,9 @@ func (s *State) Reserve(n *Node, reserved bool) {
 		s.refresh(n)
 	}
 }
+
+// Serving reports whether the node has work that does not end, or keeps room for some.
+func (n *Node) Serving() bool { return n.staying+len(n.claims)+n.guests > 0 }
 
 // Operations returns the operations against the node that have not ended.
 func (n *Node) Operations() []*Operation { return n.operations }

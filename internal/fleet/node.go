@@ -97,7 +97,7 @@ const (
 
 // State returns the node's state. A hold counts before silence, since it
 // still stands when the node answers again.
-func (n Node) State(reachable, suspect bool) NodeState {
+func (n *Node) State(reachable, suspect bool) NodeState {
 	switch {
 	case len(n.Holds) > 0:
 		return NodeDown

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"strings"
@@ -65,6 +66,7 @@ type Conn[In, Out any] struct {
 	mu      sync.Mutex
 	queue   []Out
 	closing bool
+	period  time.Duration // of its heartbeat; zero for none
 }
 
 // An AgentConn is the agent's end of a link.
@@ -158,16 +160,12 @@ func (p progress) Read(into []byte) (int, error) {
 	return p.Reader.Read(into[:min(len(into), stride)])
 }
 
-// Beat sends an empty message at every period, until the link ends.
+// Beat has an empty message sent whenever nothing else has been for a period, until the link ends.
 func (c *Conn[In, Out]) Beat(period time.Duration) {
-	for tick := time.Tick(period); ; {
-		select {
-		case <-tick:
-			c.Send(*new(Out))
-		case <-c.done:
-			return
-		}
-	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.period = period
+	c.signal()
 }
 
 // Send queues a message, which must not be changed afterwards. It never
@@ -214,15 +212,24 @@ func (c *Conn[In, Out]) sendQueued() {
 	defer close(c.done)
 	defer func() { _ = c.ws.CloseNow() }()
 	defer c.cancel()
+	beat := time.NewTimer(math.MaxInt64)
+	defer beat.Stop()
 	for closing := false; !closing; {
+		var queue []Out
 		select {
 		case <-c.wake:
+		case <-beat.C:
+			queue = make([]Out, 1)
 		case <-c.ctx.Done():
 			return
 		}
-		var queue []Out
 		c.mu.Lock()
-		queue, c.queue, closing = c.queue, nil, c.closing
+		if closing = c.closing; len(c.queue) > 0 {
+			queue, c.queue = c.queue, nil
+		}
+		if c.period > 0 {
+			beat.Reset(c.period)
+		}
 		c.mu.Unlock()
 		for _, message := range queue {
 			data, err := json.Marshal(message)

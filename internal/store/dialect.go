@@ -21,6 +21,7 @@ type dialect struct {
 	driver, source   string
 	goose            goose.Dialect
 	begin, beginLoad string
+	session          string // prepares the writer's connection
 	await            string // waits for any commit that has moved the site's head
 	snapshot         sql.IsolationLevel
 	// tables lists the names of the tables, and references each one that has a foreign key with the one that it is to.
@@ -85,6 +86,7 @@ func sqlite(path string) (dialect, error) {
 		goose:      goose.DialectSQLite3,
 		begin:      "BEGIN IMMEDIATE",
 		beginLoad:  "BEGIN IMMEDIATE",
+		session:    `PRAGMA cache_size = -65536`, // ids are random, so a commit's index pages are all over the file
 		await:      `SELECT term FROM site`,
 		tables:     `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'`,
 		references: `SELECT t.name, k."table" FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'`,

@@ -11,6 +11,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
@@ -35,6 +36,8 @@ type DB struct {
 	session string     // a statement that prepares each of its connections
 	wires   wires
 	kept    string // see KeptCopy
+
+	prepared sync.Map // a *sql.Stmt for each text that Latest has been asked
 }
 
 // Open opens the database at a postgres:// URL or a SQLite file's path, and
@@ -55,7 +58,7 @@ func connect(ctx context.Context, location string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{dialect: d}
+	db := &DB{dialect: d, session: d.session}
 	open := func() (*sql.DB, error) { return sql.Open(d.driver, d.source) }
 	if IsPostgres(location) {
 		open = db.openPostgres

@@ -122,7 +122,7 @@ func (cr *Crowd) serve(ctx context.Context, address string, config *tls.Config) 
 		return err
 	}
 	defer conn.Shutdown()
-	go conn.Beat(heartbeat)
+	conn.Beat(heartbeat)
 	conn.Send(link.FromAgent{Report: new(Report)})
 	for worked := false; ; {
 		message, err := conn.Receive(link.MissedHeartbeats * heartbeat)

@@ -108,9 +108,9 @@ JobCompType=jobcomp/filetxt
 JobCompLoc=DIR/completed
 MaxArraySize=5001
 MailProg=/bin/true
-NodeName=DEFAULT NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=%d
-NodeName=n1 Port=%d
-NodeName=n2 Port=%d
+NodeName=DEFAULT CPUs=%d
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port=%d
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port=%d
 PartitionName=all Nodes=ALL Default=YES State=UP
 `, host, freePort(), slots/2, freePort(), freePort()))
 	s.daemon("munged", "--foreground", "--key-file="+s.dir+"/key", "--seed-file="+s.dir+"/seed", "--socket="+s.dir+"/munge", "--pid-file="+s.dir+"/munge.pid")

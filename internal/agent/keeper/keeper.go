@@ -101,6 +101,7 @@ func Main(args []string) error {
 			k.locked(k.reap)
 		}
 	})
+	proc.ShedProgram()
 	k.accept()
 	signal.Stop(exits)
 	close(exits)

@@ -165,12 +165,15 @@ func (h *handler) authenticate(r *http.Request) (c caller, err error) {
 		return caller{Token: token, key: r.Header.Get(api.IdempotencyKey)}, nil
 	}
 	c.bearer, c.key = auth.Bearer(r), r.Header.Get(api.IdempotencyKey)
-	err = h.DB.Read(r.Context(), func(db store.Reader) error {
-		c.Token, err = auth.Authenticate(db, c.bearer, time.Now())
-		return err
-	})
-	gate.Identify(r.Context(), c.Name)
+	c.Token, err = h.tokenOf(r, c.bearer)
 	return c, err
+}
+
+// tokenOf finds a request's token, and tells the gate whose the request is.
+func (h *handler) tokenOf(r *http.Request, secret string) (fleet.Token, error) {
+	token, err := auth.Authenticate(h.DB.Latest(r.Context()), secret, time.Now())
+	gate.Identify(r.Context(), token.Name)
+	return token, err
 }
 
 // An operation is one line of the route table.

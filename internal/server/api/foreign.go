@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
-	"github.com/ostler-fleet/ostler/internal/server/gate"
-	"github.com/ostler-fleet/ostler/internal/store"
 )
 
 // Identify returns the token that a client of another program's API shows: as the
@@ -21,12 +18,7 @@ func (h Handler) Identify(r *http.Request) (token fleet.Token, err error) {
 	if http.NewCrossOriginProtection().Check(r) != nil {
 		return token, fleet.Refuse(fleet.Forbidden, "the request came from a page of another site").Try("use the API from a program")
 	}
-	err = h.DB.Read(r.Context(), func(db store.Reader) error {
-		token, err = auth.Authenticate(db, secret, time.Now())
-		return err
-	})
-	gate.Identify(r.Context(), token.Name)
-	return token, err
+	return h.tokenOf(r, secret)
 }
 
 // Admit returns the user whom Identify finds, if they have a role.

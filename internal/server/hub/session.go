@@ -38,10 +38,8 @@ type session struct {
 
 // serve handles the agent's messages until the link ends.
 func (s *session) serve() {
-	var beating sync.WaitGroup
-	defer beating.Wait()
 	defer s.Close()
-	beating.Go(func() { s.Beat(s.heartbeat) })
+	s.Beat(s.heartbeat)
 	for {
 		message, err := s.Receive(link.MissedHeartbeats * s.heartbeat)
 		if err != nil {

@@ -46,7 +46,7 @@ func Take(tx *control.Tx, user fleet.User, ask Ask) (Lease, error) {
 		return Lease{}, err
 	}
 	b := bookOf(tx.State)
-	answers, _ := b.answer(tx.State, request)
+	answers, _ := b.answer(tx, request)
 	mine := answers[len(answers)-1]
 	if mine.nodes == nil && !ask.Wait {
 		refusal := fleet.Refuse(fleet.Conflict, "cannot take the lease: %s", mine.why).Try("queue for the nodes with --wait, or see them with: ostler node list")

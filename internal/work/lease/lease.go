@@ -70,10 +70,8 @@ type book struct {
 	why      map[string]string   // they wait
 	reserved bool                // some node may be
 	overdue  map[*Lease]struct{} // they expire once their nodes are confirmed
-	// candidates is room that each plan uses again.
-	candidates []candidate
-	board      *Board
-	notice     time.Duration // that its timers go by
+	board    *Board
+	notice   time.Duration // that its timers go by
 }
 
 func bookOf(s *control.State) *book { return s.Kind(Kind).(*book) }
@@ -132,32 +130,39 @@ func (l *Lease) nodes(s *control.State) []*control.Node {
 }
 
 // answer plans the waiting leases, and then any more.
-func (b *book) answer(s *control.State, more ...Request) ([]answer, map[string]bool) {
+func (b *book) answer(tx *control.Tx, more ...Request) ([]answer, map[string]bool) {
 	var requests []Request
 	for _, l := range b.waiting {
 		request := l.Request
-		if s.Distrusted(Kind, l.ID) {
+		if tx.Distrusted(Kind, l.ID) {
 			request = Request{Count: 1, Names: []string{}} // no node matches, so it gets and reserves none
 		}
 		requests = append(requests, request)
 	}
-	nodes := b.candidates[:0]
-	for n := range s.Nodes() {
-		nodes = append(nodes, candidateOf(s, n))
+	requests = append(requests, more...)
+	var nodes []candidate
+	free := 0
+	for n := range tx.InTurn() {
+		c := candidateOf(tx.State, n)
+		nodes = append(nodes, c)
+		// A lone request gets the first that are free, so the rest of the fleet cannot change its answer.
+		if len(requests) == 1 && requests[0].Avoid == nil && c.idle() && requests[0].matches(c.Node) {
+			if free++; free == requests[0].Count {
+				break
+			}
+		}
 	}
-	b.candidates = nodes
-	return plan(append(requests, more...), nodes)
+	return plan(requests, nodes)
 }
 
 func candidateOf(s *control.State, n *control.Node) candidate {
-	load := n.Load()
-	c := candidate{Node: &n.Node, running: load.Running > 0, turn: load.Turn}
-	switch {
+	c := candidate{Node: &n.Node, running: n.Running() > 0, turn: n.Turn()}
+	switch state := n.Condition(); {
 	case s.Unconfirmed(n.Name):
 		c.out = unconfirmed
-	case !load.InService():
-		c.out = string(load.State)
-	case load.Staying+len(load.Claims)+load.Guests > 0:
+	case state != fleet.NodeUp && state != fleet.NodeSuspect:
+		c.out = string(state)
+	case n.Serving():
 		c.out = serving // it will not come free, so to wait for it would only keep jobs off it
 	}
 	if n.Tenant() != nil {
@@ -177,7 +182,7 @@ func (b *book) Review(tx *control.Tx) {
 	if len(b.waiting) == 0 && !b.reserved {
 		return
 	}
-	answers, reserved := b.answer(tx.State)
+	answers, reserved := b.answer(tx)
 	for n := range tx.Nodes() {
 		tx.Reserve(n, reserved[n.Name])
 	}

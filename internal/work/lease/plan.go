@@ -35,6 +35,8 @@ type candidate struct {
 	turn    int64
 }
 
+func (c candidate) idle() bool { return c.out == "" && c.taken == "" && !c.running }
+
 func (r Request) matches(n *fleet.Node) bool {
 	if r.Classes != nil && !slices.Contains(r.Classes, n.ResourceClass) {
 		return false
@@ -57,11 +59,16 @@ type answer struct {
 
 // plan answers requests in order, each all or nothing. One that must wait
 // reserves the nodes that it could have, so that smaller ones behind it cannot
-// starve it. One that too few nodes are in service for reserves none. It marks the nodes as it goes.
+// starve it. One that too few nodes are in service for reserves none.
 func plan(requests []Request, nodes []candidate) (answers []answer, reserved map[string]bool) {
+	nodes = slices.Clone(nodes)
+	// Nodes take turns, so a broken one is not simply the first that is free.
+	slices.SortFunc(nodes, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.turn, b.turn), fleet.CompareNames(a.Name, b.Name))
+	})
 	reserved = make(map[string]bool)
 	for _, r := range requests {
-		usable := make([]*candidate, 0, len(nodes))
+		var usable []*candidate
 		hindered := make(map[string][]string)
 		for i := range nodes {
 			switch n := &nodes[i]; {
@@ -72,13 +79,10 @@ func plan(requests []Request, nodes []candidate) (answers []answer, reserved map
 				usable = append(usable, n)
 			}
 		}
-		if len(r.Avoid) > 0 {
-			if others := slices.DeleteFunc(slices.Clone(usable), func(n *candidate) bool { return slices.Contains(r.Avoid, n.Name) }); len(others) >= r.Count {
-				usable = others
-			}
+		if others := slices.DeleteFunc(slices.Clone(usable), func(n *candidate) bool { return slices.Contains(r.Avoid, n.Name) }); len(others) >= r.Count {
+			usable = others
 		}
-		var draining []*candidate
-		free := make([]*candidate, 0, len(usable))
+		var free, draining []*candidate
 		for _, n := range usable {
 			switch {
 			case n.taken != "":
@@ -92,33 +96,19 @@ func plan(requests []Request, nodes []candidate) (answers []answer, reserved map
 
 		a := answer{free: len(free)}
 		if len(free) >= r.Count {
-			for _, n := range inTurn(free, r.Count) {
+			for _, n := range free[:r.Count] {
 				n.taken, a.nodes = leased, append(a.nodes, n.Name)
 			}
 			slices.SortFunc(a.nodes, fleet.CompareNames)
 		} else if a.why = explain(r, len(free), hindered); len(usable) >= r.Count {
-			for _, n := range append(free, inTurn(draining, r.Count-len(free))...) {
+			wanted := slices.Concat(free, draining)
+			for _, n := range wanted[:min(len(wanted), r.Count)] {
 				n.taken, reserved[n.Name] = awaited, true
 			}
 		}
 		answers = append(answers, a)
 	}
 	return answers, reserved
-}
-
-// inTurn returns up to count of the nodes. They take turns, so a broken one is not simply the first that is free.
-func inTurn(nodes []*candidate, count int) []*candidate {
-	earlier := func(a, b *candidate) int {
-		if a.turn != b.turn {
-			return cmp.Compare(a.turn, b.turn)
-		}
-		return fleet.CompareNames(a.Name, b.Name)
-	}
-	if count == 1 && len(nodes) > 0 { // the usual case needs no sort
-		return []*candidate{slices.MinFunc(nodes, earlier)}
-	}
-	slices.SortFunc(nodes, earlier)
-	return nodes[:min(len(nodes), count)]
 }
 
 // The reasons that a node cannot be had, as they follow "is" or "are".
