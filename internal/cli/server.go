@@ -30,6 +30,7 @@ Without --db, it is taken from OSTLER_DB, which keeps a password out of ps.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.DB = database(opts.DB) // which up leaves alone: a scratch fleet must not take a real site's settings
 			return a.serve(cmd.Context(), opts, func(ctx context.Context, s *server.Server, home string) error {
+				s.LogReach()
 				a.printReady("%s (data in %s)", s.URL(), home)
 				<-ctx.Done()
 				return nil

@@ -27,6 +27,7 @@ type endpoint struct {
 	url       string   // by clients on this machine
 	addresses []string // by agents, in the order to try them
 	hosts     []string // every name that its certificate must have
+	loopback  bool     // it listens on nothing else, whatever it advertises
 }
 
 // outside returns the host at which other machines reach this one, or "" if they do not reach the server.
@@ -41,6 +42,15 @@ func (e endpoint) outside() string {
 func isLocal(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// LogReach says whether other machines can reach the server, which its URL does not: that is for this one.
+func (s *Server) LogReach() {
+	if s.endpoint.loopback {
+		s.opts.Log.Info("only this machine can reach the server; for nodes elsewhere, start it with --listen :" + s.port)
+	} else {
+		s.opts.Log.Info("other machines reach the server", "at", strings.Join(s.endpoint.addresses, ","))
+	}
 }
 
 // describe returns the server as others know it. Its id is the same at each start, and no other running server's.
@@ -119,7 +129,7 @@ func endpointOf(bound *net.TCPAddr, opts Options, ownHosts []string) endpoint {
 	if bound.IP.IsUnspecified() {
 		local, reachable = loopback, slices.Concat(ownHosts, []string{loopback})
 	}
-	e := endpoint{hosts: slices.Concat(reachable, []string{"localhost"})}
+	e := endpoint{hosts: slices.Concat(reachable, []string{"localhost"}), loopback: bound.IP.IsLoopback()}
 	for _, name := range opts.Advertise {
 		host, own, err := net.SplitHostPort(name)
 		if err != nil {

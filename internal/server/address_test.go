@@ -1,8 +1,10 @@
 package server
 
 import (
+	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -25,6 +27,17 @@ func TestEndpoint(t *testing.T) {
 		got := endpointOf(&net.TCPAddr{IP: net.ParseIP(tt.ip), Port: 7}, tt.opts, own)
 		if got.url != tt.url || !slices.Equal(got.addresses, tt.addresses) {
 			t.Errorf("on %s with %+v: %+v", tt.ip, tt.opts, got)
+		}
+	}
+}
+
+func TestTheLogSaysWhoCanReachTheServer(t *testing.T) {
+	for ip, want := range map[string]string{"127.0.0.1": "start it with --listen :7", "::": "at=a.example:7"} {
+		var log strings.Builder
+		s := &Server{port: "7", opts: Options{Advertise: []string{"a.example"}, Log: slog.New(slog.NewTextHandler(&log, nil))}}
+		s.endpoint = endpointOf(&net.TCPAddr{IP: net.ParseIP(ip), Port: 7}, s.opts, nil)
+		if s.LogReach(); !strings.Contains(log.String(), want) {
+			t.Errorf("on %s, the log lacks %q: %s", ip, want, &log)
 		}
 	}
 }
