@@ -166,7 +166,10 @@ func (a *app) awaitApplied(ctx context.Context, c *client.Client, applied []api.
 	var unready []error
 	for _, r := range applied {
 		if r.Kind == "Service" && ctx.Err() == nil {
-			_, err := a.awaitSteady(ctx, c, r.Name, r.Result != "unchanged")
+			s, err := a.awaitSteady(ctx, c, r.Name, r.Result != "unchanged")
+			if err == nil {
+				a.notef("service %s is %s: %s", s.Name, serviceState(s), readyCounts(s))
+			}
 			unready = append(unready, err)
 		}
 	}
