@@ -37,7 +37,7 @@ var (
 // Each of these has a series even at 0, so that a graph has no gaps.
 var (
 	nodeStates    = []fleet.NodeState{fleet.NodeUp, fleet.NodeSuspect, fleet.NodeDown, fleet.NodeUnreachable}
-	holdOwners    = []fleet.HoldOwner{fleet.HeldByPerson, fleet.HeldByLedger, fleet.HeldByHealth, fleet.HeldByCordon, fleet.HeldByReimage, fleet.HeldByPattern}
+	holdOwners    = []fleet.HoldOwner{fleet.HeldByPerson, fleet.HeldByLedger, fleet.HeldByHealth, fleet.HeldByCordon, fleet.HeldByReimage, fleet.HeldByPattern, fleet.HeldByTenant, fleet.HeldByEnrolment}
 	serviceStates = []string{api.ServiceStarting, api.ServiceRunning, api.ServiceDegraded, api.ServiceStopped, api.ServiceFailed}
 )
 

@@ -15,6 +15,22 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
+func TestHoldsOfTenantsAndEnrolmentAreCounted(t *testing.T) {
+	node := new(control.Node)
+	node.Holds = []fleet.Hold{{Owner: fleet.HeldByTenant}, {Owner: fleet.HeldByEnrolment}}
+	var r readings
+	r.takeClass(&control.Class{Nodes: []*control.Node{node}})
+	total := 0.0
+	for _, reading := range r {
+		if reading.desc == holds {
+			total += reading.value
+		}
+	}
+	if total != 2 {
+		t.Errorf("ostler_holds sums to %v, for a node with 2", total)
+	}
+}
+
 // BenchmarkScrape measures how long a scrape holds the writer up, with 5,000 nodes of which 500 are held, and 5,000 waiting jobs.
 func BenchmarkScrape(b *testing.B) {
 	w, err := control.Open(storetest.Open(b, storetest.SQLite(b)), map[string]control.Loader{job.Kind: job.Load, service.Kind: service.Load}, slog.New(slog.DiscardHandler))
