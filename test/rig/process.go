@@ -22,16 +22,26 @@ type Process struct {
 // Start starts a command, which is stopped when the test ends.
 func (s *Site) Start(args ...string) *Process {
 	s.t.Helper()
-	p := &Process{t: s.t, cmd: s.Command(args...), exited: make(chan struct{})}
+	logAs := ""
+	if lasting := args[0] == "server" || args[0] == "agent" || args[0] == "up"; lasting {
+		logAs = "ostler " + strings.Join(args, " ")
+	}
+	return Launch(s.t, s.Command(args...), logAs)
+}
+
+// Launch starts any program, which is stopped when the test ends. If logAs names it, a test that fails shows its log.
+func Launch(t testing.TB, cmd *exec.Cmd, logAs string) *Process {
+	t.Helper()
+	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	if err := p.cmd.Start(); err != nil {
-		s.t.Fatal(err)
+		t.Fatal(err)
 	}
 	go func() { _ = p.cmd.Wait(); close(p.exited) }()
-	s.t.Cleanup(func() {
+	t.Cleanup(func() {
 		p.Stop()
-		if lasting := args[0] == "server" || args[0] == "agent" || args[0] == "up"; lasting && s.t.Failed() {
-			s.t.Logf("ostler %.80s:\n%s", strings.Join(args, " "), p.Stderr())
+		if logAs != "" && t.Failed() {
+			t.Logf("%.90s:\n%s", logAs, p.Stderr())
 		}
 	})
 	return p
@@ -63,8 +73,14 @@ func (p *Process) Ready() *Process {
 	return p
 }
 
-// Signal sends a signal, unless the process has ended.
-func (p *Process) Signal(sig os.Signal) { _ = p.cmd.Process.Signal(sig) }
+// Signal sends a signal, unless the process has ended. One that leads a group is signalled with it, as by a terminal.
+func (p *Process) Signal(sig os.Signal) {
+	if attr := p.cmd.SysProcAttr; attr != nil && attr.Setpgid && !p.Exited() {
+		_ = syscall.Kill(-p.cmd.Process.Pid, sig.(syscall.Signal))
+		return
+	}
+	_ = p.cmd.Process.Signal(sig)
+}
 
 // Kill is kill -9.
 func (p *Process) Kill() {
