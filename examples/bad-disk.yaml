@@ -2,7 +2,7 @@
 # there at once, with nothing but exit code 1 to show for it, so node4 is always
 # free and would be given most of the queue.
 #
-#   ostler up --nodes 4 --wait examples/bad-disk.yaml
+#   ostler example bad-disk | ostler up --nodes 4 --wait -
 kind: Job
 name: bad-disk
 array: 200

@@ -1,6 +1,6 @@
 # An array with one task for each piece of data.
 #
-#   ostler apply -f examples/checksum.yaml --wait
+#   ostler example checksum | ostler apply -f - --wait
 #   ostler job logs checksum --task 7
 kind: Job
 name: checksum

@@ -1,6 +1,6 @@
 # Forty tasks, some of which fail in the ways that real ones do.
 #
-#   ostler up --nodes 4 --wait examples/failures.yaml
+#   ostler example failures | ostler up --nodes 4 --wait -
 kind: Job
 name: failures
 array: 40

@@ -1,6 +1,6 @@
 # A retry policy, and a job that it rescues: each task crashes on its first run.
 #
-#   ostler up --wait examples/retry.yaml
+#   ostler example retry | ostler up --wait -
 
 kind: RetryPolicy
 name: patient

@@ -1,7 +1,8 @@
 # A site file for a small GPU cluster. `ostler config default` shows every setting.
 #
-#   ostler config check examples/site.yaml
-#   ostler up --config examples/site.yaml --wait examples/failures.yaml
+#   ostler example site > site.yaml
+#   ostler config check site.yaml
+#   ostler example failures | ostler up --config site.yaml --wait -
 
 nodes:
   gracePeriod: 2m

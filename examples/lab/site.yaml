@@ -1,6 +1,6 @@
-# The settings of a small lab that runs on one machine. From the repository's root:
+# The settings of a small lab that runs on one machine. From this folder:
 #
-#   ostler up --nodes 1 --config examples/lab/site.yaml --wait examples/lab/nodes.yaml examples/lab/job.yaml
+#   ostler up --nodes 1 --config site.yaml --wait nodes.yaml job.yaml
 #
 # It needs ansible-playbook.
 

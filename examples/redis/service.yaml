@@ -1,6 +1,6 @@
 # A Redis primary and two replicas. It needs redis-server and redis-cli on each node.
 #
-#   ostler up --nodes 3 examples/redis/service.yaml
+#   ostler up --nodes 3 service.yaml
 #   eval "$(ostler service config cache -o env)"
 #   redis-cli -h $CACHE_PRIMARY_0_HOST -p $CACHE_PRIMARY_0_PORT_REDIS set greeting hello
 #

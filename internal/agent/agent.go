@@ -83,7 +83,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if err := os.MkdirAll(opts.Dir, 0o711); err != nil {
 		return fleet.Refuse(fleet.Invalid, "cannot make the agent's folder: %s", err).Try("choose a --dir that this user may write")
 	}
-	lock, err := disk.Lock(filepath.Join(opts.Dir, "agent.lock"))
+	lock, err := disk.Lock(filepath.Join(opts.Dir, lockFile))
 	if errors.Is(err, disk.ErrLocked) {
 		return fleet.Refuse(fleet.Conflict, "an agent is already running in %s", opts.Dir).Try("stop it first, or give this one a --dir of its own")
 	} else if err != nil {

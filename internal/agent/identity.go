@@ -21,7 +21,7 @@ import (
 // MaxSlots bounds the runs of one node, so that its report fits in one message.
 const MaxSlots = 1024
 
-const identityFile = "agent.json"
+const identityFile, lockFile = "agent.json", "agent.lock"
 
 // An identity is what an agent remembers between starts. It is one file, so
 // that a crash never leaves half of it.
@@ -48,7 +48,18 @@ type identity struct {
 
 // loadIdentity reads what the folder remembers, and lays the options over it. It writes nothing.
 func loadIdentity(opts Options) (*identity, error) {
-	id := &identity{path: filepath.Join(opts.Dir, identityFile), join: opts.Join}
+	id, err := readIdentity(filepath.Join(opts.Dir, identityFile))
+	if err != nil {
+		return nil, err
+	}
+	id.join = opts.Join
+	hostname, _ := os.Hostname() // without one, --name is asked for
+	return id, id.overlay(opts, hostname, os.Geteuid() == 0)
+}
+
+// readIdentity returns an empty identity if there is no file.
+func readIdentity(path string) (*identity, error) {
+	id := &identity{path: path}
 	text, err := os.ReadFile(id.path)
 	id.onDisk = text
 	if err == nil {
@@ -60,8 +71,7 @@ func loadIdentity(opts Options) (*identity, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fleet.Refuse(fleet.Invalid, "cannot read %s: %s", id.path, err).Try("run the agent as the user who owns it, or remove the node and join again in an empty folder")
 	}
-	hostname, _ := os.Hostname() // without one, --name is asked for
-	return id, id.overlay(opts, hostname, os.Geteuid() == 0)
+	return id, nil
 }
 
 func (id *identity) overlay(opts Options, hostname string, root bool) error {

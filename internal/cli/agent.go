@@ -54,7 +54,10 @@ results are reported when it is back.`,
 				opts.Mixed = &mixed
 			}
 			opts.Join = cmp.Or(opts.Join, os.Getenv(joinVariable))
-			opts.Keeper, opts.Log = []string{self, "keeper"}, a.logger()
+			opts.Log = a.logger()
+			if opts.Keeper, err = inScope(self, "keeper"); err != nil {
+				return err
+			}
 			opts.Ready = func(node, address string) { a.printReady("node %s is connected to %s", node, address) }
 			return agent.Run(cmd.Context(), opts)
 		},

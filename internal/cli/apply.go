@@ -28,7 +28,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Submit the jobs, and create or update the services, nodes, flavors and retry policies, in YAML or
 JSON files. If any has a mistake, every mistake is listed and nothing changes.
 - is standard input.`,
-		Example: "  ostler apply -f examples/checksum.yaml --wait",
+		Example: "  ostler apply -f job.yaml --wait\n  ostler example checksum | ostler apply -f - --wait",
 	}
 	keyed := keyFlag(cmd)
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "a file to apply; may be given several times")

@@ -27,6 +27,8 @@ func (a *app) wordCompleter(cmd *cobra.Command, word string) completer {
 		return folders
 	case "COUNT", "URL", "VALUE", "STRING":
 		return nothing
+	case "EXAMPLE":
+		return exampleNames
 	case "USER":
 		return a.live(userNames)
 	case "ROLE":

@@ -14,7 +14,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Work:", []*cobra.Command{a.runCommand(), a.applyCommand(), a.jobCommand(), a.serviceCommand(), a.vmCommand(), a.workloadCommand(), a.leaseCommand(), a.queueCommand(), a.secretCommand(), a.retryPolicyCommand(), a.rulesCommand(), a.explainCommand(), a.auditCommand()}},
 		{"The fleet:", append([]*cobra.Command{a.statusCommand(), a.webCommand(), a.nodeCommand(), a.flavorCommand(), a.imageCommand(), a.volumeCommand(), a.eventsCommand(), a.webhookCommand(), a.configCommand(), a.tokenCommand(), a.envCommand()}, a.loginCommands()...)},
-		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), a.backupCommand(), a.restoreCommand(), a.dbCommand(), keeperCommand(), a.bmcCommand()}},
+		{"Running ostler:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.agentCommand(), a.backupCommand(), a.restoreCommand(), a.dbCommand(), a.doctorCommand(), a.exampleCommand(), a.versionCommand(), keeperCommand(), a.bmcCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {
@@ -23,6 +23,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	a.addWatch(root)
+	addVersionFlag(root)
 	root.PersistentPreRun = func(cmd *cobra.Command, args []string) {
 		if cmd.Name() == cobra.ShellCompRequestCmd {
 			a.prepareCompletion(root, args)

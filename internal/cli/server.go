@@ -31,6 +31,7 @@ Without --db, it is taken from OSTLER_DB, which keeps a password out of ps.`,
 			opts.DB = database(opts.DB) // which up leaves alone: a scratch fleet must not take a real site's settings
 			return a.serve(cmd.Context(), opts, func(ctx context.Context, s *server.Server, home string) error {
 				a.printReady("%s (data in %s)", s.URL(), home)
+				a.tellSystemd()
 				<-ctx.Done()
 				return nil
 			})

@@ -36,7 +36,7 @@ Jobs have this user's powers. Started again, the site carries on.
 
 With --wait it ends when the files' jobs have, with a summary, and exits 0 only
 if they all succeeded. Interrupting it then cancels them.`,
-		Example: "  ostler up --nodes 4 --wait examples/failures.yaml",
+		Example: "  ostler up --nodes 4\n  ostler example bad-disk | ostler up --nodes 4 --wait -",
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if err := errors.Join(checkRange(cmd, "nodes", opts.nodes, maxLocalNodes), checkRange(cmd, "slots", opts.slots, agent.MaxSlots)); err != nil {
 				return err

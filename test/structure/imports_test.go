@@ -21,6 +21,9 @@ var mayImport = map[string][]string{
 	"api":               {},
 	"client":            {"api"},
 	"cmd":               {"internal/cli"},
+	"deploy":            {"internal/cli"},
+	"internal/version":  {},
+	"internal/doctor":   {"api", "client", "internal/fleet", "internal/policy/diagnose", "internal/link", "internal/agent"},
 	"internal/fleet":    {},
 	"internal/policy":   {"internal/fleet"},
 	"internal/disk":     {"internal/fleet"},
@@ -39,7 +42,7 @@ var mayImport = map[string][]string{
 		"internal/store", "internal/control", "internal/work"},
 	// The command line reaches a site only through client. It imports server and agent to start them.
 	"internal/cli": {"api", "client", "internal/blob", "internal/archive", "internal/backup", "internal/fleet", "internal/policy", "internal/disk", "internal/config", "internal/textfile",
-		"internal/evidence", "internal/work", "internal/server", "internal/agent"},
+		"internal/evidence", "internal/work", "internal/server", "internal/agent", "internal/doctor", "internal/version", "examples"},
 }
 
 // pure parts do no I/O and read no clock, so they may import only these besides.

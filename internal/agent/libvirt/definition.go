@@ -39,8 +39,8 @@ func label(guest fleet.Guest, space string) (string, error) {
 
 var hardwareVirtualisation = regexp.MustCompile(`(?m)^flags\s*:.*\b(vmx|svm)\b`)
 
-// hasKVM asks the CPU too, since in some VMs /dev/kvm opens and yet runs no guest.
-func hasKVM() bool {
+// HasKVM asks the CPU too, since in some VMs /dev/kvm opens and yet runs no guest.
+func HasKVM() bool {
 	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
 	if err != nil {
 		return false
@@ -55,7 +55,7 @@ func domainType(accelerator string) (string, error) {
 	case "kvm", "qemu":
 		return accelerator, nil
 	case "", "auto":
-		if hasKVM() {
+		if HasKVM() {
 			return "kvm", nil
 		}
 		return "qemu", nil
