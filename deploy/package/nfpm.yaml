@@ -33,4 +33,4 @@ contents:
   - {src: completion.bash, dst: /usr/share/bash-completion/completions/ostler}
   - {src: completion.zsh, dst: /usr/share/zsh/vendor-completions/_ostler}
   - {src: completion.fish, dst: /usr/share/fish/vendor_completions.d/ostler.fish}
-  - {src: doc/, dst: /usr/share/doc/ostler/}
+  - {src: doc/, dst: /usr/share/doc/ostler, type: tree}

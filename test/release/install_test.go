@@ -108,7 +108,7 @@ const overlaid = `
 func testInstalled(t *testing.T, deb string) {
 	requirePrograms(t, "dpkg", "unshare", "systemd-analyze")
 	rig.Require(t, os.Geteuid() == 0, "root")
-	in := place{t, t.TempDir(), nil}
+	in := place{t, openFolder(t), nil} // mount would trip on the comma in the name of t.TempDir
 	apart := []string{"unshare", "--mount", "--propagation", "private", "sh", "-ec", overlaid, in.dir}
 	script := func(text string) string { t.Helper(); return in.run(append(apart, "sh", "-exc", text, deb)...) }
 

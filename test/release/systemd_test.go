@@ -27,11 +27,12 @@ func TestRealSystemd(t *testing.T) {
 
 	for name, unified := range map[string]string{"v2": "1", "v1": "0"} {
 		t.Run(name, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+			t.Parallel()
+			ctx, cancel := context.WithTimeout(t.Context(), 12*time.Minute)
 			defer cancel()
 			console, err := exec.CommandContext(ctx, "qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot", "-m", "2G",
 				"-kernel", filepath.Join(guest, "vmlinuz"), "-initrd", filepath.Join(guest, "initrd"), "-append",
-				"console=ttyS0 quiet panic=-1 no_timer_check rdinit=/lib/systemd/systemd systemd.unit=scenario.service systemd.unified_cgroup_hierarchy="+unified).CombinedOutput()
+				"console=ttyS0 quiet systemd.show_status=no panic=-1 no_timer_check rdinit=/lib/systemd/systemd systemd.unit=scenario.service systemd.unified_cgroup_hierarchy="+unified).CombinedOutput()
 			t.Logf("the console:\n%s", console)
 			if err != nil || !strings.Contains(string(console), "PASSED on "+name) {
 				t.Errorf("the scenario did not pass: %v", err)

@@ -7,27 +7,24 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/cobra/doc"
-	"github.com/spf13/pflag"
 
 	"github.com/ostler-fleet/ostler/internal/cli"
 )
 
 func main() {
-	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: manual FOLDER VERSION")
+	if len(os.Args) != 4 {
+		fmt.Fprintln(os.Stderr, "usage: manual FOLDER VERSION DATE")
 		os.Exit(2)
 	}
-	if err := write(os.Args[1], os.Args[2]); err != nil {
+	if err := write(os.Args[1], footer{os.Args[2], os.Args[3]}); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
 }
 
-func write(folder, version string) error {
+func write(folder string, f footer) error {
 	root, pages := cli.Tree(), filepath.Join(folder, "man")
 	if err := errors.Join(
 		os.MkdirAll(pages, 0o755),
@@ -37,21 +34,13 @@ func write(folder, version string) error {
 	); err != nil {
 		return err
 	}
-	prepare(root)
-	return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "ostler " + version, Manual: "ostler manual"}, pages)
+	return writePages(pages, root, f)
 }
 
-// Cobra reads help as Markdown, which would swallow these.
-var plain = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "\n- ", "\n\\- ")
-
-func prepare(cmd *cobra.Command) {
-	cmd.DisableAutoGenTag = true
-	cmd.Long = plain.Replace(cmd.Long)
-	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		_, usage := pflag.UnquoteUsage(f)
-		f.Usage = plain.Replace(usage)
-	})
-	for _, sub := range cmd.Commands() {
-		prepare(sub)
+func writePages(folder string, cmd *cobra.Command, f footer) error {
+	err := os.WriteFile(filepath.Join(folder, nameOf(cmd)+".1"), []byte(pageOf(cmd, f)), 0o644)
+	for _, sub := range documented(cmd) {
+		err = errors.Join(err, writePages(folder, sub, f))
 	}
+	return err
 }
