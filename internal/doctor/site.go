@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
@@ -35,6 +36,8 @@ func gatherSite(ctx context.Context, f *diagnose.Facts, opts Options, home strin
 		err = askSite(ctx, f, profile)
 	}
 	f.Site.URL, f.Site.Trouble = profile.URL, troubleOf(err)
+	f.Site.Stopped = errors.Is(err, syscall.ECONNREFUSED)
+	f.Site.OfUp = !opts.SiteNamed && exists(filepath.Join(home, "nodes"))
 }
 
 func askSite(ctx context.Context, f *diagnose.Facts, profile client.Profile) error {

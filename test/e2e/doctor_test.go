@@ -39,3 +39,18 @@ func TestTheDoctorFindsWhatHasStopped(t *testing.T) {
 	stranger.Server("")
 	finds(1, "agent", diagnose.Failed, "its CA is not this site's", "--dir", "n1")
 }
+
+func TestRealLibvirtAnswersTheDoctor(t *testing.T) {
+	rig.RequireLibvirt(t)
+	s := rig.New(t)
+	host := s.Libvirt("h1")
+	host.AddForeign("other")
+	if out := s.OK("doctor", "--libvirt", host.URI()); !strings.Contains(out, "answers, and its domains number 1") {
+		t.Errorf("with libvirt running:\n%s", out)
+	}
+	host.KillDaemon()
+	if r := s.Run("doctor", "--libvirt", host.URI()); r.Status != 1 || !strings.Contains(r.Stdout, "cannot connect to libvirt") {
+		t.Errorf("with libvirt dead: %+v", r)
+	}
+	host.StartDaemon()
+}

@@ -114,8 +114,8 @@ func runsTheBlackHole(t *testing.T, bin string, wrapper ...string) {
 	out := in.run(append(wrapper, "sh", "-ec", `
 		test "$(id -u)" != 0
 		test "$(command -v ostler)" = "$0/ostler"
-		ostler doctor
-		ostler example black-hole | ostler up --listen 127.0.0.1:0 --nodes 4 --wait -`, bin)...)
+		ostler example black-hole | ostler up --listen 127.0.0.1:0 --nodes 4 --wait -
+		ostler doctor`, bin)...)
 	if !regexp.MustCompile(`(?s)bad-disk +succeeded .* 200 succeeded.*node4 is down`).MatchString(out) {
 		t.Errorf("it printed:\n%s", out)
 	}

@@ -169,6 +169,8 @@ func TestSite(t *testing.T) {
 	try(t, "site", []change{
 		{"none", func(f *Facts) { f.Site = Site{Unknown: Trouble{"none is known", "log in"}} }, Skipped, "log in"},
 		{"no answer", func(f *Facts) { f.Site = Site{Trouble: Trouble{Cause: "no answer"}} }, Failed, "no answer"},
+		{"a server has stopped", func(f *Facts) { f.Site = Site{Trouble: Trouble{Cause: "refused"}, Stopped: true} }, Failed, "refused"},
+		{"ostler up has ended", func(f *Facts) { f.Site = Site{Trouble: Trouble{Cause: "refused"}, Stopped: true, OfUp: true} }, Skipped, "not running"},
 		{"its database fails", func(f *Facts) { f.Site.Concerns = []string{"database: full"} }, Failed, "database: full"},
 		{"a standby apart", func(f *Facts) { f.Site.Apart = []string{"s:2"} }, Warning, "--shared"},
 		{"no agents", func(f *Facts) { f.Site.Nodes = nil }, Warning, "--role agent"},

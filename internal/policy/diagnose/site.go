@@ -7,6 +7,8 @@ type Site struct {
 	Unknown Trouble // why no site was asked
 	URL     string
 	Trouble Trouble // of asking it
+	Stopped bool    // nothing listens there
+	OfUp    bool    // it is this machine's own, and has been run by ostler up
 	Nodes   []Node  // those that have an agent
 	// Concerns are about the site itself: its database, servers, webhooks and keys.
 	Concerns []string
@@ -27,6 +29,8 @@ func judgeSite(s Site) []Finding {
 	switch {
 	case s.Unknown.Cause != "":
 		return []Finding{found(Skipped, "%s", s.Unknown.Cause).try("%s", s.Unknown.Remedy)}
+	case s.Stopped && s.OfUp: // which is not meant to stay up
+		return []Finding{found(Skipped, "the fleet that ostler up made here is not running")}
 	case s.Trouble.Cause != "":
 		return []Finding{found(Failed, "%s", s.Trouble.Cause).try("%s", cmp.Or(s.Trouble.Remedy, "read the server's log"))}
 	}
