@@ -32,6 +32,7 @@ Without --db, it is taken from OSTLER_DB, which keeps a password out of ps.`,
 			return a.serve(cmd.Context(), opts, func(ctx context.Context, s *server.Server, home string) error {
 				s.LogReach()
 				a.printReady("%s (data in %s)", s.URL(), home)
+				a.tellSystemd()
 				<-ctx.Done()
 				return nil
 			})
