@@ -15,6 +15,7 @@ func TestMistakesAreFound(t *testing.T) {
 		script("sudo -u ostler env A=b ostler node show"):        "an argument is missing",
 		script("ostler up --nodes"):                              "needs an argument",
 		script("ostler up --nodes many"):                         "invalid argument",
+		script("ostler up &"):                                    "another terminal",
 		script("echo 'unfinished"):                               "closing quote",
 		script("apt install ostler"):                             "do not start apt",
 		script("ostler env > /etc/profile.d/ostler.sh"):          "outside the throwaway site",

@@ -18,14 +18,16 @@ type command struct {
 	shown     []string // what the page says that it prints
 }
 
-// readScript splits shell text into its commands. A last & is dropped, since the tests know which commands go on.
+// readScript splits shell text into its commands.
 func readScript(script piece) (commands []command, err error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script.text), "")
 	if err != nil {
 		return nil, err
 	}
 	for _, statement := range file.Stmts {
-		statement.Background = false
+		if statement.Background {
+			return nil, errors.New("the command after an & does not wait for it to be ready, so send the reader to another terminal")
+		}
 		c := command{piece: piece{source(statement), below(script.at, int(statement.Pos().Line())-1)}}
 		syntax.Walk(statement, func(node syntax.Node) bool {
 			switch node := node.(type) {
