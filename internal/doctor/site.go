@@ -21,14 +21,14 @@ func gatherSite(ctx context.Context, f *diagnose.Facts, opts Options, home strin
 	profile, err := opts.Site()
 	if err != nil && !opts.SiteNamed {
 		// The home may be the package's, where other commands do not look.
-		_, unseen := os.Stat(filepath.Join(home, client.ProfileFile))
-		if errors.Is(unseen, fs.ErrPermission) {
+		switch _, unseen := os.Stat(filepath.Join(home, client.ProfileFile)); {
+		case errors.Is(unseen, fs.ErrPermission):
 			f.Site.Unknown = diagnose.Trouble{Cause: "this user may not read the server's home " + home, Remedy: "run ostler doctor as root, or first: ostler login"}
 			return
-		} else if unseen != nil {
+		case unseen != nil:
 			f.Site.Unknown = diagnose.Trouble{Cause: "no server has run here, and there is no login"}
 			return
-		} else if home == packagedHome {
+		case home == packagedHome:
 			profile, err = client.ReadProfile(home)
 		}
 	}

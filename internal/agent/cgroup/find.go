@@ -52,7 +52,7 @@ func (p Parent) Prepare() error {
 	remedy := "run the agent as root, or in a memory cgroup that its user owns"
 	var err error
 	if p.Version == V2 {
-		remedy = "on Linux 5.7 or later, run the agent as a systemd unit with Delegate=yes, or under: systemd-run --user --scope -p Delegate=yes"
+		remedy = "on Linux 5.7 or later, use the package's ostler-agent unit, which has Delegate=yes, or run the agent under: systemd-run --user --scope -p Delegate=yes"
 		err = enableMemory(p.Dir, mayMove(p.Dir))
 	} else {
 		err = unix.Access(filepath.Join(p.Dir, "tasks"), unix.W_OK) // the forking thread's way back
@@ -81,10 +81,10 @@ func (p Parent) try() error {
 // enableMemory lets the children of a v2 cgroup have memory limits, for which
 // its own processes must first move to the leaf.
 func enableMemory(dir string, mayMove func(pid int) bool) error {
-	if lists(dir, "cgroup.subtree_control", "memory") {
+	if listsMemory(dir, "cgroup.subtree_control") {
 		return nil
 	}
-	if !lists(dir, "cgroup.controllers", "memory") {
+	if !listsMemory(dir, "cgroup.controllers") {
 		return errors.New("the memory controller is not delegated to it")
 	}
 	if dir == unifiedRoot && !isContainerRoot(dir) { // the machine's root may do both
@@ -144,9 +144,9 @@ func isContainerRoot(dir string) bool {
 	return dir == unifiedRoot && cgroups.PathExists(filepath.Join(dir, "cgroup.type"))
 }
 
-func lists(dir, file, word string) bool {
+func listsMemory(dir, file string) bool {
 	words, _ := cgroups.ReadFile(dir, file)
-	return slices.Contains(strings.Fields(words), word)
+	return slices.Contains(strings.Fields(words), "memory")
 }
 
 // Ceiling returns the tightest memory limit on the place or on any cgroup above it.

@@ -30,8 +30,8 @@ func (p Parent) Inspect(uid int) Condition {
 		c.KernelHasMemory = true // or Find would have found no place
 		return c
 	}
-	c.KernelHasMemory = lists(unifiedRoot, "cgroup.controllers", "memory")
-	c.HasMemory, c.Limiting = lists(p.Dir, "cgroup.controllers", "memory"), lists(p.Dir, "cgroup.subtree_control", "memory")
+	c.KernelHasMemory = listsMemory(unifiedRoot, "cgroup.controllers")
+	c.HasMemory, c.Limiting = listsMemory(p.Dir, "cgroup.controllers"), listsMemory(p.Dir, "cgroup.subtree_control")
 	if p.Dir != unifiedRoot {
 		pids, _ := cgroups.GetPids(p.Dir)
 		ours := mayMove(p.Dir)

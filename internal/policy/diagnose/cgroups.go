@@ -27,7 +27,7 @@ type Cgroups struct {
 
 func judgeCgroups(c Cgroups) Finding {
 	const unenforced = "memory limits cannot be enforced"
-	delegate := "use the package's ostler-agent unit, or start ostler under: systemd-run --user --scope -p Delegate=yes"
+	delegate := "use the package's ostler-agent unit, or run the agent under: systemd-run --user --scope -p Delegate=yes"
 	if c.Version == "v1" {
 		delegate = "run the agent as root, or in a memory cgroup that its user owns"
 	}
