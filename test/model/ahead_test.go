@@ -90,7 +90,7 @@ func TestWhatIsAssignedAhead(t *testing.T) {
 		{name: "beside one that it could not", beside: other(job.Spec{Array: 1, Command: []string{"true"}, Pod: &job.Pod{Image: "any"}}), want: true},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			s, spec := newSite(t, storetest.SQLite(t)), array(100)
+			s, spec := newSite(t, storetest.Migrated(t)), array(100)
 			a := s.joinAhead("a", 1)
 			if tt.change != nil {
 				tt.change(&spec)
@@ -127,7 +127,7 @@ func TestWhatBecomesOfRunsThatAreAhead(t *testing.T) {
 		{name: "their keeper dies", succeeded: tasks - 1, failed: 1, again: true, befalls: func(_ *site, a *agent, _ string) { a.keepers = nil; a.newKeeper(); a.connect() }},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			s := newSite(t, storetest.SQLite(t))
+			s := newSite(t, storetest.Migrated(t))
 			a, id := s.joinAhead("a", 1), s.submitAsIs(array(tasks))
 			a.warm()
 			b, ahead := s.join("b", 1), slices.Clone(a.waiting)

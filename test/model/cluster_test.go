@@ -129,7 +129,7 @@ func TestABlackHoleInAClusterIsExcluded(t *testing.T) {
 }
 
 func TestASecondOpinionThatCannotBeHad(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	c := s.joinCluster("prod", fleet.Executor, "gpu", "plain")
 	j := c.finish(s.submitAsIs(podJob(1)), func(member, run string) fleet.Outcome {
 		if member == "gpu" {
@@ -143,7 +143,7 @@ func TestASecondOpinionThatCannotBeHad(t *testing.T) {
 }
 
 func TestAControlPlaneIsNoWitness(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	c := s.joinCluster("prod", fleet.Executor, "worker")
 	s.do(func(tx *control.Tx) error {
 		return tx.Heard(c.id, link.ClusterNews{Members: []fleet.Member{{Name: "plane", Pods: 10, ControlPlane: true}}})
@@ -176,7 +176,7 @@ func TestPodsThatDoNotStart(t *testing.T) {
 		{"a pod that is withdrawn has not been tried", 2, fleet.Withdrawn, true, 7, ""},
 		{"fail-fast", 3, fleet.Unstarted, true, 1, "a second time"},
 	} {
-		s := newSite(t, storetest.SQLite(t))
+		s := newSite(t, storetest.Migrated(t))
 		s.settings("blame: {mode: observe}")
 		c, spec, runs := s.joinCluster("prod", fleet.Executor, strings.Fields("a b c d e f")[:tt.members]...), podJob(1), 0
 		spec.NoRetry = tt.failFast
@@ -193,7 +193,7 @@ func TestPodsThatDoNotStart(t *testing.T) {
 }
 
 func TestWhichClusterTakesAPod(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	machine, guard := s.join("machine", 1), s.joinCluster("watched", fleet.Guard, "n1")
 	east, west := s.joinCluster("east", fleet.Executor, "n1"), s.joinCluster("west", fleet.Executor, "n1")
 	named := podJob(3)

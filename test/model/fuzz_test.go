@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"os"
 	"strings"
 	"testing"
 
@@ -26,22 +25,11 @@ func FuzzFromAgent(f *testing.F) {
 	f.Add(`{"cluster": {"members": [{"name": "m", "pods": 1}], "probed": [{"member": "m"}], "sightings": [{"id": "s", "pod": "a/b", "workload": "a/c", "member": "m", "outcome": ` + outcome + `}]}}`)
 	f.Add(`{"survey": {"instance": "i", "domains": [{"uuid": "u", "power": "running", "guest": {}}], "folders": ["g"]}, "reply": {"call": "c"}}`)
 
-	// Migrations would be most of the time.
-	template := storetest.SQLite(f)
-	_ = storetest.Open(f, template).Close()
-	empty, err := os.ReadFile(template)
-	if err != nil {
-		f.Fatal(err)
-	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if json.Unmarshal([]byte(text), new(link.FromAgent)) != nil {
 			return
 		}
-		location := storetest.SQLite(t)
-		if err := os.WriteFile(location, empty, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		s := newSite(t, location)
+		s := newSite(t, storetest.Migrated(t))
 		s.join("other", 1)
 		others := s.submit(job.Spec{Array: 1})
 		a := s.join("own", 1)

@@ -71,7 +71,7 @@ func TestAFailureIsCountedOnceItIsOnDisk(t *testing.T) {
 }
 
 func TestARemovedNodeLeavesNoSeries(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	expect := s.measure()
 	s.join("a", 1)
 	s.submit(job.Spec{Array: 1})
@@ -82,7 +82,7 @@ func TestARemovedNodeLeavesNoSeries(t *testing.T) {
 }
 
 func TestAGuardedPodIsCountedForItsCluster(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	expect, c := s.measure(), s.joinCluster("prod", fleet.Guard, "n1")
 	seen := fleet.Sighting{ID: fmt.Sprintf("%016x", 1), Pod: "shop/p", Workload: "shop/Job/w", Member: "n1", Outcome: exited("", 1)}
 	s.do(func(tx *control.Tx) error { return workload.Record(tx, c.id, []fleet.Sighting{seen, seen}) })
@@ -92,7 +92,7 @@ func TestAGuardedPodIsCountedForItsCluster(t *testing.T) {
 }
 
 func TestASecondOpinionIsADecision(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	expect, a := s.measure(), s.join("a", 1)
 	s.submitAsIs(job.Spec{Array: 1, Command: []string{"false"}})
 	s.join("b", 1)

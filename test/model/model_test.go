@@ -110,7 +110,7 @@ func TestWhatAReportSaysOfAnOpenRun(t *testing.T) {
 		{"its node rebooted", func(a *agent) { a.keepers, a.boot = nil, "second"; a.newKeeper() }, fleet.Failed, "rebooted"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			s := newSite(t, storetest.SQLite(t))
+			s := newSite(t, storetest.Migrated(t))
 			a := s.join("a", 1)
 			id := s.submit(job.Spec{Array: 1})
 			a.disconnect()
@@ -124,7 +124,7 @@ func TestWhatAReportSaysOfAnOpenRun(t *testing.T) {
 }
 
 func TestAnUnknownRunKeepsItsResources(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	a := s.join("a", 1)
 	a.current().Live = []link.LiveRun{{Run: "stranger"}}
 	a.connect()
@@ -138,7 +138,7 @@ func TestAnUnknownRunKeepsItsResources(t *testing.T) {
 }
 
 func TestARemovedNodesRunsAreStoppedWhenItJoinsAgain(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	a := s.join("a", 1)
 	s.submit(job.Spec{Array: 1})
 	a.obey()
@@ -201,7 +201,7 @@ func TestADeposedWriterStops(t *testing.T) {
 }
 
 func TestOrderOfTheQueue(t *testing.T) {
-	s := newSite(t, storetest.SQLite(t))
+	s := newSite(t, storetest.Migrated(t))
 	small, large := fleet.Resources{Memory: fleet.MiB}, fleet.Resources{Memory: 2 * fleet.GiB}
 	for _, spec := range []job.Spec{{Name: "first"}, {Name: "fits nowhere", Request: large}, {Name: "second", Request: small}, {Name: "third"}, {Name: "urgent", Priority: 1}} {
 		spec.Array = 2

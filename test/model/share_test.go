@@ -46,7 +46,7 @@ var farmCapacity = fleet.Resources{CPU: 4 * fleet.Core, Devices: "gpu=4"}
 func onFarm(t *testing.T, nodes, slots int, weights map[string]float64, test func(*farm)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		f := &farm{site: newSite(t, storetest.SQLite(t)), worked: make(map[string]float64), fails: func(string, []fleet.Device) bool { return false }}
+		f := &farm{site: newSite(t, storetest.Migrated(t)), worked: make(map[string]float64), fails: func(string, []fleet.Device) bool { return false }}
 		f.do(func(tx *control.Tx) error {
 			for name, weight := range weights {
 				tx.PutQueue(fleet.Queue{Name: name, Weight: weight})

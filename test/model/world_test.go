@@ -4,8 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -55,12 +53,7 @@ func simulate(t *testing.T, seeds, nodes int, scenario func(*world)) {
 }
 
 func play(t *testing.T, seed, nodes int, scenario func(*world)) {
-	location := storetest.SQLite(t)
-	// Nothing here depends on fsync, which would be most of the time.
-	if dir, err := os.MkdirTemp("/dev/shm", "ostler-test-"); err == nil {
-		defer os.RemoveAll(dir)
-		location = filepath.Join(dir, "ostler.db")
-	}
+	location := storetest.Migrated(t)
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{site: newSite(t, location), seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 1)), fails: holes(), planned: make(map[string]bool)}
 		for i := range nodes {

@@ -18,6 +18,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/blob"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/store/storetest"
 	"github.com/ostler-fleet/ostler/test/rig"
 	"github.com/ostler-fleet/ostler/test/virt"
 )
@@ -249,7 +250,7 @@ func volume(target string) fleet.Disk {
 }
 
 func fakeBed(t *testing.T) *bed {
-	b := &bed{blobs: blob.NewFolder(virt.TempDir(t))}
+	b := &bed{blobs: blob.NewFolder(storetest.TempDir(t))}
 	b.image = fleet.Image{Name: "tiny", Sum: keep(b.blobs, strings.NewReader("disk")), Kernel: keep(b.blobs, strings.NewReader("kernel")), Format: "qcow2", Size: diskSize}
 	transport := virt.NewTransport(b.blobs)
 	b.a, b.b = fakeNode(t, transport), fakeNode(t, transport)
@@ -259,7 +260,7 @@ func fakeBed(t *testing.T) *bed {
 
 func fakeNode(t *testing.T, transport hypervisor.Transport) *node {
 	fake := virt.New(t)
-	n := &node{t: t, fake: fake, config: hypervisor.Config{Dir: virt.TempDir(t), Connect: fake.Connect, Transport: transport}}
+	n := &node{t: t, fake: fake, config: hypervisor.Config{Dir: storetest.TempDir(t), Connect: fake.Connect, Transport: transport}}
 	// It counts boots on the disks, as the real guest does.
 	n.look = func(g fleet.Guest) sight {
 		s := sight{Boot: fake.BootID(g.UUID), Boots: make(map[string]int)}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/agent/hypervisor"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/store/storetest"
 )
 
 const scheme = "fake://"
@@ -27,21 +28,7 @@ type Hypervisor struct {
 }
 
 // New returns a hypervisor with no domains, which lasts as long as the test.
-func New(t testing.TB) *Hypervisor { return &Hypervisor{t: t, dir: folder(TempDir(t))} }
-
-// TempDir is t.TempDir in memory, if it can be, where an fsync costs nothing.
-func TempDir(t testing.TB) string {
-	dir, err := os.MkdirTemp("/dev/shm", "ostler-test-")
-	if err != nil {
-		return t.TempDir()
-	}
-	t.Cleanup(func() {
-		if err := os.RemoveAll(dir); err != nil {
-			t.Error(err)
-		}
-	})
-	return dir
-}
+func New(t testing.TB) *Hypervisor { return &Hypervisor{t: t, dir: folder(storetest.TempDir(t))} }
 
 // URI is what an agent under rig.Main takes for --libvirt.
 func (h *Hypervisor) URI() string { return scheme + string(h.dir) }

@@ -59,8 +59,7 @@ type host struct {
 }
 
 func newCloud(t *testing.T, settings string) *cloud {
-	dir := virt.TempDir(t)
-	return newCloudOn(t, dir, filepath.Join(dir, "ostler.db"), settings)
+	return newCloudOn(t, storetest.TempDir(t), storetest.Migrated(t), settings)
 }
 
 func newCloudOn(t *testing.T, dir, database, settings string) *cloud {

@@ -218,7 +218,7 @@ func TestAStepThatHangsIsCutShort(t *testing.T) {
 
 func TestAFailedBootIsBlamedAndTriedElsewhere(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, location string) {
-		c := newCloudOn(t, virt.TempDir(t), location, "")
+		c := newCloudOn(t, storetest.TempDir(t), location, "")
 		c.addHost()
 		c.hosts[0].Fail("Start", "cannot write: No space left on device", virt.Always)
 		var runs []fleet.Run

@@ -2,10 +2,12 @@
 package storetest
 
 import (
+	"context"
 	"database/sql"
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/ostler-fleet/ostler/internal/store"
@@ -19,6 +21,50 @@ func Each(t *testing.T, test func(t *testing.T, location string)) {
 
 // SQLite returns the location of an empty SQLite database.
 func SQLite(t testing.TB) string { return filepath.Join(t.TempDir(), "ostler.db") }
+
+// Migrated returns the location of a SQLite database that has its tables, for tests that make hundreds and need no real fsync.
+func Migrated(t testing.TB) string {
+	t.Helper()
+	path := filepath.Join(TempDir(t), "ostler.db")
+	data, err := template()
+	if err == nil {
+		err = os.WriteFile(path, data, 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var template = sync.OnceValues(func() ([]byte, error) {
+	dir, err := os.MkdirTemp("", "ostler-test-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "ostler.db")
+	db, err := store.Open(context.Background(), path)
+	if err != nil {
+		return nil, err
+	} else if err := db.Close(); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+})
+
+// TempDir is t.TempDir in memory, if it can be, where an fsync costs nothing.
+func TempDir(t testing.TB) string {
+	dir, err := os.MkdirTemp("/dev/shm", "ostler-test-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() {
+		if err := os.RemoveAll(dir); err != nil {
+			t.Error(err)
+		}
+	})
+	return dir
+}
 
 // Postgres makes a schema that lasts as long as the test, on the server that OSTLER_TEST_POSTGRES names.
 func Postgres(t testing.TB) string {

@@ -66,10 +66,7 @@ func summary(j *Job) string {
 
 // Authorise refuses anyone but a job's owner and admins. verb says what was tried.
 func (j *Job) Authorise(user fleet.User, verb string) error {
-	if user.Manages(j.User) {
-		return nil
-	}
-	return fleet.Refuse(fleet.Forbidden, "job %s belongs to %s, so %s may not %s it", fleet.ShortID(j.ID), j.User, user.Name, verb).Try("ask its owner or an admin")
+	return user.Authorise(verb, "job "+fleet.ShortID(j.ID), j.User)
 }
 
 // Cancel drops a job's waiting tasks and orders its runs to stop. The job ends

@@ -124,7 +124,7 @@ func owned(tx *control.Tx, user fleet.User, ref string) (*Lease, error) {
 	case err != nil:
 		return nil, err
 	case !user.Manages(l.Owner):
-		return nil, fleet.Refuse(fleet.Forbidden, "lease %s belongs to %s", short, l.Owner).Try("ask its owner or an admin")
+		return nil, user.Authorise("change", "lease "+short, l.Owner)
 	case live == nil:
 		return &l, nil
 	case l.For != nil:
