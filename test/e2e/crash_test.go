@@ -96,11 +96,17 @@ func TestResultsOfAnOutageAreRecorded(t *testing.T) {
 // orders, between an order and its start, between an exit and its commit.
 func TestKillsAtAnyMoment(t *testing.T) {
 	t.Parallel()
+	t.Run("one run for each slot", func(t *testing.T) { killAtAnyMoment(t, "--no-retry") })
+	t.Run("with runs assigned ahead", func(t *testing.T) { killAtAnyMoment(t) })
+}
+
+func killAtAnyMoment(t *testing.T, flags ...string) {
+	t.Parallel()
 	s := rig.New(t)
 	server := s.Server("")
 	agents := []*rig.Process{s.Agent("n0", 3), s.Agent("n1", 3)}
 	const tasks, kills = 1200, 12
-	id := s.Submit(`echo $OSTLER_TASK >> ran`, "--no-retry", "--array", strconv.Itoa(tasks))
+	id := s.Submit(`echo $OSTLER_TASK >> ran`, append(flags, "--array", strconv.Itoa(tasks))...)
 
 	var acknowledged []string
 	var submitter sync.WaitGroup

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -25,38 +26,34 @@ type call struct {
 	verb  string
 	count int    // to take
 	lease string // taken or released
-	nodes []int  // taken, or marked down or up
+	nodes []int  // taken, released, or marked down or up
 }
 
-// The lab as one thing at a time would leave it.
-type labState struct {
-	lease [machines]string
-	down  [machines]bool
-}
+// The lab as one thing at a time would leave it, with a bit for each node. The search visits millions of these.
+type labState struct{ leased, down uint8 }
 
 var labModel = porcupine.Model{
 	Init: func() any { return labState{} },
+	Hash: func(state any) uint64 { s := state.(labState); return uint64(s.leased)<<8 | uint64(s.down) },
 	Step: func(state, input, _ any) (bool, any) {
 		s, c := state.(labState), input.(call)
-		var free []int
-		for i := range machines {
-			if s.lease[i] == "" && !s.down[i] {
-				free = append(free, i)
-			} else if c.verb == "release" && s.lease[i] == c.lease {
-				s.lease[i] = ""
-			}
-		}
+		var nodes uint8
 		for _, i := range c.nodes {
-			switch {
-			case c.verb != "take":
-				s.down[i] = c.verb == "down"
-			case !slices.Contains(free, i):
-				return false, s
-			default:
-				s.lease[i] = c.lease
-			}
+			nodes |= 1 << i
 		}
-		return c.verb != "take" || len(c.nodes) == c.count || c.nodes == nil && len(free) < c.count, s
+		switch c.verb {
+		case "down":
+			return true, labState{s.leased, s.down | nodes}
+		case "up":
+			return true, labState{s.leased, s.down &^ nodes}
+		case "release":
+			return true, labState{s.leased &^ nodes, s.down}
+		}
+		free := ^(s.leased | s.down)
+		if nodes == 0 {
+			return bits.OnesCount8(free) < c.count, s
+		}
+		return len(c.nodes) == c.count && bits.OnesCount8(nodes&free) == c.count, labState{s.leased | nodes, s.down}
 	},
 }
 
@@ -71,13 +68,13 @@ func TestLeasesAreLinearizable(t *testing.T) {
 	for id := range clients {
 		c, random := s.Client(), rand.New(rand.NewPCG(uint64(id), 0))
 		all.Go(func() {
-			held := ""
+			var held call
 			for n := range calls {
 				op := call{verb: "take", count: 1 + random.IntN(3)}
 				if roll := random.IntN(10); roll < 3 {
 					op = call{verb: []string{"down", "up", "up"}[roll], nodes: []int{random.IntN(machines)}}
-				} else if held != "" {
-					op, held = call{verb: "release", lease: held}, ""
+				} else if held.lease != "" {
+					op, held = call{verb: "release", lease: held.lease, nodes: held.nodes}, call{}
 				}
 				start := time.Since(began)
 				// One key for the call, however often it is sent, so that it has one effect and a known answer.
@@ -86,7 +83,7 @@ func TestLeasesAreLinearizable(t *testing.T) {
 					return
 				}
 				if op.verb == "take" {
-					held = op.lease
+					held = op
 				}
 				mu.Lock()
 				history = append(history, porcupine.Operation{ClientId: id, Input: op, Call: int64(start), Return: int64(time.Since(began))})
@@ -106,9 +103,7 @@ func TestLeasesAreLinearizable(t *testing.T) {
 	}
 	// The checker can fail: the same nodes given out twice are caught.
 	twin := history[granted]
-	c := twin.Input.(call)
-	c.lease = "twin"
-	twin.Input, twin.ClientId = c, clients
+	twin.ClientId = clients
 	if porcupine.CheckOperations(labModel, []porcupine.Operation{history[granted], twin}) {
 		t.Error("the checker accepts a node with two owners")
 	}

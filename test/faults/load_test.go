@@ -77,6 +77,7 @@ func (s *site) startLoad(seed uint64) *load {
 		l.newUser("vm"+n, s.token, patience).keep(400*time.Millisecond, new(tenant).step)
 	}
 	l.newUser("short3", s.token, stubborn).keep(time.Second, (*user).shortJob)
+	l.newUser("burst", s.token, patient).keep(3*time.Second, (*user).burst)
 	l.newUser("lessee3", plain.Secret, stubborn).keep(200*time.Millisecond, func(u *user) { u.lease("lab", 1) })
 	l.newUser("lessee4", plain.Secret, hasty).keep(500*time.Millisecond, func(u *user) { u.lease("worker", 1) })
 	l.newUser("whole", plain.Secret, hasty).keep(500*time.Millisecond, (*user).wholeJob)
@@ -194,6 +195,11 @@ func (u *user) shortJob() {
 		spec.Array, spec.Retry = new(1+u.IntN(3)), new(false)
 	}
 	u.submit(spec)
+}
+
+// burst has tasks so short that they are assigned ahead.
+func (u *user) burst() {
+	u.awaitJob(u.submit(api.JobSpec{Selector: "class=worker", Array: new(60), Command: u.task(0, 0)}))
 }
 
 // longJob has runs that span faults.
