@@ -117,7 +117,7 @@ func TestWhatBecomesOfRunsThatAreAhead(t *testing.T) {
 		again             bool // some have a second run
 	}{
 		{name: "the run before them fails", befalls: func(_ *site, a *agent, _ string) { a.exit(1) }, succeeded: tasks, again: true},
-		{name: "their node is held", succeeded: tasks, befalls: func(s *site, a *agent, _ string) {
+		{name: "their node is held", succeeded: tasks, befalls: func(s *site, _ *agent, _ string) {
 			s.do(func(tx *control.Tx) error { _, err := tx.MarkDown("a", "admin", "its fan", false); return err })
 		}},
 		{name: "the server restarts", succeeded: tasks, befalls: func(s *site, a *agent, _ string) { _ = s.stop(); s.start(); a.link = nil; a.connect() }},

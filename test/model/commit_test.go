@@ -179,7 +179,7 @@ func TestAStallOfTheServersIsNotAnAgentsSilence(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, 0, 1, func(w *world) {
-				id := w.site.submit(job.Spec{Array: 1})
+				id := w.submit(job.Spec{Array: 1})
 				w.agents[0].disconnect()
 				stalls(w.site)
 				for _, want := range []fleet.State{fleet.Running, fleet.Failed} {

@@ -86,7 +86,8 @@ func spellings(re *syntax.Regexp) (all need, known bool) {
 			next, nextKnown := spellings(sub)
 			if !known || !nextKnown {
 				return nil, false
-			} else if re.Op == syntax.OpConcat {
+			}
+			if re.Op == syntax.OpConcat {
 				all = all.then(next)
 			} else {
 				all = append(all, next...)

@@ -31,13 +31,14 @@ func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
 		d.Avoid = avoid
 		return tx.Elsewhere(d)
 	}
-	if last.Returned == fleet.Ahead && j.mayRetry(tx.State) {
+	switch {
+	case last.Returned == fleet.Ahead && j.mayRetry(tx.State):
 		return retry.Plan{Cause: fleet.StartupRetry, Request: last.Request, Reason: "it was waiting for a slot on " + last.Node + ", and may not have started"}, ""
-	} else if last.Returned != "" && !j.Cancelling && last.Label.Category != fleet.CategoryInternal {
+	case last.Returned != "" && !j.Cancelling && last.Label.Category != fleet.CategoryInternal:
 		plan, exceeded := retry.Startup(runs, retry.StartupTerms{MaxRetries: tx.Site().Kubernetes.MaxRetries, FailFast: !j.mayRetry(tx.State), Placed: tx.Machine(&last) != nil,
 			Elsewhere: func(avoid []string) bool { return elsewhere(last.Request, avoid) }})
 		return plan, exceeded + "\n" + last.Message
-	} else if !j.mayRetry(tx.State) || last.Returned != "" {
+	case !j.mayRetry(tx.State) || last.Returned != "":
 		return retry.Plan{}, last.Message
 	}
 	var tried []string
