@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,8 @@ const (
 	maxBatch = 512
 	// reloadPause is the wait before a database that failed is tried again.
 	reloadPause = time.Second
+	// maxLinger bounds how long agents' news waits to share a commit with a caller's next command.
+	maxLinger = 2 * time.Millisecond
 )
 
 // A Command changes the state. One that returns a *fleet.Refusal must have
@@ -42,7 +45,10 @@ var errLapsed = errors.New("the server's lease has run out")
 type request struct {
 	command Command
 	done    func(error)
+	awaited bool // by a caller, who can do nothing until it is answered
 }
+
+func isAwaited(r request) bool { return r.awaited }
 
 // A Writer owns a site's live state and its database's writes.
 type Writer struct {
@@ -93,6 +99,7 @@ func (w *Writer) Run(ctx context.Context) error {
 	defer close(w.stopped)
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
+	var expected time.Time
 	for {
 		var batch []request
 		select {
@@ -102,10 +109,12 @@ func (w *Writer) Run(ctx context.Context) error {
 		case r := <-w.requests:
 			batch = append(batch, r)
 		}
-		for len(batch) < maxBatch && len(w.requests) > 0 {
-			batch = append(batch, <-w.requests)
-		}
+		batch = w.gather(batch, expected)
+		began := time.Now()
 		err := w.commit(batch)
+		if slices.ContainsFunc(batch, isAwaited) {
+			expected = time.Now().Add(min(time.Since(began), maxLinger))
+		}
 		switch {
 		case errors.Is(err, store.ErrDeposed):
 			return fleet.Refuse(fleet.Conflict, "%s", store.ErrDeposed).Try("run one server for each SQLite file; standbys need PostgreSQL")
@@ -119,10 +128,31 @@ func (w *Writer) Run(ctx context.Context) error {
 	}
 }
 
+// gather adds the requests that are waiting. A caller who was just answered often has more to ask, and would have
+// to sit out a commit that began a moment too soon. So while one is expected, a batch that nobody awaits is held back.
+func (w *Writer) gather(batch []request, expected time.Time) []request {
+	for len(batch) < maxBatch {
+		if len(w.requests) > 0 {
+			batch = append(batch, <-w.requests)
+			continue
+		}
+		wait := time.Until(expected)
+		if wait <= 0 || slices.ContainsFunc(batch, isAwaited) {
+			break
+		}
+		select {
+		case r := <-w.requests:
+			batch = append(batch, r)
+		case <-time.After(wait):
+		}
+	}
+	return batch
+}
+
 // Do applies a command, and returns once it is on disk or refused.
 func (w *Writer) Do(ctx context.Context, command Command) error {
 	result := make(chan error, 1)
-	if err := w.Post(ctx, command, func(err error) { result <- err }); err != nil {
+	if err := w.post(ctx, request{command: command, done: func(err error) { result <- err }, awaited: true}); err != nil {
 		return err
 	}
 	select {
@@ -141,8 +171,12 @@ func (w *Writer) Do(ctx context.Context, command Command) error {
 // Post queues a command without waiting for it. Commands are applied in the
 // order in which they were posted. The writer calls done, which must not block.
 func (w *Writer) Post(ctx context.Context, command Command, done func(error)) error {
+	return w.post(ctx, request{command: command, done: done})
+}
+
+func (w *Writer) post(ctx context.Context, r request) error {
 	select {
-	case w.requests <- request{command, done}:
+	case w.requests <- r:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

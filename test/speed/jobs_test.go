@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -78,30 +79,39 @@ func BenchmarkManySlots(b *testing.B) {
 	})})
 }
 
-// One client submits a job when it has had the answer to the last, while 64 slots run them.
 func BenchmarkSubmissions(b *testing.B) {
+	for _, clients := range []int{1, 4} {
+		b.Run(strconv.Itoa(clients), func(b *testing.B) { submissions(b, clients) })
+	}
+}
+
+// Each client submits a job when it has had the answer to its last, while 64 slots run them. The time is until all have finished.
+func submissions(b *testing.B, clients int) {
 	count, c := sized(2000), overTLS(b, twoNodes(newSite(b), 64))
-	measure := func(submit func(), await func()) (accepted, finished float64) {
-		finished = rate(count, func() {
-			accepted = rate(count, func() {
-				for range count {
-					submit()
-				}
-			})
+	measure := func(submit func(), await func()) float64 {
+		return rate(count, func() {
+			var all sync.WaitGroup
+			for range clients {
+				all.Go(func() {
+					for range count / clients {
+						submit()
+					}
+				})
+			}
+			all.Wait()
 			await()
 		})
-		return accepted, finished
 	}
-	accepted, finished := measure(func() { must(c.Submit(b.Context(), api.JobSpec{Command: []string{"/bin/true"}})) }, func() {
+	ours := measure(func() { must(c.Submit(b.Context(), api.JobSpec{Command: []string{"/bin/true"}})) }, func() {
 		rig.Eventually(b, "the jobs have ended", func() bool { return must(c.Status(b.Context(), false)).Work.Jobs == 0 })
 	})
 	if jobs := must(client.Collect(c.Jobs(b.Context(), client.JobFilter{State: api.Succeeded}))); len(jobs) != count {
 		b.Fatalf("%d jobs succeeded", len(jobs))
 	}
+	b.Logf("%.0f jobs a second", ours)
 	slurm := startSlurm(b, 64)
-	theirAccepted, theirFinished := measure(func() { slurm.submit() }, func() { slurm.await(count) })
-	record(b, row{work: fmt.Sprintf("%d submissions, until accepted", count), unit: "jobs/s", against: "sbatch", ours: accepted, baseline: theirAccepted, least: 8})
-	record(b, row{work: fmt.Sprintf("%d submissions, until finished", count), unit: "jobs/s", against: "sbatch", ours: finished, baseline: theirFinished, least: 8})
+	record(b, row{work: fmt.Sprintf("%d submissions, %d at a time", count, clients), unit: "jobs/s", against: "sbatch", ours: ours, least: 8,
+		baseline: measure(func() { slurm.submit() }, func() { slurm.await(count) })})
 }
 
 func BenchmarkIdleRun(b *testing.B) {

@@ -49,11 +49,11 @@ func (p peer) command(args ...string) *exec.Cmd {
 
 func (p peer) run(args ...string) {
 	if out, err := p.command(args...).CombinedOutput(); err != nil {
-		p.b.Fatalf("%s: %v\n%s", args[0], err, out)
+		panic(fmt.Sprintf("%s: %v\n%s", args[0], err, out)) // as must does, since this may be any goroutine
 	}
 }
 
-// await waits until a command prints some words so many times.
+// awaitWords waits until a command prints some words so many times.
 func (p peer) awaitWords(words string, times int, args ...string) {
 	rig.Eventually(p.b, args[0]+" says "+words, func() bool {
 		out, _ := p.command(args...).Output()
