@@ -41,20 +41,24 @@ func BenchmarkLeases(b *testing.B) {
 	record(b, row{work: "leases, 8 clients, 1000 nodes", unit: "cycles/s", against: "the target", ours: ours, baseline: 1000, least: 1})
 }
 
-// crowded returns a site whose simulated agents have begun on a million tasks.
-func crowded(b *testing.B, agents int) (*rig.Site, *rig.Process, *crowd.Crowd, api.Job) {
+func attended(b *testing.B, agents int) (*rig.Site, *rig.Process, *crowd.Crowd) {
 	s := newSite(b)
 	server := s.Server("")
 	cr := crowd.Enrol(b, s, agents)
 	cr.Attend(b)
 	cr.Await(b, int64(agents), func() {})
-	return s, server, cr, must(s.Client().Submit(b.Context(), api.JobSpec{Command: []string{"true"}, Array: new(sized(1_000_000))}))
+	return s, server, cr
+}
+
+func submitAMillion(b *testing.B, s *rig.Site) api.Job {
+	return must(s.Client().Submit(b.Context(), api.JobSpec{Command: []string{"true"}, Array: new(sized(1_000_000))}))
 }
 
 // dispatch returns the rate over a tenth of the tasks, once every agent is at work, and the most memory that the server has had.
 func dispatch(b *testing.B, agents int) (tasks, memory float64) {
 	b.Run(fmt.Sprint(agents), func(b *testing.B) {
-		_, server, cr, _ := crowded(b, agents)
+		s, server, cr := attended(b, agents)
+		submitAMillion(b, s)
 		reach := func(done int) {
 			for last := int64(-1); !rig.Poll(func() bool { return cr.Done.Load() >= int64(done) }); last = cr.Done.Load() {
 				if cr.Done.Load() == last {
@@ -85,7 +89,7 @@ func BenchmarkCrowd(b *testing.B) {
 	}
 }
 
-// Both sites have the same agents, which are away. One of them has really run the tasks.
+// A restart lasts until a write has been committed. Both sites have 100 agents, and one has really run the tasks.
 func BenchmarkRestart(b *testing.B) {
 	restart := func(s *rig.Site, server *rig.Process) float64 {
 		return median(sized(10)+1, func() float64 {
@@ -98,13 +102,14 @@ func BenchmarkRestart(b *testing.B) {
 			}))
 		})
 	}
-	fresh := newSite(b)
-	server := fresh.Server("")
-	crowd.Enrol(b, fresh, 100)
-	baseline := restart(fresh, server)
-
-	s, server, _, j := crowded(b, 100)
-	if j = must(s.Client().WaitJob(b.Context(), j)); j.State != api.Succeeded {
+	var baseline float64
+	b.Run("fresh", func(b *testing.B) {
+		s, server, _ := attended(b, 100)
+		baseline = restart(s, server)
+	})
+	s, server, _ := attended(b, 100)
+	j := must(s.Client().WaitJob(b.Context(), submitAMillion(b, s)))
+	if j.State != api.Succeeded {
 		b.Fatalf("the job ended with %+v", j.Tasks)
 	}
 	record(b, row{work: fmt.Sprintf("restart with %d finished runs", j.Tasks.Total), unit: "ms", against: "with none", ours: restart(s, server), baseline: baseline, most: 2})

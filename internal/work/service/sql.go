@@ -47,8 +47,8 @@ func AuthoriseOutput(r store.Reader, user fleet.User, run fleet.Run) error {
 // Prune removes up to limit runs that ended before the cutoff, and then the
 // services that were deleted before it. It reports whether there may be more.
 func Prune(tx *store.Tx, cutoff time.Time, limit int) bool {
-	if int(tx.Exec(`DELETE FROM runs WHERE id IN (SELECT r.id FROM services s JOIN runs r ON r.work = s.id
-		WHERE r.state <> 'running' AND r.unsettled = 0 AND r.ended_at < $1 LIMIT $2)`, cutoff, limit)) == limit {
+	if int(tx.Exec(`DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE work IN (SELECT id FROM services)
+		AND state <> 'running' AND unsettled = 0 AND ended_at < $1 LIMIT $2)`, cutoff, limit)) == limit {
 		return true
 	}
 	tx.Exec(`DELETE FROM services WHERE deleted_at > 0 AND deleted_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE work = services.id)`, cutoff)
