@@ -42,6 +42,8 @@ type entry struct {
 type failure struct {
 	// Echo is set when its own node explains it, so that it excuses no other node.
 	Echo bool `json:"echo,omitempty"`
+	// Repeat is set when its task had already failed on another node.
+	Repeat bool `json:"repeat,omitempty"`
 	// Burst and Alone are set by joinBurst.
 	Burst instant `json:"burst"`
 	Alone float64 `json:"alone,omitempty"`
@@ -105,7 +107,8 @@ func (l *Ledger) Record(o Outcome) (verdicts []Verdict) {
 	}
 	l.advance(e.Ended)
 	if o.Failed {
-		e.Failure = &failure{}
+		t := l.tasks[e.Task]
+		e.Failure = &failure{Repeat: t != nil && slices.ContainsFunc(t.Nodes, func(name string) bool { return !e.on(name) })}
 		l.joinBurst(e)
 	}
 	l.noteTask(e)

@@ -71,6 +71,13 @@ func TestWhoIsConvicted(t *testing.T) {
 				o.Nodes = []string{"a", "b", "c", "d"}
 			}
 		}, ""},
+		{"second opinions on tasks that always fail, all at once", func(r, n int, o *Outcome) {
+			if o.Task = o.Run; r < 60 && n == r%5 && r%2 == 0 {
+				o.Task, o.Failed = fmt.Sprint("bad", r/2), true
+			} else if n == 5 && r >= 60 && r < 90 {
+				o.Task, o.Failed = fmt.Sprint("bad", r-60), true
+			}
+		}, ""},
 		{"evidence ages out", func(r, n int, o *Outcome) {
 			// Two failures in every tenth day, with nothing else on that node.
 			late := time.Duration(r/10) * 10 * 24 * time.Hour

@@ -52,6 +52,8 @@ func (l *Ledger) exhibits(name string, r *record) []exhibit {
 			seen[x.peers] = tally{t.failed + 1, t.all + 1}
 			if t := l.tasks[e.Task]; t != nil && t.Succeeded {
 				x.redeemed = true
+			} else if e.Failure.Repeat {
+				x.chance = 1 // it was sent here for having failed, so the work's usual rate says nothing of it
 			} else if t != nil {
 				x.shared = max(x.shared, float64(len(t.Nodes)))
 			}
