@@ -96,7 +96,11 @@ func TestEveryWaitCanBeBounded(t *testing.T) {
 		}
 	}
 	eachFlag(func(path string, _ *cobra.Command, f *pflag.Flag) {
-		if f.Value.Type() == "duration" && (f.Value.Set("2d") != nil || f.Value.Set("-1s") == nil) {
+		if p, waits := f.Value.(*patience); waits {
+			if p.Set("2d") != nil || *p == 0 || p.Set("-1s") != nil || *p != 0 {
+				t.Errorf("%s --%s should take days, and a negative time as for ever", path, f.Name)
+			}
+		} else if f.Value.Type() == "duration" && (f.Value.Set("2d") != nil || f.Value.Set("-1s") == nil) {
 			t.Errorf("%s --%s should take days, and nothing negative", path, f.Name)
 		}
 	})

@@ -76,7 +76,9 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 			}
 			printed[run.ID] = true
 			if err := a.printOutput(ctx, c, run, opts); outputIsGone(err) {
-				gone = append(gone, err)
+				if !takenBack(ctx, c, run) {
+					gone = append(gone, err)
+				}
 			} else if err != nil {
 				return j, err
 			}
@@ -105,6 +107,16 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 func outputIsGone(err error) bool {
 	var refusal *api.Error
 	return errors.As(err, &refusal) && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusServiceUnavailable)
+}
+
+// takenBack reports whether a run that was assigned ahead has turned out never to have started. Its task gets another.
+func takenBack(ctx context.Context, c *client.Client, run api.Run) bool {
+	if run.State.Ended() {
+		return false
+	}
+	_, err := c.Run(ctx, run.ID)
+	var refusal *api.Error
+	return errors.As(err, &refusal) && refusal.Status == http.StatusNotFound
 }
 
 func stepName(run api.Run) string { return run.Step + " of " + strings.Join(run.Targets, ",") }

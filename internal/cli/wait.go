@@ -52,6 +52,9 @@ func (p *patience) String() string {
 }
 
 func (p *patience) Set(text string) error {
+	if d, err := time.ParseDuration(text); err == nil && d < 0 {
+		text = "0" // scripts say for ever that way too
+	}
 	d, err := fleet.ParseDuration(text)
 	*p = patience(d)
 	return err
