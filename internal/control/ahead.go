@@ -102,20 +102,28 @@ func (tx *Tx) assignAhead() {
 			demands[l] = w.Demand(tx.State)
 		}
 	}
+	rivals := make(map[*line][]place.Demand) // filled in as they are needed
 	for _, n := range slices.SortedFunc(maps.Keys(tx.brisk), func(a, b *Node) int { return fleet.CompareNames(a.Name, b.Name) }) {
-		if l := tx.uncontested(n, demands); l != nil {
+		if l := tx.uncontested(n, demands, rivals); l != nil {
 			tx.lineUp(n, l.head(), demands[l])
 		}
 	}
 }
 
 // uncontested returns the line whose first work the node's streak is of, if the placer would give that work each slot that it frees there.
-func (tx *Tx) uncontested(n *Node, demands map[*line]place.Demand) (only *line) {
+func (tx *Tx) uncontested(n *Node, demands map[*line]place.Demand, rivals map[*line][]place.Demand) (only *line) {
 	load := n.Load()
 	for l, d := range demands {
 		if d.Claim == n.streak.Work && load.TakesAhead(d) {
 			only = l
+			continue
 		} else if load.Suits(d) {
+			return nil
+		}
+		if rivals[l] == nil {
+			rivals[l] = l.demands(tx.State)
+		}
+		if slices.ContainsFunc(rivals[l], load.Suits) {
 			return nil
 		}
 	}

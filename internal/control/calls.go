@@ -219,9 +219,3 @@ func (tx *Tx) Conclude(run *fleet.Run, n *Node, o fleet.Outcome) {
 		tx.convict(n, *verdict)
 	}
 }
-
-// TakeTurn notes that a node has just been chosen, so that its equals go first next time.
-func (s *State) TakeTurn(n *Node) {
-	s.turn++
-	n.turn = s.turn
-}

@@ -114,7 +114,7 @@ func (tx *Tx) giveUp(run *fleet.Run, why fleet.Internal, message string) {
 		o.Internal, o.Evidence.Message = fleet.OutcomeLost, "The run was open in the records that were restored, and may have finished since. "+message
 	}
 	if run.Behind != "" {
-		o.Returned = fleet.Ahead
+		o.Returned, o.Evidence.Message = fleet.Ahead, "The run was waiting for a slot, and may not have started. "+o.Evidence.Message
 	}
 	if run.Stopping {
 		// Nobody wanted its result, so it is no failure.
@@ -162,7 +162,9 @@ func (tx *Tx) record(run *fleet.Run, o fleet.Outcome, targets ...string) {
 			which = strings.TrimSuffix(run.Step+" of "+strings.Join(run.Targets, ", "), " of ")
 		}
 		tx.ordersFor(tx.agents[run.Agent]).Check = len(tx.site.Agent.Health.Command) > 0
-		tx.SQL.AddEvidence(run.ID, o.Evidence)
+		if tx.SQL.AddEvidence(run.ID, o.Evidence); run.Returned == fleet.Ahead {
+			return // the run that had the slot tells of the failure, and dozens may have been behind it
+		}
 		event := run.Event("run.failed", which+": "+strings.TrimRight(run.Message, ": \n"))
 		event.Category, event.Subcategory = run.Label.Category, run.Label.Subcategory
 		tx.Emit(event)

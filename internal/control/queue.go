@@ -58,6 +58,18 @@ func (l *line) head() Waiter {
 	return nil
 }
 
+// demands returns those of all the waiters that the placer may look at.
+func (l *line) demands(s *State) (all []place.Demand) {
+	for _, t := range l.waiting {
+		if len(all) == maxPassedOver {
+			break
+		} else if t.Waiting() > 0 {
+			all = append(all, t.Demand(s))
+		}
+	}
+	return all
+}
+
 type ticket struct {
 	order int64
 	Waiter

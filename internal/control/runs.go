@@ -67,7 +67,7 @@ func (s *State) untrack(run *fleet.Run) {
 func (tx *Tx) start(run *fleet.Run, n *Node) {
 	run.ID, run.Node, run.State, run.Assigned = cmp.Or(run.ID, store.NewID()), n.Name, fleet.Running, tx.Now
 	run.Agent, run.Keeper, run.Devices = n.agent.ID, n.agent.keeper, n.giveDevices(run.Request.Devices)
-	tx.takeTurn(n)
+	tx.TakeTurn(n)
 	tx.track(run)
 	tx.SQL.AddRun(run, tx.stamp())
 	tx.order(run)

@@ -20,7 +20,7 @@ func (n *Node) Tenant() *Tenant { return n.tenant }
 // Let gives a node to a lease, or with nil takes it back. A leased node takes no ordinary runs.
 func (s *State) Let(n *Node, t *Tenant) {
 	if t != nil && n.tenant == nil {
-		s.takeTurn(n)
+		s.TakeTurn(n)
 	}
 	n.tenant = t
 	s.refresh(n)

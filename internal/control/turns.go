@@ -18,7 +18,8 @@ type turns struct {
 // Turn is higher for a node that was given out more recently.
 func (n *Node) Turn() int64 { return n.turn }
 
-func (s *State) takeTurn(n *Node) {
+// TakeTurn notes that a node has just been chosen, so that its equals go first next time.
+func (s *State) TakeTurn(n *Node) {
 	s.turn++
 	if n.turn = s.turn; s.inTurn != nil {
 		s.inTurn.MoveToBack(n.inTurn)

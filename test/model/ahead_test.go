@@ -108,6 +108,31 @@ func TestWhatIsAssignedAhead(t *testing.T) {
 	}
 }
 
+func TestNothingGoesAheadOfWorkThatIsSecondInItsLine(t *testing.T) {
+	s := newSite(t, storetest.Migrated(t))
+	a := s.joinAhead("a", 2)
+	s.submitAsIs(array(1))
+	s.submitAsIs(array(1))
+	b := s.join("b", 1)
+	last := s.submitAsIs(array(1))
+	s.submitAsIs(array(500))
+	a.obey()
+	b.obey()
+	// Of the three second opinions, one takes b, and the next waits for b, in front of the one that needs a.
+	for _, live := range slices.Clone(a.current().Live) {
+		a.end(exited(live.Run, 1))
+	}
+	a.warm()
+	b.exit(1)
+	for range 100 {
+		a.obey()
+		a.exit(0)
+	}
+	if j := s.job(last); j.State != fleet.Succeeded {
+		t.Errorf("the job that needs a is %s, with the runs %+v", j.State, s.runs(last))
+	}
+}
+
 func TestWhatBecomesOfRunsThatAreAhead(t *testing.T) {
 	const tasks = 30
 	for _, tt := range []struct {
@@ -139,6 +164,9 @@ func TestWhatBecomesOfRunsThatAreAhead(t *testing.T) {
 				if s.starts[w.Run] > 0 {
 					t.Errorf("task %d was started all the same", w.Origin.Task)
 				}
+			}
+			if failures := s.events("run.failed"); len(failures) > 1 {
+				t.Errorf("one run had the slot, and the failures are %v", failures)
 			}
 			j, again := s.job(id), slices.ContainsFunc(s.runs(id), func(r fleet.Run) bool { return r.Attempt > 1 })
 			if len(ahead) == 0 || !j.State.Ended() || j.Tasks.Succeeded != tt.succeeded || j.Tasks.Failed != tt.failed || again != tt.again {
