@@ -74,7 +74,9 @@ func resolveServer(t *testing.T, k *rig.Kubernetes, mode string) {
 	t.Helper()
 	var address string
 	await(t, "the Service has an endpoint", func() bool {
-		address = k.Get("{.items[*].endpoints[?(@.conditions.ready==true)].addresses[0]}", "endpointslices", "-l", "kubernetes.io/service-name=ostler")
+		// A slice that has no endpoints has null for them, on which a JSONPath filter fails.
+		address = strings.TrimSpace(k.Kubectl("get", "endpointslices", "-l", "kubernetes.io/service-name=ostler", "-o",
+			"go-template={{range .items}}{{range .endpoints}}{{if .conditions.ready}}{{index .addresses 0}}{{end}}{{end}}{{end}}"))
 		return address != ""
 	})
 	k.Kubectl("patch", "deployment", "ostler-"+mode, "--type", "merge", "-p",
