@@ -210,14 +210,16 @@ func (s *site) furnish() string {
 		}
 	}
 	var join api.NewToken
-	must(s.t, s.newCaller(s.token, patient).insist(s.t.Context(), func(ctx context.Context, c *client.Client) error {
+	var sum string
+	// A commit lies between the file and its image, or the mutant that replies early would not get this far.
+	must(s.t, s.newCaller(s.token, patient).insist(s.t.Context(), func(ctx context.Context, c *client.Client) (err error) {
+		sum, err = c.SendFile(ctx, strings.NewReader("any bytes"))
+		return err
+	}, func(ctx context.Context, c *client.Client) error {
 		_, err := c.Apply(ctx, api.Apply{Resources: resources})
 		return err
 	}, func(ctx context.Context, c *client.Client) error {
-		sum, err := c.SendFile(ctx, strings.NewReader("any bytes"))
-		if err == nil {
-			_, err = c.AddImage(ctx, api.NewImage{Name: "base", Disk: sum})
-		}
+		_, err := c.AddImage(ctx, api.NewImage{Name: "base", Disk: sum})
 		return err
 	}, func(ctx context.Context, c *client.Client) (err error) {
 		join, err = c.CreateToken(ctx, api.TokenRequest{Role: "agent"})
