@@ -116,6 +116,10 @@ func killKeeper(n *nemesis, m *machine, _ fault) func() {
 	for _, pid := range keepers {
 		_ = syscall.Kill(pid, syscall.SIGKILL) // it may just have retired
 	}
+	// A run can find its keeper alive after the signal was sent, so the fault lasts until it is dead.
+	n.await("the keepers of "+m.name+" are dead", func() bool {
+		return !slices.ContainsFunc(m.keepers(), func(pid int) bool { return slices.Contains(keepers, pid) })
+	})
 	return func() {}
 }
 

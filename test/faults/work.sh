@@ -1,8 +1,12 @@
 # What every run of the fault suite is. Each line that it appends to the file of marks is one write.
 here=${0%/*}
-mark() { echo "$EPOCHREALTIME|$OSTLER_RUN|$OSTLER_NODE|$1|$OSTLER_JOB|$OSTLER_TASK|$2" >>"$here/marks"; }
+mark() { echo "${3:-$EPOCHREALTIME}|$OSTLER_RUN|$OSTLER_NODE|$1|$OSTLER_JOB|$OSTLER_TASK|$2" >>"$here/marks"; }
 
-mark began
+# A keeper can be killed between starting a run and the run's first line.
+# The time is read first, so a keeper that is found alive was alive then.
+now=$EPOCHREALTIME
+mapfile -d '' parent 2>/dev/null <"/proc/$PPID/cmdline"
+if [ "${parent[1]}" = keeper ]; then mark began '' "$now"; else mark began orphan; fi
 for name in OSTLER_URL OSTLER_TOKEN OSTLER_JOIN OSTLER_HOME; do
 	[ -z "${!name}" ] || mark credentials $name
 done

@@ -92,12 +92,15 @@ type Mark struct {
 
 // What marks say.
 const (
-	Began       = "began"
+	Began       = "began"       // Detail is Orphan, or empty
 	Ended       = "ended"       // Detail is its exit code
 	Condemned   = "condemned"   // it has written a failure log that shows the node in Detail broken
 	Twin        = "twin"        // a singleton found another alive
 	Credentials = "credentials" // it was given a way to the server
 )
+
+// Orphan says that a run's keeper had started it and was dead before it could write a line.
+const Orphan = "orphan"
 
 // A Seen is an event as a client read it during the run. Its commit lies within the span.
 type Seen struct {

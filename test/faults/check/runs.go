@@ -24,6 +24,8 @@ func (c *checker) singleStarts() {
 				c.broken(3, "run %s started again, on %s at %s", m.Run, m.Node, m.At)
 			case !known || run.Node != m.Node:
 				c.broken(3, "run %s started on %s at %s, and the site has no record of that", m.Run, m.Node, m.At)
+			case m.Detail == Orphan && !c.lostKeeper(run):
+				c.broken(3, "run %s began without a keeper on %s at %s, where none had been killed", m.Run, m.Node, m.At)
 			case tasks[task] && c.submissions[m.Job].NoRetry:
 				c.broken(3, "task %s of job %s may not be retried, and started again at %s", m.Task, m.Job, m.At)
 			}
@@ -70,8 +72,15 @@ func (c *checker) results() {
 
 // lostKeeper reports whether a run's keeper may have been killed. One that never began may have been given to a keeper that was dead already.
 func (c *checker) lostKeeper(run api.Run) bool {
+	began := c.began[run.ID]
 	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
-		return f.Kind == KillKeeper && f.Target == run.Node && f.To >= c.began[run.ID].At
+		if f.Kind != KillKeeper || f.Target != run.Node {
+			return false
+		}
+		if began.Detail == Orphan {
+			return f.From <= began.At
+		}
+		return f.To >= began.At
 	})
 }
 
