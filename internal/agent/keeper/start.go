@@ -21,6 +21,9 @@ import (
 // listenerFD is where a keeper finds its listening socket.
 const listenerFD = 3
 
+// ErrEndedEarly says that a new keeper ended by itself, or was killed, before it could be given a run.
+var ErrEndedEarly = errors.New("it ended before it answered")
+
 // Start starts a new keeper, with a folder under root, and attaches to it. The
 // command must run Main with the arguments that are added to it.
 func Start(root string, command []string) (Folder, *Conn, Hello, error) {
@@ -38,14 +41,16 @@ func Start(root string, command []string) (Folder, *Conn, Hello, error) {
 	if err != nil {
 		_ = child.Kill()
 		state, _ := child.Wait()
-		return "", nil, Hello{}, errors.Join(fmt.Errorf("it ended before it answered (%v): %q", state, f.LastWords()), f.Bury())
+		cause := fmt.Errorf("%w (%v)", ErrEndedEarly, state)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			cause = fmt.Errorf("it did not answer within %s", helloPatience)
+		}
+		return "", nil, Hello{}, errors.Join(fmt.Errorf("%w: %q", cause, f.LastWords()), f.Bury())
 	}
 	_ = child.Release() // it is reaped by its identity, if this process outlives it
 	return f, c, hello, nil
 }
 
-// spawn connects before the keeper exists. The keeper so always has a first
-// agent, whose going makes it retire, however early that agent is killed.
 // startedAs is where this process's program was when it started.
 var startedAs, _ = os.Executable()
 
@@ -55,6 +60,8 @@ func replaced(path string) bool {
 	return own != nil && (err != nil || !os.SameFile(own, now))
 }
 
+// spawn connects before the keeper exists. The keeper so always has a first
+// agent, whose going makes it retire, however early that agent is killed.
 func (f Folder) spawn(command []string) (*net.UnixConn, *os.Process, error) {
 	listener, err := f.listen()
 	if err != nil {

@@ -438,3 +438,25 @@ func TestAKeeperThatCannotStartIsRefused(t *testing.T) {
 		t.Error("a keeper started by hand")
 	}
 }
+
+func TestAKeeperThatIsKilledAsItStartsIsStartedAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	doomed := r.shared + "/doomed"
+	r.config.Keeper = []string{"/bin/sh", "-c", `if /bin/rm "$0" 2>/dev/null; then kill -9 $$; fi; exec "$@"`, doomed, self(), "keeper"}
+	r.write(doomed, "", 0o644)
+	r.open()
+	r.answer()
+
+	old := r.keeperID()
+	r.write(doomed, "", 0o644)
+	r.keeperProcess().Signal(syscall.SIGKILL)
+	r.until("a new keeper", func() bool { return r.keeperID() != old })
+	if _, err := os.Stat(doomed); err == nil {
+		t.Error("no successor was killed")
+	}
+	r.answer()
+	if o := r.finish("a", sh("true")); o.State() != fleet.Succeeded {
+		t.Errorf("the next run's outcome = %+v", o)
+	}
+}

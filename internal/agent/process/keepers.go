@@ -30,8 +30,15 @@ func (b *Backend) visit(f keeper.Folder) (*mirror, error) {
 	return newMirror(f, dead, nil, keeper.Hello{}), nil
 }
 
+// keeperTries is more than one because whatever killed a keeper may also catch its successor as it starts.
+const keeperTries = 5
+
 func (b *Backend) startKeeper() (*mirror, error) {
 	f, conn, hello, err := keeper.Start(b.site.keepers, b.cfg.Keeper)
+	for try := 1; errors.Is(err, keeper.ErrEndedEarly) && try < keeperTries; try++ {
+		b.cfg.Log.Warn("cannot start a keeper, and tries again", "error", err)
+		f, conn, hello, err = keeper.Start(b.site.keepers, b.cfg.Keeper)
+	}
 	if err != nil {
 		return nil, fleet.Refuse(fleet.Unavailable, "cannot start a keeper: %v", err).
 			Try("check that %s can be run, and that the disk under %s has room", b.cfg.Keeper[0], b.cfg.Dir)
