@@ -96,15 +96,7 @@ func (e Endpoint) Connect(ctx context.Context) (hypervisor.Driver, error) {
 		<-c.Disconnected()
 		end()
 	})
-	d.relaying.Go(func() {
-		defer close(d.changes)
-		for range events {
-			select {
-			case d.changes <- struct{}{}:
-			default:
-			}
-		}
-	})
+	d.relaying.Go(func() { tellChanges(events, d.changes) })
 	return d, nil
 }
 

@@ -92,13 +92,20 @@ func (c client) power(dom golibvirt.Domain) (fleet.PowerState, error) {
 	default:
 		return fleet.PowerRunning, err
 	}
-	switch saved, err := c.DomainHasManagedSaveImage(dom, 0); {
-	case saved != 0:
-		return fleet.PowerSuspended, err
-	case golibvirt.DomainShutoffReason(reason) == golibvirt.DomainShutoffCrashed:
-		return fleet.PowerCrashed, err
+	saved, err := c.DomainHasManagedSaveImage(dom, 0)
+	return shutOff(golibvirt.DomainShutoffReason(reason), saved != 0), err
+}
+
+// shutOff is the power state of a domain that has no process.
+func shutOff(reason golibvirt.DomainShutoffReason, saved bool) fleet.PowerState {
+	switch {
+	case saved:
+		return fleet.PowerSuspended
+	case reason == golibvirt.DomainShutoffCrashed,
+		reason == golibvirt.DomainShutoffDaemon: // a restarted libvirt lost its QEMU while attaching to it
+		return fleet.PowerCrashed
 	default:
-		return fleet.PowerShutdown, err
+		return fleet.PowerShutdown
 	}
 }
 
