@@ -164,6 +164,9 @@ func TestPromises(t *testing.T) {
 		{"a run begins without a keeper before any is killed", func(h *History) {
 			h.Marks[0].Detail, h.Faults = Orphan, []Fault{{KillKeeper, "w2", Span{2 * s, 2 * s}}, {KillKeeper, "w1", Span{4 * s, 4 * s}}}
 		}, "3: run run-a began without a keeper"},
+		{"a run begins without a keeper long after one was killed", func(h *History) {
+			h.Marks[0].Detail, h.Faults = Orphan, []Fault{{KillKeeper, "w1", Span{-time.Minute, -time.Minute}}}
+		}, "3: run run-a began without a keeper"},
 		{"a late result is lost", func(h *History) { h.Final.Runs[0].Subcategory = "lease-expired" }, "3: run run-a was given up and ended"},
 		{"a VM runs twice", func(h *History) {
 			h.Sightings[0].Guests = append(h.Sightings[0].Guests, Guest{Power: fleet.PowerRunning})

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ostler-fleet/ostler/api"
 )
@@ -70,6 +71,9 @@ func (c *checker) results() {
 	}
 }
 
+// slowestStart bounds the time from a run's fork to its first line, on a busy machine.
+const slowestStart = 10 * time.Second
+
 // lostKeeper reports whether a run's keeper may have been killed. One that never began may have been given to a keeper that was dead already.
 func (c *checker) lostKeeper(run api.Run) bool {
 	began := c.began[run.ID]
@@ -78,7 +82,7 @@ func (c *checker) lostKeeper(run api.Run) bool {
 			return false
 		}
 		if began.Detail == Orphan {
-			return f.From <= began.At
+			return f.From <= began.At && began.At <= f.To+slowestStart
 		}
 		return f.To >= began.At
 	})
