@@ -39,6 +39,7 @@ func TestContractOnRealLibvirt(t *testing.T) {
 	for _, c := range contract {
 		run(c.name, c.test)
 	}
+	run("events", eventsTellOfChanges)
 	run("seed", seedReachesTheGuest)
 	run("boot loader", bootLoader)
 	run("missing bridge", func(_ *testing.T, b *bed) {
@@ -87,6 +88,28 @@ func realNode(t *testing.T, host *rig.Libvirt, dir string, transport hypervisor.
 		}
 	})
 	return n
+}
+
+// eventsTellOfChanges makes more changes than a new connection has unasked looks, so only libvirt's events can tell of all.
+func eventsTellOfChanges(t *testing.T, b *bed) {
+	n, g := b.a, b.guest()
+	n.boot(g)
+	onlooker := must(n.config.Connect(t.Context()))
+	defer onlooker.Close()
+	for range 5 {
+		for _, verb := range []fleet.Verb{fleet.Pause, fleet.Unpause} {
+			n.once(verb, g, plain, "")
+			rig.Eventually(t, "another connection is told of "+string(verb), func() bool {
+				select {
+				case _, alive := <-onlooker.Changes():
+					return alive
+				default:
+					return false
+				}
+			})
+		}
+	}
+	n.remove(g)
 }
 
 func seedReachesTheGuest(t *testing.T, b *bed) {
