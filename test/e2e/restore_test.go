@@ -14,6 +14,13 @@ import (
 // restore loses the server and its home, does what is to happen meanwhile, and starts a server from a backup.
 func restore(t *testing.T, s *rig.Site, server *rig.Process, file string, meanwhile ...func()) *rig.Process {
 	t.Helper()
+	restoreHome(t, s, server, file, meanwhile...)
+	return s.Server("")
+}
+
+// restoreHome is restore without the new server.
+func restoreHome(t *testing.T, s *rig.Site, server *rig.Process, file string, meanwhile ...func()) {
+	t.Helper()
 	server.Kill()
 	s.LoseDatabase()
 	if err := os.RemoveAll(s.Path("home")); err != nil {
@@ -23,7 +30,6 @@ func restore(t *testing.T, s *rig.Site, server *rig.Process, file string, meanwh
 		do()
 	}
 	s.OK("restore", file)
-	return s.Server("")
 }
 
 // awaitDoubts waits for exactly these doubts, each written as its kind, its name and its choices.
@@ -251,18 +257,22 @@ func TestARestoredLabWaitsForAPerson(t *testing.T) {
 	whole := s.Submit("echo whole >> ran; "+untilFile("go"), "--nodes", "2", "--resource-class", "trial", "--name", "whole")
 	awaitLines(t, s, "ran", 3)
 	next := s.Submit("echo next >> ran", "--nodes", "2", "--resource-class", "trial", "--name", "next")
-	expires := rig.JSON[api.Lease](s, "lease", "renew", held.ID, "--ttl", "2s").ExpiresAt
+	expires := rig.JSON[api.Lease](s, "lease", "renew", held.ID, "--ttl", "1h").ExpiresAt
 	s.OK("backup", "site.backup")
-	s.OK("lease", "renew", held.ID, "--ttl", "1h")
 	release(s, "go")
 	s.OK("job", "wait", next)
 	s.OK("lease", "take", "m2")
 
-	restore(t, s, server, "site.backup")
+	// The restored lease is made overdue, so that the test neither waits nor races its expiry.
+	restoreHome(t, s, server, "site.backup")
+	if s.Exec(`UPDATE leases SET lease = replace(lease, $1, $2) WHERE lease LIKE '%' || $1 || '%'`,
+		expires.Format(time.RFC3339Nano), expires.Add(-time.Hour).Format(time.RFC3339Nano)) != 1 {
+		t.Fatal("the lease was not changed")
+	}
+	s.Server("")
 	awaitDoubts(t, s, "machine m1: confirm", "machine m2: confirm", "machine m3: confirm", "job next: rerun abandon", "job whole: rerun abandon")
 	s.Refused("m2 is unconfirmed", "lease", "take", "m2")
 	s.Refused("nobody has confirmed", "node", "reimage", "m2")
-	rig.Eventually(t, "the lease is overdue", func() bool { return time.Now().After(expires) })
 	s.OK("restore", "confirm", "m2", "m3")
 	if s.Node("m1").Lease == nil {
 		t.Error("the lease of a machine that nobody has confirmed has expired")
