@@ -20,8 +20,6 @@ const (
 	settings = `
 retention: {history: 36000d}
 lab: {reimage: {gold: {command: [sh, -c, 'echo done > $OSTLER_ARCHIVE/log']}}}
-`
-	laterSettings = `
 vms: {accelerator: qemu, network: {bridge: br0, subnet: 10.0.0.0/24, gateway: 10.0.0.1}}
 webhooks: [{name: ops, url: 'http://hooks.invalid/', format: slack, events: [brake.engaged]}]
 `
@@ -42,7 +40,7 @@ webhooks: [{name: ops, url: 'http://hooks.invalid/', format: slack, events: [bra
 ---
 {kind: Node, name: m3, properties: {cpus: 4}}
 `
-	laterResources = `
+	serviceResources = `
 {kind: Queue, name: ml, weight: 2}
 ---
 {kind: Service, name: app, roles: [{name: web, count: 2, ports: [http], secrets: [key], command: [sleep, '1000']}]}
@@ -97,17 +95,10 @@ func (l *life) queue(script string, flags ...string) string {
 // live fills a site, loses its machines in the middle of their work, and returns the routes that tell of its records.
 func live(t *testing.T, s *rig.Site, m *manifest) []string {
 	l := &life{Site: s, t: t, paths: []string{"/nodes", "/nodes/n1", "/jobs", "/leases", "/flavors", "/retry-policies", "/tokens", "/config"}}
-	var server *rig.Process
-	if later := strings.Contains(s.OK("--help"), "secret"); later {
-		server = l.restored()
-		l.first()
-		l.later()
-		m.Queued = l.queue("test $KEY = value && echo kept", "--secret", "key")
-	} else {
-		server = s.Server(settings)
-		l.first()
-		m.Queued = l.queue("echo kept")
-	}
+	server := l.restored()
+	l.jobsAndLeases()
+	l.otherKinds()
+	m.Queued = l.queue("test $KEY = value && echo kept", "--secret", "key")
 	server.Stop()
 	for _, agent := range l.agents {
 		agent.Kill()
@@ -129,7 +120,7 @@ func live(t *testing.T, s *rig.Site, m *manifest) []string {
 
 // restored returns the server of a site that is in its second epoch, and in restore mode.
 func (l *life) restored() *rig.Process {
-	server := l.Server(settings + laterSettings)
+	server := l.Server(settings)
 	l.do("node add doubted", "backup site.backup")
 	server.Stop()
 	check(l.t, os.RemoveAll(l.Path("home")))
@@ -137,8 +128,8 @@ func (l *life) restored() *rig.Process {
 	return l.Server("")
 }
 
-// first makes the records that the first release with a fixture has.
-func (l *life) first() {
+// jobsAndLeases makes nodes, jobs in each state, and leases.
+func (l *life) jobsAndLeases() {
 	l.OK("apply", "-f", l.Write("resources.yaml", resources))
 	l.agent("n1", 8)
 	l.agent("runner", 1)
@@ -156,10 +147,11 @@ func (l *life) first() {
 	})
 }
 
-func (l *life) later() {
+// otherKinds makes secrets, services, VMs, and the records of other programs' APIs.
+func (l *life) otherKinds() {
 	l.paths = append(l.paths, "/restore", "/secrets", "/queues", "/services", "/services/app", "/vms", "/vms/web", "/images", "/volumes", "/webhooks")
 	l.do("secret set key value", "secret share key ann", "web")
-	l.OK("apply", "--wait", "-f", l.Write("resources.yaml", laterResources))
+	l.OK("apply", "--wait", "-f", l.Write("resources.yaml", serviceResources))
 	check(l.t, os.Mkdir(l.Path("input"), 0o755))
 	l.Write("input/a", "a")
 	id := l.OK("run", "--detach", "--queue", "ml", "--input", "input", "--output-path", "b", "--", "cp", "a", "b")

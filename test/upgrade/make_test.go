@@ -44,7 +44,8 @@ func TestMakeFixture(t *testing.T) {
 		}
 	}
 	server.Stop()
-	key, _ := os.ReadFile(s.Path("home/secret.key")) // an early release has none
+	key, err := os.ReadFile(s.Path("home/secret.key"))
+	check(t, err)
 	m.SecretKey = string(key)
 	text, err := json.MarshalIndent(m, "", " ")
 	check(t, err)

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 type manifest struct {
 	Made      time.Time                  `json:"made"`
 	Token     string                     `json:"token"` // an admin's
-	SecretKey string                     `json:"secret_key,omitempty"`
+	SecretKey string                     `json:"secret_key"`
 	Queued    string                     `json:"queued"` // a job that prints "kept" once a node named late joins
 	Replies   map[string]json.RawMessage `json:"replies"`
 }
@@ -58,9 +58,7 @@ func unpack(t *testing.T, dir string) (s *rig.Site, m manifest) {
 	s = rig.New(t)
 	s.DB = ""
 	check(t, err, os.Mkdir(s.Path("home"), 0o700), os.WriteFile(s.Path("home/ostler.db"), data, 0o600))
-	if m.SecretKey != "" {
-		check(t, os.WriteFile(s.Path("home/secret.key"), []byte(m.SecretKey), 0o600))
-	}
+	check(t, os.WriteFile(s.Path("home/secret.key"), []byte(m.SecretKey), 0o600))
 	return s, m
 }
 
@@ -107,7 +105,7 @@ func lost(at string, was, now any) (all []string) {
 
 func TestEveryReleasesDatabaseOpensWhole(t *testing.T) {
 	fixtures, _ := filepath.Glob("testdata/*")
-	if len(fixtures) < 2 {
+	if len(fixtures) == 0 {
 		t.Fatalf("the fixtures are %q", fixtures)
 	}
 	for _, dir := range fixtures {
@@ -142,27 +140,36 @@ func TestEveryReleasesDatabaseOpensWhole(t *testing.T) {
 	}
 }
 
-const oldest = "testdata/format-5"
+// beforeLastMigration returns a site at format 17, so that every release has something to migrate in it.
+func beforeLastMigration(t *testing.T) *rig.Site {
+	s, _ := unpack(t, "testdata/format-18")
+	s.Exec(`ALTER TABLE runs DROP COLUMN behind`)
+	s.Exec(`ALTER TABLE jobs DROP COLUMN ahead`)
+	s.Exec(`ALTER TABLE jobs DROP COLUMN recalled`)
+	s.Exec(`DELETE FROM migrations WHERE version_id = 18`)
+	return s
+}
 
 func TestSQLiteIsCopiedBeforeItIsMigrated(t *testing.T) {
 	t.Parallel()
-	s, _ := unpack(t, oldest)
+	s := beforeLastMigration(t)
 	was := s.Tables()
 	for _, format := range []string{"1", "2", "3"} {
 		s.Write("home/ostler.db.format-"+format, "")
 	}
 
 	// Neither a copy that cannot be made nor a migration that fails changes anything.
-	check(t, os.MkdirAll(s.Path("home/ostler.db.format-5/in-the-way"), 0o700))
+	check(t, os.MkdirAll(s.Path("home/ostler.db.format-17/in-the-way"), 0o700))
 	s.Refused("was not migrated", "server", "--listen", s.Listen)
-	check(t, os.RemoveAll(s.Path("home/ostler.db.format-5")))
-	s.Exec(`CREATE TABLE webhooks (clash TEXT)`)
+	check(t, os.RemoveAll(s.Path("home/ostler.db.format-17")))
+	s.Exec(`ALTER TABLE jobs ADD COLUMN recalled TEXT`)
 	s.Refused("cannot migrate", "server", "--listen", s.Listen)
-	if s.Exec(`DROP TABLE webhooks`); !reflect.DeepEqual(s.Tables(), was) {
+	s.Exec(`ALTER TABLE jobs DROP COLUMN recalled`)
+	if !reflect.DeepEqual(s.Tables(), was) {
 		t.Fatal("the database was changed")
 	}
 
-	kept := s.Path("home/ostler.db.format-5")
+	kept := s.Path("home/ostler.db.format-17")
 	if log := s.Server("").Stop().Stderr; !strings.Contains(log, kept) {
 		t.Errorf("the log does not name the copy: %s", log)
 	}
@@ -170,7 +177,7 @@ func TestSQLiteIsCopiedBeforeItIsMigrated(t *testing.T) {
 		t.Errorf("with nothing to migrate: %s", log)
 	}
 	copies, _ := fs.Glob(os.DirFS(s.Path("home")), "ostler.db.format-*")
-	if info, err := os.Stat(kept); err != nil || info.Mode().Perm() != 0o600 || strings.Join(copies, " ") != "ostler.db.format-2 ostler.db.format-3 ostler.db.format-5" {
+	if info, err := os.Stat(kept); err != nil || info.Mode().Perm() != 0o600 || strings.Join(copies, " ") != "ostler.db.format-17 ostler.db.format-2 ostler.db.format-3" {
 		t.Errorf("the copies are %q, and the last is %v, %v", copies, info, err)
 	}
 	if s.DB = kept; !reflect.DeepEqual(s.Tables(), was) {
