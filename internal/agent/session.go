@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,7 +15,7 @@ import (
 )
 
 func newHello() link.Hello {
-	return link.Hello{Version: link.Version, Features: []string{link.FeatureProcess, link.FeatureSteps}, Instance: rand.Text()}
+	return link.Hello{Version: link.Version, Instance: rand.Text()}
 }
 
 // serve runs one link to its end. worked reports whether the server sent orders on it.
@@ -116,8 +115,6 @@ func (a *agent) greet(conn *link.AgentConn) (time.Duration, error) {
 		return 0, fmt.Errorf("the server refused the link: %s", welcome.Refused)
 	case welcome.Version < link.OldestVersion:
 		return 0, fmt.Errorf("the server speaks version %d, and the agent no less than %d; upgrade the server", welcome.Version, link.OldestVersion)
-	case a.identity.Kubernetes.Role != "" && !slices.Contains(welcome.Features, link.FeatureClusters):
-		return 0, errors.New("the server does not know Kubernetes clusters; upgrade it")
 	default:
 		a.learn(first.Servers)
 		return welcome.Heartbeat, nil

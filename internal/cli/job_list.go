@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -72,8 +71,7 @@ func (a *app) printDetails(ctx context.Context, c *client.Client, jobs []api.Job
 func writeJobs(w io.Writer, jobs []api.Job) {
 	t := newTable(w, "JOB", "NAME", "USER", "STATE", "SUCCEEDED", "CATEGORY", "SUBMITTED", "WAITING")
 	for _, j := range jobs {
-		name := cmp.Or(j.Title, j.Name, fleet.ShellWords(j.Spec.Command...)) // an older server gives no title
-		t.row(fleet.ShortID(j.ID), clip(name, 40), j.User, string(j.State), fmt.Sprintf("%d/%d", j.Tasks.Succeeded, j.Tasks.Total),
+		t.row(fleet.ShortID(j.ID), clip(j.Title, 40), j.User, string(j.State), fmt.Sprintf("%d/%d", j.Tasks.Succeeded, j.Tasks.Total),
 			categoryName(j.Category, j.Subcategory), moment(j.SubmittedAt), j.Waiting)
 	}
 	t.end()

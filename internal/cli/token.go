@@ -65,7 +65,7 @@ its user to give to: ostler login`,
 func (a *app) printLogin(token api.NewToken) error {
 	login, err := client.ParseLogin(token.Login)
 	if err != nil {
-		return fleet.Refuse(fleet.Conflict, "the server is too old to make a login string").Try("upgrade it, and revoke this token: ostler token revoke %s", fleet.ShortID(token.ID))
+		return err
 	}
 	if first, _ := netip.ParseAddrPort(login.Addresses[0]); first.Addr().IsLoopback() && len(login.Addresses) == 1 {
 		a.notef("warning: the string works only on the server's machine, since its address is %s; see --listen and --advertise in: ostler server --help", first)

@@ -75,9 +75,6 @@ func (w *walker) misspellsWrapper(entries []entry) bool {
 // program's file. Other keys are that program's business, unless ignoring one would
 // quietly leave the built-in rules in force in place of the site's.
 func (w *walker) unwrap(entries []entry, in field, known []string) []entry {
-	if w.skipKubernetes {
-		known = slices.DeleteFunc(slices.Clone(known), func(key string) bool { return key == kubernetes })
-	}
 	var sections []entry
 	for _, e := range entries {
 		key, ok := w.match(e.key, known)
@@ -131,9 +128,6 @@ func (w *walker) retrySection(section entry) entry {
 
 // startupRetries returns Armada's scheduling.maxRetries, as a kubernetes section of ours.
 func (w *walker) startupRetries(section entry) []entry {
-	if w.skipKubernetes {
-		return nil
-	}
 	return []entry{sectionOf(section, kubernetes, w.unwrap(w.inside(section, scheduling), scheduling, []string{"maxRetries"}))}
 }
 
@@ -170,7 +164,7 @@ func (w *walker) refuseStraySection(e entry) {
 	case strings.EqualFold(e.key.Value, errorCategories):
 		w.refuse(e.key, "put it at the top, or under application, applicationConfig.application or spec.applicationConfig.application",
 			"%s is in a place where it would be ignored", errorCategories)
-	case !w.skipKubernetes && (strings.EqualFold(e.key.Value, "pendingPodChecks") || strings.EqualFold(e.key.Value, "failedPodChecks")):
+	case strings.EqualFold(e.key.Value, "pendingPodChecks") || strings.EqualFold(e.key.Value, "failedPodChecks"):
 		w.refuse(e.key, "put it under kubernetes, which is at the top or beside application", "%s is in a place where it would be ignored", e.key.Value)
 	case strings.EqualFold(e.key.Value, failurePatterns):
 		w.refuseOutsideTargets(e.key)

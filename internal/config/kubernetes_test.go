@@ -72,8 +72,7 @@ func TestKubernetesMistakes(t *testing.T) {
 	}
 }
 
-// Earlier releases accepted all of these, so a server may have one stored.
-func TestStoredArmadaFiles(t *testing.T) {
+func TestMistakesInArmadasKubernetesSettings(t *testing.T) {
 	for text, want := range map[string]string{
 		"kubernetes: {failedPodExpiry: 600}":                        "f:3: kubernetes.failedPodExpiry must be a duration",
 		"kubernetes: none":                                          "kubernetes must be a mapping",
@@ -87,12 +86,6 @@ func TestStoredArmadaFiles(t *testing.T) {
 		data := []byte("application: {errorCategories: {}}\nnodes: {heartbeat: 1s}\n" + text)
 		_, err := ParseSite("f", data)
 		checkMistakes(t, err, want)
-		if site, err := ParseStoredSite("f", data); err != nil || site.Builtin || site.Heartbeat != time.Second || site.Kubernetes.MaxRetries != 3 {
-			t.Errorf("stored with %q: %+v, %v", text, site, err)
-		}
-	}
-	if site, err := ParseStoredSite("f", []byte("application: {}\nkubernetes: {cordon: true}")); err != nil || !site.Kubernetes.Cordon {
-		t.Errorf("a sound stored file: %+v, %v", site, err)
 	}
 }
 

@@ -69,21 +69,8 @@ var defaults = sync.OnceValue(func() (file siteFile) {
 
 // ParseSite reads a site file, in ostler's shape, teuthology's or one of Armada's.
 // An empty one gives the defaults.
-func ParseSite(name string, data []byte) (*Site, error) { return parseSite(newWalker(name), data) }
-
-// ParseStoredSite reads a file that this or an earlier release has accepted.
-// Earlier ones passed over Armada's Kubernetes settings, so a mistake in those
-// leaves them at their defaults, and does not keep a server from starting.
-func ParseStoredSite(name string, data []byte) (*Site, error) {
-	if site, err := ParseSite(name, data); err == nil {
-		return site, nil
-	}
+func ParseSite(name string, data []byte) (*Site, error) {
 	w := newWalker(name)
-	w.skipKubernetes = true
-	return parseSite(w, data)
-}
-
-func parseSite(w *walker, data []byte) (*Site, error) {
 	file := defaults()
 	file.ErrorCategories = nil // a site's own replace the built-in ones as a whole
 	if err := file.read(w, data); err != nil {

@@ -24,8 +24,6 @@ type walker struct {
 	lenient  bool
 	places   map[field]place
 	mistakes Mistakes
-
-	skipKubernetes bool // the Kubernetes settings in Armada's files are passed over
 }
 
 type place struct {

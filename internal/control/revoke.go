@@ -65,7 +65,7 @@ func (tx *Tx) readmit(a *Agent, keyHash, token string) error {
 	case !slices.ContainsFunc(tokens, func(t fleet.Token) bool { return t.ID == token && t.Created.After(a.Revoked) }):
 		return fleet.Refuse(fleet.Conflict, "node %s was revoked after this join token was made", a.Name).Try("have an admin make a new one: ostler token create --role agent")
 	case keyHash == a.KeyHash:
-		return fleet.Refuse(fleet.Forbidden, "the key of node %s was revoked", a.Name).Try("upgrade the agent, which then makes a new one; or remove agent.json from its folder, and give its flags again")
+		return fleet.Refuse(fleet.Forbidden, "the key of node %s was revoked", a.Name).Try("remove agent.json from the agent's folder, and give its flags again")
 	}
 	a.KeyHash, a.Revoked = keyHash, time.Time{}
 	tx.SQL.PutAgent(a.Agent)

@@ -63,10 +63,6 @@ func (tx *Tx) unseal(run *fleet.Run, launch *fleet.Launch) bool {
 	if len(launch.Secrets) == 0 {
 		return true
 	}
-	if host := tx.host(run); !host.Facts.Provisions {
-		tx.withhold(run, fleet.Refuse(fleet.Conflict, "the agent of %s is too old to give a run its secrets", host.Name).Try("upgrade it"))
-		return false
-	}
 	owner := tx.originOf(run, *launch).Owner
 	uses := slices.Clone(launch.Secrets) // the work's own are stored and shown
 	for i := range uses {

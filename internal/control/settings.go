@@ -19,7 +19,7 @@ func loadSite(r store.Reader) (*config.Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	return config.ParseStoredSite("the stored settings", text)
+	return config.ParseSite("the stored settings", text)
 }
 
 // Configure puts settings in force. text is the file that site was parsed from.

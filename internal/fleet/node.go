@@ -34,10 +34,6 @@ type Facts struct {
 	RunAs     string `json:"run_as,omitempty"` // the account that runs have
 	// Confined is set when that account is not the agent's own.
 	Confined bool `json:"confined,omitempty"`
-	// Services is set by an agent that can run instances.
-	Services bool `json:"services,omitempty"`
-	// Provisions is set by an agent that gives runs their secrets and files. An older one would start them without.
-	Provisions bool `json:"provisions,omitempty"`
 	// Ahead is set by an agent that takes runs before they have a slot.
 	Ahead bool `json:"ahead,omitempty"`
 	// Hypervisor is set by an agent that runs VMs. It then takes no other work, unless Mixed.

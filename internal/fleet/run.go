@@ -167,7 +167,7 @@ type Launch struct {
 	// Pod is set for a run on Kubernetes.
 	Pod *PodLaunch `json:"pod,omitempty"`
 
-	// The rest is for steps against other nodes, and needs link.FeatureSteps.
+	// The rest is for steps against other nodes.
 
 	// Trusted runs it as the agent's own user, out of reach of users' work.
 	Trusted bool `json:"trusted,omitempty"`

@@ -6,7 +6,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-// FeatureClusters is offered by a server that knows what to do with a Kubernetes cluster's agent.
+// FeatureClusters is in every Welcome. The last release's Kubernetes agents refuse a server that does not offer it.
 const FeatureClusters = "clusters"
 
 // ClusterNews is what has changed in a cluster.

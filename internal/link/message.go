@@ -22,12 +22,6 @@ const (
 	OldestVersion = 1
 )
 
-// FeatureProcess is offered by an agent that runs processes.
-const FeatureProcess = "process"
-
-// FeatureSteps is offered by an agent that can be a runner.
-const FeatureSteps = "steps"
-
 // FromAgent is one message to the server. An empty one is a heartbeat.
 type FromAgent struct {
 	Hello    *Hello          `json:"hello,omitempty"`
@@ -56,8 +50,7 @@ type FromServer struct {
 
 // A Hello opens the link.
 type Hello struct {
-	Version  int      `json:"version"`
-	Features []string `json:"features"`
+	Version int `json:"version"`
 	// Instance is new at each start of the agent. It tells a reconnection from
 	// a second agent that runs on a copy of the first one's folder.
 	Instance string `json:"instance"`

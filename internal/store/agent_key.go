@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// revokedMark follows a revoked key's hash in its column, with the time. So marked, it matches no key even to a release that knows nothing of it.
+// revokedMark follows a revoked key's hash in its column, with the time. So marked, it matches no key.
 const revokedMark = " revoked "
 
 func (a Agent) storedKey() string {

@@ -187,7 +187,7 @@ func (a *agent) connect() {
 	if !a.linked() {
 		a.link = &session{ordered: a.site.ordered}
 	}
-	report := link.Report{Facts: fleet.Facts{Slots: a.slots, Services: true, Ahead: a.ahead, Capacity: fleet.Resources{Memory: fleet.GiB}}, Boot: a.boot, Keepers: slices.Clone(a.keepers)}
+	report := link.Report{Facts: fleet.Facts{Slots: a.slots, Ahead: a.ahead, Capacity: fleet.Resources{Memory: fleet.GiB}}, Boot: a.boot, Keepers: slices.Clone(a.keepers)}
 	for _, w := range a.waiting {
 		k := &report.Keepers[len(a.keepers)-1]
 		k.Live = append(slices.Clip(k.Live), link.LiveRun{Run: w.Run})

@@ -201,7 +201,7 @@ func (c *Cluster) Watch(ctx context.Context, send func(link.FromAgent)) error {
 	c.mu.Lock()
 	report := &link.Report{Facts: fleet.Facts{Role: c.Role, Slots: c.Slots}, Boot: c.id, Keepers: []link.Keeper{{ID: c.id, Current: true}}}
 	if c.Role == fleet.Executor {
-		report.Facts.Namespaces, report.Facts.Provisions = strings.Join(c.Namespaces, " "), true
+		report.Facts.Namespaces = strings.Join(c.Namespaces, " ")
 	}
 	for _, m := range c.members {
 		report.Members = append(report.Members, m)

@@ -20,14 +20,12 @@ func machineFacts(slots int, u runUser) fleet.Facts {
 		memory = min(memory, own.Ceiling())
 	}
 	return fleet.Facts{
-		Hostname:   hostname,
-		Platform:   runtime.GOOS + "/" + runtime.GOARCH,
-		Slots:      slots,
-		Capacity:   fleet.Resources{CPU: fleet.CPU(runtime.NumCPU()) * fleet.Core, Memory: memory},
-		RunAs:      u.name,
-		Confined:   u.account != nil,
-		Services:   true,
-		Provisions: true,
-		Ahead:      true,
+		Hostname: hostname,
+		Platform: runtime.GOOS + "/" + runtime.GOARCH,
+		Slots:    slots,
+		Capacity: fleet.Resources{CPU: fleet.CPU(runtime.NumCPU()) * fleet.Core, Memory: memory},
+		RunAs:    u.name,
+		Confined: u.account != nil,
+		Ahead:    true,
 	}
 }

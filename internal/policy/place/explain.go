@@ -20,8 +20,6 @@ func Explain(d Demand, nodes []Node) string {
 		names[r] = append(names[r], n.Name)
 	}
 	switch {
-	case len(names[otherRole]) == len(nodes) && d.Provisions && slices.ContainsFunc(nodes, func(n Node) bool { old := d; old.Provisions = false; return n.serves(old) }):
-		return "no agent is new enough to give runs secrets and files"
 	case len(names[otherRole]) == len(nodes) && d.Pod && d.Cluster+d.Namespace != "":
 		return "no cluster of that name, or with that namespace, runs jobs"
 	case len(names[otherRole]) == len(nodes) && d.Pod:

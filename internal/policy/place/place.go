@@ -55,7 +55,7 @@ func (n Node) Free() bool { return n.HasRoom(Demand{Step: n.Runner, Pod: n.Membe
 // HasRoom reports whether the node could take a run of some work with the demand's shape.
 func (n Node) HasRoom(d Demand) bool {
 	n.Paused, n.Slowed, n.Claims = false, false, nil
-	return n.refuses(Demand{Request: d.Request, Step: d.Step, Flavor: d.Flavor, Selector: d.Selector, On: d.jobOn(), Provisions: d.Provisions, Pod: d.Pod, Cluster: d.Cluster, Namespace: d.Namespace, anyWork: true}) == accepted
+	return n.refuses(Demand{Request: d.Request, Step: d.Step, Flavor: d.Flavor, Selector: d.Selector, On: d.jobOn(), Pod: d.Pod, Cluster: d.Cluster, Namespace: d.Namespace, anyWork: true}) == accepted
 }
 
 // Witness reports whether the node is in service, fits the demand, and has not been failing its work.
@@ -99,7 +99,7 @@ func (n Node) Suits(d Demand) bool {
 
 func (n Node) serves(d Demand) bool {
 	if d.Pod || n.Cluster != nil {
-		return n.servesPod(d) && (!d.Provisions || n.Cluster.Facts.Provisions)
+		return n.servesPod(d)
 	}
 	var facts fleet.Facts
 	if n.Of != nil {
@@ -108,8 +108,7 @@ func (n Node) serves(d Demand) bool {
 	if d.VM {
 		return !n.Agentless && facts.Hypervisor
 	}
-	return !n.Agentless && n.Runner == d.Step && (d.Service == "" || facts.Services) && (!d.Provisions || facts.Provisions) &&
-		(d.Step || !facts.Hypervisor || facts.Mixed)
+	return !n.Agentless && n.Runner == d.Step && (d.Step || !facts.Hypervisor || facts.Mixed)
 }
 
 func (n Node) matches(d Demand) bool {
@@ -129,17 +128,16 @@ func (d Demand) Whole() bool { return d.Flavor != nil && d.Flavor.Class != "" }
 
 // A Demand is what a run asks of its node.
 type Demand struct {
-	Request    fleet.Resources
-	Flavor     *fleet.Flavor
-	Selector   *fleet.Flavor
-	Provisions bool // it has secrets or files, which an old agent would leave out
-	Urgency    int  // the priority of its class
-	Step       bool // it needs a runner
-	VM         bool // it needs a hypervisor
-	Work       fleet.Workload
-	Final      bool // it will not be retried
-	Avoid      []string
-	Witness    bool // only a witness will do
+	Request  fleet.Resources
+	Flavor   *fleet.Flavor
+	Selector *fleet.Flavor
+	Urgency  int  // the priority of its class
+	Step     bool // it needs a runner
+	VM       bool // it needs a hypervisor
+	Work     fleet.Workload
+	Final    bool // it will not be retried
+	Avoid    []string
+	Witness  bool // only a witness will do
 	// Unpaced work goes to a paused or slowed node too, since the question is whether it fails anywhere.
 	Unpaced bool
 	// Ahead is set if its runs may be assigned before they have a slot.

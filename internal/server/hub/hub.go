@@ -148,7 +148,7 @@ func (h *Hub) welcome(s *session, version int) {
 	defer h.mu.Unlock()
 	s.welcomed = true
 	s.Send(link.FromServer{Servers: h.servers,
-		Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureProcess, link.FeatureSteps, link.FeatureClusters}, Heartbeat: s.heartbeat}})
+		Welcome: &link.Welcome{Version: version, Features: []string{link.FeatureClusters}, Heartbeat: s.heartbeat}})
 }
 
 // Announce tells every agent the addresses of the site's servers, if they are news.

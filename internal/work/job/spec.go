@@ -84,7 +84,7 @@ func (s *Spec) tasks() Tasks {
 
 // demand returns what a run of the job asks of a node, whatever its history.
 func (s *Spec) demand(request fleet.Resources) place.Demand {
-	d := place.Demand{Request: request, Flavor: s.Flavor, Selector: s.Selector, On: s.On, Urgency: s.Class.Priority, Provisions: s.provisioned()}
+	d := place.Demand{Request: request, Flavor: s.Flavor, Selector: s.Selector, On: s.On, Urgency: s.Class.Priority}
 	if p := s.Pod; p != nil {
 		d.Pod, d.Cluster, d.Namespace = true, p.Cluster, p.Namespace
 	}

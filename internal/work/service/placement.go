@@ -24,7 +24,7 @@ type Start struct {
 // demand returns what any instance in a seat asks of a node. Its own back-off
 // paces it, and it would keep a node on probation from being put to the test.
 func (s *Service) demand(role *Role, index int) place.Demand {
-	return place.Demand{Service: s.ID, Claim: s.claimKey(seatName(role.Name, index)), Request: role.Request, Flavor: role.Flavor, Provisions: len(role.Secrets) > 0,
+	return place.Demand{Service: s.ID, Claim: s.claimKey(seatName(role.Name, index)), Request: role.Request, Flavor: role.Flavor,
 		Work: s.workload(role), Unpaced: true, Final: true}
 }
 
