@@ -67,7 +67,7 @@ type Run struct {
 	Job     string `json:"job"`
 	Task    int    `json:"task"`
 	Attempt int    `json:"attempt"`
-	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: second-opinion, given-back, policy, startup or restore."`
+	Cause   string `json:"cause,omitempty" doc:"Why the task was run again: lost, second-opinion, given-back, policy, startup or restore."`
 	Node    string `json:"node"`
 	State   State  `json:"state"`
 

@@ -14,7 +14,8 @@ type JobSpec struct {
 	Priority int               `json:"priority,omitempty" doc:"Higher goes first."`
 	Array    *int              `json:"array,omitempty" doc:"The number of tasks. By default, one."`
 	Queue    string            `json:"queue,omitempty" example:"default"`
-	Retry    *bool             `json:"retry,omitempty" doc:"False forbids ostler to run a task a second time."`
+	Retry    *bool             `json:"retry,omitempty" doc:"True tries every unexplained failure on a second node. False forbids ostler to run a task a second time. By default it does so only when a machine is to blame."`
+	Attached bool              `json:"attached,omitempty" doc:"The submitter follows the output of its one task, so the node keeps up to runs.maxAttachedOutput of it."`
 
 	RetryPolicy string `json:"retryPolicy,omitempty" doc:"The name of a retry policy. By default, the site's."`
 	Flavor      string `json:"flavor,omitempty" doc:"The sort of node that it needs."`

@@ -9,6 +9,7 @@ runs:
   killAfter: 5s # from SIGTERM to SIGKILL, on a cancel or a timeout
   stuckAfter: 30s # how long a run may outlast SIGKILL before it is given up
   maxOutput: 16Mi # how much of a run's output its node keeps: the head and the tail
+  maxAttachedOutput: 1Gi # how much of it the node keeps for a while, if `ostler run` is passing it on
   outputTail: 8Ki # how much of a failed run's output is stored as evidence, and seen by onOutput
 
 retention:
@@ -35,8 +36,9 @@ blame:
     percent: 20
 
 retry:
-  enabled: true # false forbids every second run: second opinions, runs that a node killed, and policies
-  secondOpinions: true # try a task once on another node when its blame is unknown
+  enabled: true # false forbids every second run: lost runs, second opinions, runs that a node killed, and policies
+  secondOpinions: auto # try a failure of unknown blame on another node: auto if something points at its node, true always, false never
+  nodeCategories: [gpu_lost, disk_full, io_error, node_memory, node, admission, internal/job-creation-failed] # the failures that point at their node
   patience: 30s # how long a task waits for another node, or for a verdict on one
   maxRetries: 5 # the most that any retry policy grants a task; 0 stops them all
   defaultPolicy: '' # for jobs that name none; if empty, the policy named default, if there is one

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/lazy"
+	"github.com/ostler-fleet/ostler/internal/policy/retry"
 )
 
 // A scalarType is a type that is written as one value.
@@ -29,6 +30,8 @@ func scalarTypeOf(t reflect.Type) scalarType {
 		return scalarOf("a duration", "write a number with a unit, as 500ms, 30s, 5m, 1h or 7d", fleet.ParseDuration)
 	case t == reflect.TypeFor[fleet.Bytes]():
 		return scalarOf("a size", "write a number of bytes, or one with a unit, as 8Ki or 16Mi", fleet.ParseBytes)
+	case t == reflect.TypeFor[retry.OpinionMode]():
+		return scalarOf("auto, true or false", "write auto, or leave it out, to run a task again only when a machine is to blame", parseOpinionMode)
 	case t.Kind() == reflect.Int:
 		return scalarOf("a whole number", "write it in at most 18 digits, with no leading zero", parseInt)
 	case t.Kind() == reflect.Float64:
@@ -71,4 +74,15 @@ func parseBool(text string) (bool, error) {
 		return false, nil
 	}
 	return strconv.ParseBool(text)
+}
+
+func parseOpinionMode(text string) (retry.OpinionMode, error) {
+	if strings.EqualFold(text, string(retry.WhenSuspected)) {
+		return retry.WhenSuspected, nil
+	}
+	always, err := parseBool(text)
+	if always {
+		return retry.Always, err
+	}
+	return retry.Never, err
 }

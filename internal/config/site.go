@@ -9,6 +9,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/policy/blame"
 	"github.com/ostler-fleet/ostler/internal/policy/classify"
+	"github.com/ostler-fleet/ostler/internal/policy/retry"
 )
 
 // A Site is a site file that has been checked, with defaults for all that it leaves out.
@@ -41,11 +42,12 @@ type Blame struct {
 
 // Retry says when a task may be run again.
 type Retry struct {
-	Enabled        bool          `json:"enabled"` // false forbids every second run
-	SecondOpinions bool          `json:"secondOpinions"`
-	Patience       time.Duration `json:"patience"`   // how long a task waits for another node, or for a verdict on one
-	MaxRetries     int           `json:"maxRetries"` // bounds every policy
-	DefaultPolicy  string        `json:"defaultPolicy"`
+	Enabled        bool              `json:"enabled"` // false forbids every second run
+	SecondOpinions retry.OpinionMode `json:"secondOpinions"`
+	NodeCategories retry.Categories  `json:"nodeCategories"`
+	Patience       time.Duration     `json:"patience"`   // how long a task waits for another node, or for a verdict on one
+	MaxRetries     int               `json:"maxRetries"` // bounds every policy
+	DefaultPolicy  string            `json:"defaultPolicy"`
 }
 
 //go:embed default.yaml
@@ -107,17 +109,18 @@ func ParseSite(name string, data []byte) (*Site, error) {
 		Heartbeat:   file.Nodes.Heartbeat,
 		KeepHistory: file.Retention.History,
 		Agent: link.Settings{
-			KillAfter:   file.Runs.KillAfter,
-			StuckAfter:  file.Runs.StuckAfter,
-			MaxOutput:   file.Runs.MaxOutput,
-			Tail:        file.Runs.OutputTail,
-			KeepScratch: file.Retention.Scratch,
-			MaxScratch:  file.Retention.MaxScratch,
-			KeepOutput:  file.Retention.Output,
-			Health:      file.Health,
-			Ports:       file.Services.Ports,
-			Kubernetes:  clusterAgents,
-			Files:       files,
+			KillAfter:         file.Runs.KillAfter,
+			StuckAfter:        file.Runs.StuckAfter,
+			MaxOutput:         file.Runs.MaxOutput,
+			MaxAttachedOutput: file.Runs.MaxAttachedOutput,
+			Tail:              file.Runs.OutputTail,
+			KeepScratch:       file.Retention.Scratch,
+			MaxScratch:        file.Retention.MaxScratch,
+			KeepOutput:        file.Retention.Output,
+			Health:            file.Health,
+			Ports:             file.Services.Ports,
+			Kubernetes:        clusterAgents,
+			Files:             files,
 		},
 		Blame: Blame{
 			Observe:   file.Blame.Mode == observe,

@@ -19,10 +19,11 @@ type siteFile struct {
 		Heartbeat   time.Duration `json:"heartbeat"`
 	} `json:"nodes"`
 	Runs struct {
-		KillAfter  time.Duration `json:"killAfter"`
-		StuckAfter time.Duration `json:"stuckAfter"`
-		MaxOutput  fleet.Bytes   `json:"maxOutput"`
-		OutputTail fleet.Bytes   `json:"outputTail"`
+		KillAfter         time.Duration `json:"killAfter"`
+		StuckAfter        time.Duration `json:"stuckAfter"`
+		MaxOutput         fleet.Bytes   `json:"maxOutput"`
+		MaxAttachedOutput fleet.Bytes   `json:"maxAttachedOutput"`
+		OutputTail        fleet.Bytes   `json:"outputTail"`
 	} `json:"runs"`
 	Retention struct {
 		Scratch    time.Duration `json:"scratch"`
@@ -96,6 +97,7 @@ func (file *siteFile) checkRuns(w *walker) {
 	if within(w, "runs.maxOutput", runs.MaxOutput, fleet.KiB, fleet.TiB) {
 		withinHalf(w, "runs.outputTail", &runs.OutputTail, "runs.maxOutput", runs.MaxOutput)
 	}
+	within(w, "runs.maxAttachedOutput", runs.MaxAttachedOutput, 0, fleet.TiB)
 	within(w, "runs.outputTail", runs.OutputTail, 0, 64*fleet.KiB)
 
 	if ports := file.Services.Ports; within(w, "services.ports.first", ports.First, 1024, 65535) {

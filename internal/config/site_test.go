@@ -13,6 +13,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/policy/blame"
+	"github.com/ostler-fleet/ostler/internal/policy/retry"
 )
 
 func mustSite(t testing.TB, text string) *Site {
@@ -47,11 +48,13 @@ func TestSettings(t *testing.T) {
 			s.Blame = Blame{true, blame.Settings{Threshold: 9.5, Window: day}, blame.Brake{Nodes: 1, Percent: 5}, blame.Probation{CoolDown: 2 * time.Second}}
 		}},
 		{"retry", "retry: {enabled: false, secondOpinions: no, patience: 1s, maxRetries: 0, defaultPolicy: mine}", func(s *Site) {
-			s.Retry = Retry{Patience: time.Second, DefaultPolicy: "mine"}
+			s.Retry = Retry{SecondOpinions: retry.Never, NodeCategories: s.Retry.NodeCategories, Patience: time.Second, DefaultPolicy: "mine"}
 		}},
 		{"Armada's scheduler", "cyclePeriod: 1s\nscheduling: {maxRetries: 3, retryPolicy: {enabled: true, globalMaxRetries: 9, defaultPolicyName: mine}}", func(s *Site) {
 			s.Retry.MaxRetries, s.Retry.DefaultPolicy = 9, "mine"
 		}},
+		{"every second opinion", "retry: {secondOpinions: yes}", func(s *Site) { s.Retry.SecondOpinions = retry.Always }},
+		{"no second opinion", "retry: {secondOpinions: False}", func(s *Site) { s.Retry.SecondOpinions = retry.Never }},
 		{"health", "health: {command: [nhc, -a], interval: 1m, timeout: 1s}", func(s *Site) {
 			s.Agent.Health = link.HealthCheck{Command: []string{"nhc", "-a"}, Interval: time.Minute, Timeout: time.Second}
 		}},
@@ -62,7 +65,7 @@ func TestSettings(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			want := &Site{Builtin: true, GracePeriod: 5 * time.Minute, Heartbeat: 5 * time.Second, KeepHistory: 90 * day, Agent: link.Settings{
-				KillAfter: 5 * time.Second, StuckAfter: 30 * time.Second, MaxOutput: 16 * fleet.MiB, Tail: 8 * fleet.KiB,
+				KillAfter: 5 * time.Second, StuckAfter: 30 * time.Second, MaxOutput: 16 * fleet.MiB, MaxAttachedOutput: fleet.GiB, Tail: 8 * fleet.KiB,
 				KeepScratch: time.Hour, MaxScratch: 1000, KeepOutput: 7 * day,
 				Health: link.HealthCheck{Command: []string{}, Interval: 5 * time.Minute, Timeout: 30 * time.Second},
 				Ports:  link.PortRange{First: 20000, Last: 29999},
@@ -73,7 +76,7 @@ func TestSettings(t *testing.T) {
 				Brake:     blame.Brake{Nodes: 2, Percent: 20},
 				Probation: blame.Probation{CoolDown: time.Minute, Relapses: 6},
 			}
-			want.Retry = Retry{Enabled: true, SecondOpinions: true, Patience: 30 * time.Second, MaxRetries: 5}
+			want.Retry = Retry{Enabled: true, SecondOpinions: retry.WhenSuspected, NodeCategories: retry.Categories{"gpu_lost", "disk_full", "io_error", "node_memory", "node", "admission", "internal/job-creation-failed"}, Patience: 30 * time.Second, MaxRetries: 5}
 			want.Lab = Lab{
 				Patterns: map[string]ansible.Patterns{}, Reimage: map[string]Reimage{},
 				ReimageFailures: 10, ReimageAttempts: 10, Keep: day, MaxArchive: 32 * fleet.MiB, PowerTimeout: 2 * time.Minute,

@@ -2,9 +2,7 @@ package control
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/blame"
@@ -41,6 +39,10 @@ func (tx *Tx) weigh(run *fleet.Run) *blame.Verdict {
 		Submitted: submitted, Started: run.Assigned, Ended: tx.Now, Failed: failed,
 	}})
 	if !failed {
+		n.succeeded = tx.Now
+		if run.Assigned.After(tx.fleetWorked) {
+			tx.fleetWorked = run.Assigned
+		}
 		tx.credit(n)
 		return nil
 	}
@@ -91,31 +93,6 @@ func (s *State) witnessed(n *Node, work fleet.Workload, request fleet.Resources)
 
 func (s *State) anyWitness(d place.Demand) bool {
 	return s.anyNode(func(n *Node) bool { return n.Load().Witness(d) })
-}
-
-// Unfinished says what else is going on that could put a node to the test.
-type Unfinished struct {
-	SameWork, SameOwner bool
-}
-
-// InQuestion returns until when, at most limit, a verdict on a node is worth
-// waiting for: it has been failing some work while a witness has not, and more
-// evidence is on its way. It returns the zero time if there is nothing to wait for.
-func (s *State) InQuestion(name string, work fleet.Workload, more Unfinished, limit time.Time) time.Time {
-	// Other failures, or the owner's other jobs, may have nothing to do with this
-	// one, so they earn the node only a moment in which to fail again.
-	const moment = time.Second
-	n := s.nodes[name]
-	if n == nil || s.site.Blame.Observe || len(n.Holds) > 0 || !n.standing.Pace.Failed.Covers(work) || !s.witnessed(n, work, fleet.Resources{}) {
-		return time.Time{}
-	}
-	switch pace := n.standing.Pace; {
-	case more.SameWork, n.slowed && (more.SameOwner || n.trials() > 0 || len(s.queue) > 0):
-		return limit
-	case more.SameOwner, pace.Streak > 1:
-		return slices.MinFunc([]time.Time{pace.LastFailure.Add(moment), limit}, time.Time.Compare)
-	}
-	return time.Time{}
 }
 
 // convict acts on a verdict. The hold is in the commit of the run that

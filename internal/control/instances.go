@@ -100,15 +100,18 @@ func (tx *Tx) Bury(id, actor, how string) {
 	}
 }
 
-// PoweredOff buries the instances of a silent node that a step has found off, or has switched off.
+// PoweredOff ends the runs of a silent node that a step has found off, or has switched off.
 func (tx *Tx) PoweredOff(n *Node, step *fleet.Run) {
 	if n.Reachable() {
 		return
 	}
-	for _, run := range slices.Concat(n.Runs(), tx.lostOn(n)) {
-		// The node may have been on again since, and have been given others.
-		if run.Instance != nil && run.Assigned.Before(step.Assigned) {
+	for _, run := range slices.Concat(n.assigned(), tx.lostOn(n)) {
+		switch {
+		case !run.Assigned.Before(step.Assigned): // The node may have been on again since, and have been given this run.
+		case run.Instance != nil:
 			tx.Bury(run.ID, "", "is dead, since its node is confirmed powered off")
+		case n.agent != nil && tx.openOn(n, run.ID) != nil:
+			tx.giveUp(run, fleet.PodMissing, fmt.Sprintf("Node %s is confirmed powered off.", n.Name))
 		}
 	}
 }

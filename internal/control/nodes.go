@@ -46,8 +46,10 @@ type Node struct {
 	paused, slowed, probation, doubted bool      // what that means now; see restand
 	reminder                           time.Time // of its next review
 	passed                             time.Time // its latest health check that did
-	uncheckable                        bool
-	probeFailed                        time.Time
+	// succeeded is when a run last succeeded on the node, and streakReported is when its failures were last reported to their owners.
+	succeeded, streakReported time.Time
+	uncheckable               bool
+	probeFailed               time.Time
 }
 
 // Reachable reports whether the node's agent has a link. A node with no agent is never known not to be.

@@ -149,6 +149,8 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 		tx.convict(tx.nodes[run.Node], *verdict)
 	} else if fault != nil {
 		tx.BlameNode(fault.Runs)
+	} else if run.State == fleet.Failed {
+		tx.reportStreak(tx.Machine(run))
 	}
 }
 
@@ -179,6 +181,7 @@ func (tx *Tx) record(run *fleet.Run, o fleet.Outcome, targets ...string) {
 func (tx *Tx) conclude(run *fleet.Run, o fleet.Outcome) {
 	run.State, run.Started, run.Ended, run.OutputSize = o.State(), o.Started, o.Ended, o.OutputSize
 	run.Archive, run.Kept, run.Last, run.Returned = o.ArchiveSum, o.Kept, o.Status, o.Returned
+	run.Disrupted = o.Disrupted
 	if c, exited := o.Evidence.Decisive(); exited {
 		run.ExitCode, run.Signal, run.Reason = &c.ExitCode, c.Signal, cmp.Or(o.Evidence.Reason, c.Reason)
 	}

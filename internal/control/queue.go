@@ -119,10 +119,12 @@ func sooner(a, b *line) int {
 }
 
 // Resolve drops the parts of a demand that nothing but waiting for ever would
-// meet: a witness if the fleet has none, and a node that is not on probation if all have been convicted.
+// meet: a witness if the fleet has none, a node that is not on probation if all have been convicted,
+// and a node that is not paused if no other could take the work.
 func (s *State) Resolve(d place.Demand) place.Demand {
 	d.Witness = d.Witness && s.anyWitness(d)
 	d.Final = d.Final && s.anyNode(func(n *Node) bool { return n.standing.Phase == "" && n.Load().Suits(d) })
+	d.Unpaced = d.Unpaced || s.pauseIsPointless(d)
 	return d
 }
 

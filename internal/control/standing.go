@@ -49,6 +49,7 @@ func (tx *Tx) setStanding(n *Node, standing blame.Standing) {
 
 // restand works out what a node's standing means for placement now. In observe mode it means nothing.
 func (s *State) restand(n *Node, now time.Time) {
+	n.standing = n.standing.Rewound(now)
 	pace, enforce := n.standing.Pace, !s.site.Blame.Observe
 	n.paused, n.slowed, n.probation = enforce && pace.Paused(now), enforce && pace.Slowed(now), enforce && n.standing.OnProbation()
 	n.doubted = enforce && n.standing.Doubt.Reason != ""

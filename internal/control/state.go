@@ -58,6 +58,8 @@ type State struct {
 
 	ledger ledger
 	paused map[*Node]struct{}
+	// fleetWorked is when the latest run was assigned that has succeeded since the server started.
+	fleetWorked time.Time
 
 	sharing
 	queue  queue

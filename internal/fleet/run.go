@@ -82,6 +82,8 @@ type Run struct {
 	// Last is how an instance stood when it ended, and Reason its evidence's. They are not stored.
 	Last   *Status
 	Reason string
+	// Disrupted is as in its Outcome. It is not stored.
+	Disrupted bool
 }
 
 // ReportedKind is the kind of work of the runs that another scheduler's jobs become.
@@ -127,6 +129,7 @@ type Cause string
 
 // The causes of a further attempt.
 const (
+	AfterLoss     Cause = "lost"           // the run before was lost with its node or its keeper
 	SecondOpinion Cause = "second-opinion" // the blame for the run before is unknown
 	GivenBack     Cause = "given-back"     // a node was at fault for it
 	ByPolicy      Cause = "policy"
@@ -161,6 +164,8 @@ type Launch struct {
 	Cargo   *Files      `json:"cargo,omitempty"`
 	Secrets []SecretUse `json:"secrets,omitempty"`
 
+	// Attached is set if a command is passing its output on, so that none of it should be dropped.
+	Attached bool `json:"attached,omitempty"`
 	// Lodging is set for a service's instance, and needs a node whose Facts have Services.
 	Lodging *Lodging `json:"lodging,omitempty"`
 
@@ -221,6 +226,8 @@ type Outcome struct {
 	Member   string `json:"member,omitempty"`
 	Failed   bool   `json:"failed,omitempty"`
 	Returned Return `json:"returned,omitempty"`
+	// Disrupted is set if Kubernetes deleted the pod on account of its node, as in a drain or when the node has gone.
+	Disrupted bool `json:"disrupted,omitempty"`
 }
 
 // State returns the final state that the outcome gives its run.

@@ -161,6 +161,8 @@ type Settings struct {
 	StuckAfter time.Duration `json:"stuck_after"`
 	// MaxOutput caps the output that is kept of one run: its head and its tail.
 	MaxOutput fleet.Bytes `json:"max_output"`
+	// MaxAttachedOutput takes the place of MaxOutput for a run whose output is being passed on, until KeepScratch after its end.
+	MaxAttachedOutput fleet.Bytes `json:"max_attached_output,omitempty"`
 	// Tail is how much of a failed run's output goes into its evidence.
 	Tail fleet.Bytes `json:"tail"`
 	// KeepScratch and MaxScratch bound the age and number of retained scratch folders.

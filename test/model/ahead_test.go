@@ -111,10 +111,12 @@ func TestWhatIsAssignedAhead(t *testing.T) {
 func TestNothingGoesAheadOfWorkThatIsSecondInItsLine(t *testing.T) {
 	s := newSite(t, storetest.Migrated(t))
 	a := s.joinAhead("a", 2)
-	s.submitAsIs(array(1))
-	s.submitAsIs(array(1))
+	retried := array(1)
+	retried.Retry = true
+	s.submitAsIs(retried)
+	s.submitAsIs(retried)
 	b := s.join("b", 1)
-	last := s.submitAsIs(array(1))
+	last := s.submitAsIs(retried)
 	s.submitAsIs(array(500))
 	a.obey()
 	b.obey()
@@ -141,7 +143,7 @@ func TestWhatBecomesOfRunsThatAreAhead(t *testing.T) {
 		succeeded, failed int
 		again             bool // some have a second run
 	}{
-		{name: "the run before them fails", befalls: func(_ *site, a *agent, _ string) { a.exit(1) }, succeeded: tasks, again: true},
+		{name: "the run before them fails", befalls: func(_ *site, a *agent, _ string) { a.exit(1) }, succeeded: tasks - 1, failed: 1},
 		{name: "their node is held", succeeded: tasks, befalls: func(s *site, _ *agent, _ string) {
 			s.do(func(tx *control.Tx) error { _, err := tx.MarkDown("a", "admin", "its fan", false); return err })
 		}},
@@ -149,7 +151,7 @@ func TestWhatBecomesOfRunsThatAreAhead(t *testing.T) {
 		{name: "their job is cancelled", succeeded: 6, befalls: func(s *site, _ *agent, id string) {
 			s.do(func(tx *control.Tx) error { _, err := job.Cancel(tx, admin, id); return err })
 		}},
-		{name: "their keeper dies", succeeded: tasks - 1, failed: 1, again: true, befalls: func(_ *site, a *agent, _ string) { a.keepers = nil; a.newKeeper(); a.connect() }},
+		{name: "their keeper dies", succeeded: tasks, again: true, befalls: func(_ *site, a *agent, _ string) { a.keepers = nil; a.newKeeper(); a.connect() }},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			s := newSite(t, storetest.Migrated(t))

@@ -317,6 +317,7 @@ func TestTheBrakeBindsMarkDown(t *testing.T) {
 }
 
 func TestASecondOpinion(t *testing.T) {
+	const always = "retry: {secondOpinions: true}"
 	blames := func(w *world) string {
 		var all []string
 		for _, run := range w.runs(w.jobs[len(w.jobs)-1]) {
@@ -331,11 +332,14 @@ func TestASecondOpinion(t *testing.T) {
 		want           string
 		longest        time.Duration
 	}{
-		{"succeeds", "", 0, holes("node1"), "node1:unknown node2:", time.Second},
-		{"fails", "", 0, holes("node1", "node2", "node3"), "node1:job node2:job", time.Second},
-		{"does not wait for ever", "", 2, holes("node3"), "node3:unknown", time.Minute},
-		{"is turned off", "retry: {secondOpinions: false}", 0, holes("node1"), "node1:unknown", time.Second},
-		{"is turned off with all else", "retry: {enabled: false}", 0, holes("node1"), "node1:unknown", time.Second},
+		{"is not asked for by default", "", 0, holes("node1"), "node1:unknown", time.Second},
+		{"succeeds", always, 0, holes("node1"), "node1:unknown node2:", time.Second},
+		{"fails", always, 0, holes("node1", "node2", "node3"), "node1:job node2:job", 2 * time.Second},
+		{"does not wait for ever", always, 2, holes("node3"), "node3:unknown", time.Minute},
+		{"is earned by a category", "retry: {nodeCategories: [nonzero_exit]}", 0, holes("node1"), "node1:unknown node2:", time.Second},
+		{"then waits for a node", "retry: {nodeCategories: [nonzero_exit]}", 2, holes("node3"), "node3:unknown node1:", 61 * time.Minute},
+		{"is turned off", "retry: {secondOpinions: false, nodeCategories: [nonzero_exit]}", 0, holes("node1"), "node1:unknown", time.Second},
+		{"is turned off with all else", "retry: {enabled: false, secondOpinions: true}", 0, holes("node1"), "node1:unknown", time.Second},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			play(t, 1, 3, func(w *world) {

@@ -131,7 +131,9 @@ func TestABlackHoleInAClusterIsExcluded(t *testing.T) {
 func TestASecondOpinionThatCannotBeHad(t *testing.T) {
 	s := newSite(t, storetest.Migrated(t))
 	c := s.joinCluster("prod", fleet.Executor, "gpu", "plain")
-	j := c.finish(s.submitAsIs(podJob(1)), func(member, run string) fleet.Outcome {
+	spec := podJob(1)
+	spec.Retry = true
+	j := c.finish(s.submitAsIs(spec), func(member, run string) fleet.Outcome {
 		if member == "gpu" {
 			return exited(run, 1)
 		}

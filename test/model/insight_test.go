@@ -24,6 +24,7 @@ func TestInsight(t *testing.T) {
 		for name, code := range map[string]int{"Sound": 0, "b_ad": 1, "missing": 127} {
 			spec := podJob(2)
 			spec.Name, spec.Command = name, []string{name}
+			spec.Retry = true
 			c.finish(s.submitAsIs(spec), func(_, run string) fleet.Outcome {
 				o := exited(run, code)
 				o.Ended, o.Evidence.Output = time.Now(), []byte(strings.Repeat("\x00\xff", 2000)+"\nseat 7 has no licence\n")

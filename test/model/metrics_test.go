@@ -94,7 +94,7 @@ func TestAGuardedPodIsCountedForItsCluster(t *testing.T) {
 func TestASecondOpinionIsADecision(t *testing.T) {
 	s := newSite(t, storetest.Migrated(t))
 	expect, a := s.measure(), s.join("a", 1)
-	s.submitAsIs(job.Spec{Array: 1, Command: []string{"false"}})
+	s.submitAsIs(job.Spec{Array: 1, Command: []string{"false"}, Retry: true})
 	s.join("b", 1)
 	a.obey()
 	a.exit(1)

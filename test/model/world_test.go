@@ -54,13 +54,15 @@ func simulate(t *testing.T, seeds, nodes int, scenario func(*world)) {
 
 func play(t *testing.T, seed, nodes int, scenario func(*world)) {
 	location := storetest.Migrated(t)
-	synctest.Test(t, func(t *testing.T) {
-		w := &world{site: newSite(t, location), seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 1)), fails: holes(), planned: make(map[string]bool)}
-		for i := range nodes {
-			w.join(fmt.Sprint("node", i+1), 1)
-		}
-		scenario(w)
-	})
+	synctest.Test(t, func(t *testing.T) { scenario(newWorld(t, location, seed, nodes)) })
+}
+
+func newWorld(t *testing.T, location string, seed, nodes int) *world {
+	w := &world{site: newSite(t, location), seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 1)), fails: holes(), planned: make(map[string]bool)}
+	for i := range nodes {
+		w.join(fmt.Sprint("node", i+1), 1)
+	}
+	return w
 }
 
 func (w *world) join(name string, slots int) { w.agents = append(w.agents, w.site.join(name, slots)) }
@@ -164,6 +166,7 @@ func (w *world) runFor(d time.Duration) {
 // A result sums up the jobs of one stretch.
 type result struct {
 	failed, lost int // runs, and tasks
+	again        int // runs that were not their task's first
 	blamed       map[fleet.Blame]int
 	ranOn        map[string]int
 	down         string // the nodes that are, in order
@@ -185,6 +188,9 @@ func (w *world) finish() result {
 	for _, id := range w.jobs {
 		r.lost += w.job(id).Tasks.Failed
 		for _, run := range w.runs(id) {
+			if run.Cause != "" {
+				r.again++
+			}
 			if r.ranOn[run.Node]++; run.State == fleet.Failed {
 				r.failed++
 				r.blamed[run.Label.Blame]++

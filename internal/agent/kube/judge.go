@@ -57,7 +57,9 @@ func judge(r *record, v view, settings link.Kubernetes, checks *podcheck.Checks,
 	case v.stopped:
 		return ruling{verdict: &fleet.Outcome{Stopped: true}}
 	case v.gone && v.pod != nil:
-		return ruling{outcome: internal(fleet.ExternallyDeleted, "%s", strings.TrimSuffix("Something other than ostler deleted the pod. "+disruption(v.pod), " "))}
+		deleted := internal(fleet.ExternallyDeleted, "%s", strings.TrimSuffix("Something other than ostler deleted the pod. "+disruption(v.pod), " "))
+		deleted.Disrupted = disruption(v.pod) != ""
+		return ruling{outcome: deleted}
 	// A pod that has been and gone leaves events, so without any it is safe to ask again.
 	case v.gone && (r.Made || !r.Asked.IsZero() && (len(v.events) > 0 || now.Sub(r.Asked) > eventsLast)):
 		return ruling{outcome: internal(fleet.PodMissing, "The pod is no longer on the cluster, and the executor did not see it go.")}

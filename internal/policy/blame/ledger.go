@@ -105,6 +105,9 @@ func (l *Ledger) Record(o Outcome) (verdicts []Verdict) {
 	if !o.Submitted.IsZero() {
 		e.Submitted = at(o.Submitted)
 	}
+	// The run may have begun while the clock was ahead.
+	e.Submitted = min(e.Submitted, e.Ended)
+	e.Started = min(e.Started, e.Ended)
 	l.advance(e.Ended)
 	if o.Failed {
 		t := l.tasks[e.Task]
@@ -223,6 +226,9 @@ func (l *Ledger) horizon() instant { return l.now - instant(l.Settings.Window.Mi
 
 // advance moves the ledger's time on, and now and then forgets what has aged out.
 func (l *Ledger) advance(now instant) {
+	if l.now-now > instant(clockSlack.Microseconds()) {
+		l.rewind(now)
+	}
 	l.now = max(l.now, now)
 	if l.now-l.swept >= (l.now-l.horizon())/8 || len(l.groups) > maxGroups || len(l.tasks) > maxTasks {
 		l.swept = l.now

@@ -31,7 +31,10 @@ const (
 type Pace struct {
 	Streak      int       `json:"streak,omitempty"`
 	LastFailure time.Time `json:"last_failure,omitzero"`
-	Failed      Scope     `json:"failed,omitzero"`
+	// Since is when the earliest run of the streak was assigned, and Took is how long the latest one lasted.
+	Since  time.Time     `json:"since,omitzero"`
+	Took   time.Duration `json:"took,omitempty"`
+	Failed Scope         `json:"failed,omitzero"`
 
 	Pauses  int       `json:"pauses,omitempty"`  // while it is above 0, the node is slowed
 	Until   time.Time `json:"until,omitzero"`    // the end of the latest pause
@@ -52,6 +55,10 @@ func (p Pace) Fail(work fleet.Workload, started, now time.Time, witnessed, proba
 	if now.Sub(p.LastFailure) >= forgetPace {
 		p = Pace{}
 	}
+	if p.Streak == 0 || started.Before(p.Since) {
+		p.Since = started
+	}
+	p.Took = now.Sub(started)
 	before, again := p.LastFailure, slices.Contains(p.Failed.Work, work)
 	p.Streak, p.LastFailure, p.Failed = p.Streak+1, now, p.Failed.with(work)
 	switch {

@@ -7,13 +7,9 @@ import (
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-const (
-	// maxGivenBack bounds the runs that cost a task nothing. A task that breaks
-	// whatever it runs on would otherwise go round the fleet.
-	maxGivenBack = 2
-	// MaxFailedOpinions is how many of a job's second opinions may fail in a row before they stop.
-	MaxFailedOpinions = 10
-)
+// maxGivenBack bounds the runs that cost a task nothing. A task that breaks
+// whatever it runs on would otherwise go round the fleet.
+const maxGivenBack = 2
 
 // Terms are the ways in which a task may be run again.
 type Terms struct {
@@ -21,7 +17,9 @@ type Terms struct {
 	MaxRetries int
 	Asked      fleet.Bytes // the job's own memory request
 	GiveBack   bool
-	Opinion    bool
+	// Lost is set if the last run was lost with its machine, and its task is safe to start again.
+	Lost    bool
+	Opinion OpinionTerms
 }
 
 // A Plan says how a task is run again. Its JSON is a stored format.
@@ -31,7 +29,8 @@ type Plan struct {
 	Avoid   []string        `json:"avoid,omitempty"`
 	Delay   time.Duration   `json:"delay,omitempty"`
 	Reason  string          `json:"reason"`
-	Denial  Denial          `json:"-"` // its policy's, if it is not run again
+	Patient bool            `json:"patient,omitempty"` // A patient second opinion waits for a node for as long as that takes.
+	Denial  Denial          `json:"-"`                 // its policy's, if it is not run again
 }
 
 // Next decides what follows a task's runs, which have all failed or been preempted. If nothing
@@ -40,7 +39,7 @@ type Plan struct {
 func Next(runs []fleet.Run, t Terms) (plan Plan, message string) {
 	var tried []string
 	var excused []bool
-	retries, givenBack := 0, 0
+	var retries, givenBack, lost int
 	for i, run := range runs {
 		excused = append(excused, t.GiveBack && run.Returned == "" && run.Label.Blame == fleet.BlameNode && givenBack < maxGivenBack)
 		if excused[i] {
@@ -48,6 +47,9 @@ func Next(runs []fleet.Run, t Terms) (plan Plan, message string) {
 		}
 		if i > 0 && run.Cause == fleet.ByPolicy && !excused[i-1] && runs[i-1].State != fleet.Preempted {
 			retries++
+		}
+		if run.Cause == fleet.AfterLoss {
+			lost++
 		}
 		if !slices.Contains(tried, run.Node) {
 			tried = append(tried, run.Node)
@@ -57,26 +59,34 @@ func Next(runs []fleet.Run, t Terms) (plan Plan, message string) {
 	if excused[len(runs)-1] {
 		return Plan{Cause: fleet.GivenBack, Request: last.Request, Avoid: tried, Reason: "node " + last.Node + " was at fault"}, ""
 	}
-	wantsOpinion := t.Opinion && last.BlameIsOpen() && len(openNodes(runs)) == 1
-	message = last.Message
-	if t.Policy != nil {
-		failure := Failure{Label: last.Label, Retries: retries, Request: last.Request, Asked: t.Asked}
-		d := Decide(*t.Policy, t.MaxRetries, failure)
-		if d.Retry {
-			plan = Plan{Cause: fleet.ByPolicy, Request: d.Request, Delay: d.Delay, Reason: "policy " + t.Policy.Name + ": " + d.Reason}
-			if d.Avoid || wantsOpinion { // the retry serves as the second opinion too
-				plan.Avoid = tried
-			}
-			return plan, ""
+	// The fallback is what follows if no policy speaks of the failure.
+	fallback := Opinion(runs, t.Opinion)
+	if t.Lost && lost < MaxLost {
+		fallback = Plan{Cause: fleet.AfterLoss, Request: last.Request, Reason: "it was lost with node " + last.Node}
+	}
+	if fallback.Cause != "" {
+		fallback.Avoid = tried
+	}
+	if t.Policy == nil {
+		return fallback, last.Message
+	}
+
+	failure := Failure{Label: last.Label, Retries: retries, Request: last.Request, Asked: t.Asked}
+	d := Decide(*t.Policy, t.MaxRetries, failure)
+	switch {
+	case d.Retry:
+		plan = Plan{Cause: fleet.ByPolicy, Request: d.Request, Delay: d.Delay, Reason: "policy " + t.Policy.Name + ": " + d.Reason}
+		// The first retry of an unexplained failure goes to another node, and so serves as its second opinion.
+		unexplained := t.Opinion
+		unexplained.Asked = true
+		if d.Avoid || Opinion(runs, unexplained).Cause != "" {
+			plan.Avoid = tried
 		}
-		// A rule that names the category is the site's last word on it.
-		plan.Denial = d.Denial
-		message, wantsOpinion = FinalMessage(failure, d, message), wantsOpinion && !d.Ruled
+		return plan, ""
+	case fallback.Cause != "" && !d.Ruled: // A rule that names the category is the site's last word on it.
+		return fallback, ""
 	}
-	if wantsOpinion {
-		return Plan{Cause: fleet.SecondOpinion, Request: last.Request, Avoid: tried, Reason: "its blame is unknown"}, ""
-	}
-	return plan, message
+	return Plan{Denial: d.Denial}, FinalMessage(failure, d, last.Message)
 }
 
 // openNodes returns the nodes of the failures that no rule or verdict has settled.

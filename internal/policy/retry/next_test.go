@@ -24,7 +24,9 @@ func history(text string) (runs []fleet.Run) {
 }
 
 func TestNext(t *testing.T) {
-	usual := Terms{GiveBack: true, Opinion: true, MaxRetries: 5}
+	eager := OpinionTerms{Mode: Always, Available: true}
+	usual := Terms{GiveBack: true, Opinion: eager, MaxRetries: 5}
+	lost := func(p *Policy) Terms { return Terms{Lost: true, Policy: p, MaxRetries: 5} }
 	with := func(p Policy) Terms { terms := usual; terms.Policy = &p; return terms }
 	once := with(Policy{Limit: 1, Default: Fail, Rules: []Rule{{Action: Retry, Category: "c"}}})
 	for _, tt := range []struct {
@@ -42,7 +44,7 @@ func TestNext(t *testing.T) {
 		{"the first node is convicted", "a:node b:job", usual, fleet.SecondOpinion, "a b"},
 		{"the second is", "a:job b:node", usual, fleet.GivenBack, "a b"},
 		{"given back twice already", "a:node b:node c:node", usual, "", ""},
-		{"nothing is given back", "a:node", Terms{Opinion: true}, "", ""},
+		{"nothing is given back", "a:node", Terms{Opinion: eager}, "", ""},
 		{"a policy's retry is the opinion too", "a:unknown", once, fleet.ByPolicy, "a"},
 		{"and otherwise goes anywhere", "a:Job", once, fleet.ByPolicy, ""},
 		{"its limit is reached", "a:Job a:Job:policy", once, "", ""},
@@ -50,6 +52,10 @@ func TestNext(t *testing.T) {
 		{"a killed retry is not granted twice", "a:Job b:node:policy c:Job:given-back", once, "", ""},
 		{"a default of Fail leaves the opinion", "a:unknown", with(Policy{Default: Fail}), fleet.SecondOpinion, "a"},
 		{"a rule that says Fail does not", "a:unknown", with(Policy{Default: Retry, Rules: []Rule{{Action: Fail, Category: "c"}}}), "", ""},
+		{"a lost run", "a:Platform", lost(nil), fleet.AfterLoss, "a"},
+		{"lost too often", "a:Platform b:Platform:lost c:Platform:lost d:Platform:lost", lost(nil), "", ""},
+		{"a default of Fail leaves the rerun of a lost run", "a:Platform", lost(&Policy{Default: Fail}), fleet.AfterLoss, "a"},
+		{"a rule that says Fail forbids it", "a:Platform", lost(&Policy{Default: Retry, Rules: []Rule{{Action: Fail, Category: "c"}}}), "", ""},
 	} {
 		plan, message := Next(history(tt.runs), tt.terms)
 		if plan.Cause != tt.cause || strings.Join(plan.Avoid, " ") != tt.avoid {
@@ -68,6 +74,58 @@ func TestOpenBlame(t *testing.T) {
 	} {
 		if got := OpenBlame(history(runs), false); got != want {
 			t.Errorf("%s: %s, want %s", runs, got, want)
+		}
+	}
+}
+
+func TestOpinion(t *testing.T) {
+	for _, tt := range []struct {
+		name, runs string
+		terms      OpinionTerms
+		patient    bool
+		want       bool
+	}{
+		{"a lone failure", "a:unknown", OpinionTerms{}, false, false},
+		{"the job asks", "a:unknown", OpinionTerms{Asked: true}, false, true},
+		{"the site asks", "a:unknown", OpinionTerms{Mode: Always}, false, true},
+		{"the site forbids", "a:unknown", OpinionTerms{Mode: Never, Asked: true, Suspicion: "is failing"}, false, false},
+		{"its category", "a:unknown", OpinionTerms{NodeCategories: Categories{"c"}}, true, true},
+		{"another subcategory", "a:unknown", OpinionTerms{NodeCategories: Categories{"c/other"}}, false, false},
+		{"its category, which a rule blames on the job", "a:Job", OpinionTerms{NodeCategories: Categories{"c"}}, false, false},
+		{"its category, on a second node", "a:unknown b:unknown", OpinionTerms{NodeCategories: Categories{"c"}}, false, false},
+		{"its node", "a:unknown", OpinionTerms{Suspicion: "is failing"}, false, true},
+		{"its node, with a backlog", "a:unknown", OpinionTerms{Suspicion: "is failing", Backlog: true}, true, true},
+		{"its second node", "a:unknown b:unknown", OpinionTerms{Suspicion: "is failing"}, false, true},
+		{"its third node", "a:unknown b:unknown c:unknown", OpinionTerms{Suspicion: "is failing"}, false, false},
+	} {
+		tt.terms.Available = true
+		if plan := Opinion(history(tt.runs), tt.terms); plan.Patient != tt.patient || (plan.Cause != "") != tt.want {
+			t.Errorf("%s: %+v", tt.name, plan)
+		}
+	}
+}
+
+func TestLossOf(t *testing.T) {
+	shutdown := fleet.Label{Category: "node", Subcategory: "shutdown", Blame: fleet.BlamePlatform}
+	for _, tt := range []struct {
+		name string
+		run  fleet.Run
+		want Loss
+	}{
+		{"a dead keeper", fleet.Run{Label: fleet.PodMissing.Label()}, Dead},
+		{"a removed node", fleet.Run{Label: fleet.ExternallyDeleted.Label()}, Dead},
+		{"a silent node", fleet.Run{Label: fleet.LeaseExpired.Label()}, Silent},
+		{"a restore", fleet.Run{Label: fleet.OutcomeLost.Label()}, NotLost},
+		{"a process that will not die", fleet.Run{Label: fleet.StuckTerminating.Label()}, NotLost},
+		{"a pod that has vanished", fleet.Run{Label: fleet.PodMissing.Label(), Pod: "p", Reported: true}, Dead},
+		{"a pod whose executor lost its records", fleet.Run{Label: fleet.PodMissing.Label(), Pod: "p"}, Silent},
+		{"a pod that a person deleted", fleet.Run{Label: fleet.ExternallyDeleted.Label(), Pod: "p", Reported: true}, NotLost},
+		{"a pod whose node was drained", fleet.Run{Label: fleet.ExternallyDeleted.Label(), Pod: "p", Reported: true, Disrupted: true}, Dead},
+		{"a pod whose node shut down", fleet.Run{Label: shutdown}, Dead},
+		{"an evicted pod", fleet.Run{Label: fleet.Label{Category: "node", Blame: fleet.BlameUnknown}}, NotLost},
+	} {
+		if got := LossOf(tt.run, Categories{"node"}); got != tt.want {
+			t.Errorf("%s: %d, want %d", tt.name, got, tt.want)
 		}
 	}
 }

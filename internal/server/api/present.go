@@ -68,8 +68,8 @@ func presentSpec(s job.Spec) api.JobSpec {
 	if s.Timeout > 0 {
 		shown.Timeout = fleet.FormatDuration(s.Timeout)
 	}
-	if s.NoRetry {
-		shown.Retry = new(false)
+	if s.NoRetry || s.Retry {
+		shown.Retry = new(s.Retry)
 	}
 	return shown
 }

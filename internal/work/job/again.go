@@ -50,6 +50,10 @@ func (b *book) loadAgain(r store.Reader, s *control.State) error {
 	for _, row := range rows {
 		a := &row.again
 		a.job = b.jobs[row.job]
+		// The time was worked out by a clock that may have been ahead.
+		if latest := s.Loaded().Add(a.plan.Delay); a.notBefore.After(latest) {
+			a.notBefore = latest
+		}
 		a.job.again[a.task] = a
 		if a.await(s); len(a.job.opinions.parked) == 1 {
 			s.At(time.Time{}, func(tx *control.Tx) {
@@ -93,16 +97,24 @@ func (a *again) enqueue(tx *control.Tx) {
 func (a *again) losePatience(tx *control.Tx) {
 	switch j := a.job; {
 	case a.gone():
-	case j.held(), a.expectsNode(), a.plan.Cause == fleet.SecondOpinion && (j.Waiting() > 0 || len(j.runs) > 0):
+	case j.held(), a.expectsNode(), a.worthWaiting(tx), a.plan.Cause == fleet.SecondOpinion && (j.Waiting() > 0 || len(j.runs) > 0):
 		tx.At(tx.Now.Add(max(tx.Site().Retry.Patience, time.Second)), a.losePatience)
 	case a.plan.Cause != fleet.SecondOpinion:
 		a.plan.Avoid = nil
 		tx.Replan()
 	default:
 		tx.Emit(fleet.Event{Kind: "job.impatient", Work: j.ID, Message: "no other node came free, so its tasks go without second opinions"})
+		j.opinions.abandoned = true
 		j.giveUpOpinions(tx)
 		j.settle(tx)
 	}
+}
+
+// worthWaiting reports whether the task is a patient second opinion, for which a node will come free in the end.
+func (a *again) worthWaiting(tx *control.Tx) bool {
+	d := a.job.Spec.demand(a.plan.Request)
+	d.Avoid = a.plan.Avoid
+	return a.plan.Patient && tx.Elsewhere(d)
 }
 
 // expectsNode reports whether the same work is running on a node that the task
@@ -158,6 +170,8 @@ func describe(cause fleet.Cause) string {
 	switch cause {
 	case fleet.SecondOpinion:
 		return "a second opinion"
+	case fleet.AfterLoss:
+		return "a rerun of lost work"
 	case fleet.GivenBack:
 		return "a run given back"
 	case fleet.StartupRetry:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/blame"
 )
 
 // settle must follow any change to a job. It ends the job if its tasks have all
@@ -12,7 +13,7 @@ import (
 func (j *liveJob) settle(tx *control.Tx) {
 	j.book.changed[j] = struct{}{}
 	switch done := j.Tasks.Done(); {
-	case done && (j.Tasks.Failed == 0 || !j.mayRetry(tx.State)):
+	case done && (j.Tasks.Failed == 0 || !j.mayRetry(tx.State) || j.Stint != nil):
 		j.end(tx)
 	case done && j.closingSince.IsZero():
 		nodes, err := doubtedNodes(tx.SQL, j.ID)
@@ -24,31 +25,53 @@ func (j *liveJob) settle(tx *control.Tx) {
 }
 
 func (j *liveJob) setClosing(since time.Time, doubted []string) {
-	b := j.book
-	switch was := !j.closingSince.IsZero(); {
-	case was && since.IsZero():
-		delete(b.closing, j)
-		b.count(j, +1)
-	case !was && !since.IsZero():
-		b.closing[j] = struct{}{}
-		b.count(j, -1)
+	if since.IsZero() {
+		delete(j.book.closing, j)
+	} else {
+		j.book.closing[j] = struct{}{}
 	}
-	j.closingSince, j.doubted = since, doubted
+	j.closingSince = since
+	j.doubted = doubted
 }
 
-func (b *book) count(j *liveJob, by int) {
-	for _, key := range []fleet.Workload{j.workload, {Owner: j.User}} {
-		if b.busy[key] += by; b.busy[key] == 0 {
-			delete(b.busy, key)
-		}
+// close ends a closing job, unless it waits for a node's next runs, or those have given it a task back.
+func (j *liveJob) close(tx *control.Tx) {
+	if node, until := j.awaited(tx.State, tx.Now); node != "" {
+		tx.WakeAt(until)
+		return
+	}
+	j.lastLook(tx)
+	if j.Tasks.Done() {
+		j.end(tx)
+	} else {
+		tx.WakeAt(tx.Now) // This commit has placed its work already.
 	}
 }
 
-// awaited returns a node whose verdict a closing job waits for, and until when; or "".
+// noteArrival records that a job has been submitted. It is called before the job is in the book.
+func (b *book) noteArrival(j *liveJob) {
+	// A submitter who waits for each job in turn finds the book empty, and sends no more until this job has ended.
+	j.inStream = j.Submitted.Sub(b.lastArrival) < blame.NextArrival && (!j.Spec.Attached || len(b.jobs) > 0)
+	b.lastArrival = j.Submitted
+}
+
+// awaited returns a node whose next runs a closing job waits for, and until when; or "".
 func (j *liveJob) awaited(s *control.State, now time.Time) (node string, until time.Time) {
-	more := control.Unfinished{SameWork: j.book.busy[j.workload] > 0, SameOwner: j.book.busy[fleet.Workload{Owner: j.User}] > 0}
+	limit := j.closingSince.Add(s.Site().Retry.Patience)
+	if !now.Before(limit) {
+		return "", time.Time{}
+	}
+	outlook := blame.Outlook{Attended: j.Spec.Attached}
+	if j.inStream || j.book.lastArrival.After(j.Submitted) {
+		outlook.Arrival = j.book.lastArrival
+	}
+	demand := j.Spec.demand(j.Spec.Request)
+	demand.Work = j.workload
 	for _, node := range j.doubted {
-		if until := s.InQuestion(node, j.workload, more, j.closingSince.Add(s.Site().Retry.Patience)); until.After(now) {
+		until := s.InQuestion(node, demand, outlook, now)
+		if until.After(limit) {
+			return node, limit
+		} else if !until.IsZero() {
 			return node, until
 		}
 	}
@@ -59,11 +82,10 @@ func (j *liveJob) end(tx *control.Tx) {
 	j.State, j.Ended, j.Cancelling, j.Tasks.Ahead = j.Tasks.finalState(), tx.Now, false, 0
 	// From here on it is only in SQL, even for the rest of this commit.
 	update(tx.SQL, &j.Job)
-	j.setClosing(tx.Now, nil)
+	j.setClosing(time.Time{}, nil)
 	j.trust(tx)
 	delete(j.book.jobs, j.ID)
 	delete(j.book.changed, j)
-	delete(j.book.closing, j)
 	tx.Publish(Topic(j.ID))
 	tx.Emit(fleet.Event{Kind: "job." + string(j.State), Work: j.ID, Message: j.Tasks.tally(), Category: j.Category, Subcategory: j.Subcategory})
 	j.releaseFollowers(tx)

@@ -135,6 +135,7 @@ func Retry(tx *control.Tx, user fleet.User, ref string) (Job, error) {
 		return Job{}, err
 	}
 	spec := old.Spec
+	spec.Attached = false
 	if !old.Started.IsZero() { // they have succeeded, and may have left the history
 		spec.After = nil
 	} else if spec.After, err = followRetries(tx.SQL, spec.After); err != nil {

@@ -20,25 +20,37 @@ func taskRuns(tx *control.Tx, job string, task int) []fleet.Run {
 }
 
 func (j *liveJob) mayRetry(s *control.State) bool {
-	return s.Site().Retry.Enabled && !j.Spec.NoRetry && !j.Cancelling && j.Stint == nil
+	return s.Site().Retry.Enabled && !j.Spec.NoRetry && !j.Cancelling && !j.Streamed
 }
 
-// plan decides what follows a task's failed runs.
-func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
+// wasLost reports whether a run was lost with its machine, and its task is safe to start again.
+func (j *liveJob) wasLost(tx *control.Tx, run fleet.Run) bool {
+	loss := retry.LossOf(run, tx.Site().Retry.NodeCategories)
+	// The node of a pinned job is never coming back once it has been removed.
+	removed := run.Pod == "" && run.Label.Subcategory == string(fleet.ExternallyDeleted)
+	if loss == retry.NotLost || removed && j.Spec.On != "" {
+		return false
+	}
+	return loss.Repeatable(j.Spec.Retry || j.Spec.hasOwnFolder())
+}
+
+// plan decides what follows a task's failed runs. suspicion says what is known against the node of the last.
+func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run, suspicion string) (retry.Plan, string) {
 	last := runs[len(runs)-1]
 	elsewhere := func(request fleet.Resources, avoid []string) bool {
 		d := j.Spec.demand(request)
 		d.Avoid = avoid
 		return tx.Elsewhere(d)
 	}
+	lost := j.wasLost(tx, last)
 	switch {
-	case last.Returned == fleet.Ahead && j.mayRetry(tx.State):
+	case last.Returned == fleet.Ahead && lost && j.mayRetry(tx.State):
 		return retry.Plan{Cause: fleet.StartupRetry, Request: last.Request, Reason: "it was waiting for a slot on " + last.Node + ", and may not have started"}, ""
 	case last.Returned != "" && !j.Cancelling && last.Label.Category != fleet.CategoryInternal:
 		plan, exceeded := retry.Startup(runs, retry.StartupTerms{MaxRetries: tx.Site().Kubernetes.MaxRetries, FailFast: !j.mayRetry(tx.State), Placed: tx.Machine(&last) != nil,
 			Elsewhere: func(avoid []string) bool { return elsewhere(last.Request, avoid) }})
 		return plan, exceeded + "\n" + last.Message
-	case !j.mayRetry(tx.State) || last.Returned != "":
+	case !j.mayRetry(tx.State) || last.Returned != "" && last.Returned != fleet.Ahead:
 		return retry.Plan{}, last.Message
 	}
 	var tried []string
@@ -50,7 +62,12 @@ func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
 	plan, message := retry.Next(runs, retry.Terms{
 		Policy: j.Spec.Policy, MaxRetries: site.Retry.MaxRetries, Asked: j.Spec.Request.Memory,
 		GiveBack: !j.failsEverywhere() || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.BlamedBy == fleet.ByVerdict }),
-		Opinion:  site.Retry.SecondOpinions && placed && elsewhere(last.Request, tried) && !j.failsEverywhere(),
+		Lost:     lost,
+		Opinion: retry.OpinionTerms{
+			Mode: site.Retry.SecondOpinions, Asked: j.Spec.Retry, NodeCategories: site.Retry.NodeCategories, Suspicion: suspicion,
+			Backlog:   suspicion != "" && tx.WorkWaits(),
+			Available: placed && elsewhere(last.Request, tried) && !j.failsEverywhere(),
+		},
 	})
 	if plan.Cause == "" {
 		return plan, message
@@ -66,16 +83,18 @@ func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run) (retry.Plan, string) {
 }
 
 // follow deals with a task whose latest run has failed: it goes again, or has failed for good.
-func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
+func (j *liveJob) follow(tx *control.Tx, ended *fleet.Run) {
+	runs := taskRuns(tx, j.ID, ended.Task)
 	if len(runs) == 0 {
 		return // the commit has failed
 	}
 	last := &runs[len(runs)-1]
+	last.Disrupted = ended.Disrupted
 	if last.Cause == fleet.SecondOpinion && last.Returned != "" && len(runs) > 1 { // none could be had, so the first failure stands
 		j.fail(tx, runs[:len(runs)-1])
 		return
 	}
-	plan, message := j.plan(tx, runs)
+	plan, message := j.plan(tx, runs, tx.KnownFault(last.Node).Reason)
 	if plan.Cause != "" {
 		tx.Reblame(runs, false)
 		j.schedule(tx, last, plan)
@@ -83,12 +102,15 @@ func (j *liveJob) follow(tx *control.Tx, runs []fleet.Run) {
 	}
 	j.countDecision(tx, last, plan)
 	if message != last.Message {
-		if last.Message = message; last.Returned != "" {
+		if last.Message = message; last.Returned != "" && last.Returned != fleet.Ahead {
 			label := fleet.MaxRunsExceeded.Label()
 			label.Blame = last.Label.Blame // a verdict on its node may yet change that
 			last.Label = label
 		}
 		tx.SQL.UpdateRun(last)
+	}
+	if last.BlameIsOpen() && j.mayRetry(tx.State) {
+		j.noteFailure(tx.State, last.Node)
 	}
 	j.fail(tx, runs)
 }
@@ -106,27 +128,4 @@ func (j *liveJob) fail(tx *control.Tx, runs []fleet.Run) {
 		last := runs[len(runs)-1]
 		j.Category, j.Subcategory, j.Message = last.Label.Category, last.Label.Subcategory, last.Message
 	}
-}
-
-// Blamed implements control.Tasker. A run that a node killed costs its task
-// nothing, so the task is judged again. A job that has ended stays as it ended.
-func (b *book) Blamed(tx *control.Tx, run *fleet.Run) {
-	runs := taskRuns(tx, run.Work, run.Task)
-	tx.Reblame(runs, false)
-	j := b.jobs[run.Work]
-	if j == nil || len(runs) == 0 || outcomeLost(&runs[len(runs)-1]) || runs[len(runs)-1].State != fleet.Failed {
-		return
-	}
-	plan, _ := j.plan(tx, runs)
-	if plan.Cause == "" {
-		return
-	}
-	if waiting := j.again[run.Task]; waiting != nil {
-		waiting.withdraw(tx)
-	} else if j.Tasks.Failed--; j.Tasks.Failed == 0 {
-		j.Category, j.Subcategory, j.Message = "", "", ""
-	}
-	j.schedule(tx, &runs[len(runs)-1], plan)
-	j.askOpinions(tx)
-	j.settle(tx)
 }

@@ -25,7 +25,10 @@ type Job struct {
 	State      fleet.State
 	Cancelling bool
 	Tasks      Counts
+	// Streamed is set once the output of its open run has been passed on. No other run may then follow.
+	Streamed bool
 	// FailedOpinions counts its second opinions that have failed since one last succeeded.
+	// It is set to the limit when the job is seen to fail everywhere without any.
 	FailedOpinions int
 	Stint          *Stint // of a whole-node job
 	// Adopted are the tasks, in order, that were found on nodes and so were begun out of their turn.
@@ -108,6 +111,7 @@ func (j *Job) launch(run *fleet.Run, patience time.Duration) fleet.Launch {
 		"OSTLER_TASKS="+strconv.Itoa(j.Spec.Array),
 		"OSTLER_ATTEMPT="+strconv.Itoa(run.Attempt))
 	launch := fleet.Launch{Command: j.Spec.Command, Env: env, Workdir: j.Spec.Workdir, Request: run.Request, Timeout: j.Spec.Timeout, Cargo: j.Spec.Files, Secrets: j.Spec.Secrets}
+	launch.Attached = j.Spec.Attached
 	if p := j.Spec.Pod; p != nil {
 		launch.Pod = &fleet.PodLaunch{Namespace: p.Namespace, Image: p.Image, Spec: p.Spec, Asked: j.Spec.Request.Memory, On: j.Spec.On}
 		if run.Cause == fleet.SecondOpinion { // its selectors may leave it no other node

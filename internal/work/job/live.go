@@ -19,8 +19,9 @@ type book struct {
 	// closing are the jobs whose tasks have all ended, and that a verdict could still give one back to.
 	closing map[*liveJob]struct{}
 	running map[fleet.Workload]map[*fleet.Run]struct{}
-	busy    map[fleet.Workload]int // counts the others by work, and under an empty name by owner
-	held    map[*liveJob]struct{}  // since a restore
+	// lastArrival is when the newest job was submitted.
+	lastArrival time.Time
+	held        map[*liveJob]struct{} // since a restore
 }
 
 // A liveJob is an unfinished job. It waits in the queue while it has tasks to begin.
@@ -33,11 +34,14 @@ type liveJob struct {
 
 	again    map[int]*again // by task
 	opinions opinions
+	streak   failureStreak
 
 	forerunners []string // the jobs that it still waits for
 	followers   []*liveJob
 	released    time.Time // when the last of those succeeded, if that was since the server started
 
+	// inStream is set if the job came close behind another, from a submitter that was not waiting for that one.
+	inStream     bool
 	closingSince time.Time
 	doubted      []string // while it is closing, the nodes that may yet be blamed for its failures
 }
@@ -51,7 +55,7 @@ func Load(r store.Reader, s *control.State) (control.Kind, error) {
 		return nil, err
 	}
 	b := &book{jobs: make(map[string]*liveJob), changed: make(map[*liveJob]struct{}), closing: make(map[*liveJob]struct{}),
-		running: make(map[fleet.Workload]map[*fleet.Run]struct{}), busy: make(map[fleet.Workload]int), held: make(map[*liveJob]struct{}), recalled: make(map[*liveJob]struct{})}
+		running: make(map[fleet.Workload]map[*fleet.Run]struct{}), held: make(map[*liveJob]struct{}), recalled: make(map[*liveJob]struct{})}
 	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Compare(a.Seq, b.Seq) })
 	for _, record := range jobs {
 		if j := b.open(s, record); j.Tasks.Done() {
@@ -73,8 +77,8 @@ func (b *book) open(s *control.State, record Job) *liveJob {
 		inTurn = inTurn.Without(j.Adopted)
 	}
 	j.queued = slices.Clone(inTurn.Skip(j.Tasks.Begun + len(j.Recalled) - len(j.Adopted)))
+	b.noteArrival(j)
 	b.jobs[j.ID] = j
-	b.count(j, +1)
 	if s.Distrusted(Kind, j.ID) {
 		b.held[j] = struct{}{}
 	}
@@ -87,7 +91,8 @@ func (j *liveJob) enqueue(s *control.State) {
 	switch {
 	case len(j.forerunners) > 0:
 	case j.Stint != nil:
-		s.At(j.Stint.NotBefore, j.askForNodes)
+		// The time was worked out by a clock that may have been ahead.
+		s.At(slices.MinFunc([]time.Time{j.Stint.NotBefore, s.Loaded().Add(longestBackOff)}, time.Time.Compare), j.askForNodes)
 	case j.Waiting() > 0:
 		s.Enqueue(j.Spec.shape(j.Spec.Request, false), j.Seq, j)
 	}
@@ -164,6 +169,7 @@ func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 	j.hear(run)
 	switch {
 	case run.State == fleet.Succeeded:
+		j.streak = failureStreak{}
 		if j.Tasks.Succeeded++; run.Cause != "" {
 			j.Tasks.Retried++
 		}
@@ -172,7 +178,7 @@ func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 	case outcomeLost(run) && !j.Spec.Found:
 		j.loseOutcome(tx, run)
 	default:
-		j.follow(tx, taskRuns(tx, j.ID, run.Task))
+		j.follow(tx, run)
 	}
 	j.askOpinions(tx)
 	j.settle(tx)
@@ -182,11 +188,7 @@ func (b *book) Ended(tx *control.Tx, run *fleet.Run) {
 func (b *book) Flush(tx *control.Tx) {
 	b.trustBorneOut(tx)
 	for j := range b.closing {
-		if node, until := j.awaited(tx.State, tx.Now); node != "" {
-			tx.WakeAt(until)
-		} else {
-			j.end(tx)
-		}
+		j.close(tx)
 	}
 	for j := range b.changed {
 		j.Tasks.Ahead = tx.Ahead(j.ID)

@@ -52,7 +52,7 @@ func (b *book) QueueOf(run *fleet.Run) string { return b.jobs[run.Work].Spec.Que
 
 // decisions name the causes of a further attempt as metrics do.
 var decisions = map[fleet.Cause]string{
-	fleet.ByPolicy: "retry", fleet.SecondOpinion: "second_opinion", fleet.GivenBack: "given_back", fleet.StartupRetry: "startup", afterRestore: "outcome_lost",
+	fleet.ByPolicy: "retry", fleet.AfterLoss: "lost", fleet.SecondOpinion: "second_opinion", fleet.GivenBack: "given_back", fleet.StartupRetry: "startup", afterRestore: "outcome_lost",
 }
 
 // countDecision notes what follows a task's last run.

@@ -12,6 +12,8 @@ type opinions struct {
 	parked  []*again
 	asked   int  // queued or running
 	helpful bool // the latest succeeded
+	// abandoned is set once the job has waited in vain for another node. Suspicion of a node then asks for no more.
+	abandoned bool
 }
 
 func (j *liveJob) failsEverywhere() bool { return j.FailedOpinions >= retry.MaxFailedOpinions }

@@ -98,6 +98,18 @@ func readPodSpec(c *check.Checker, text string) (spec core.PodSpec, ok bool) {
 	return spec, err == nil && unknown == nil
 }
 
+// mountsSharedVolume reports whether the pod can write to storage that outlasts it.
+func (p *Pod) mountsSharedVolume() bool {
+	var spec core.PodSpec
+	_, _ = strict.UnmarshalStrict([]byte(p.Spec), &spec) // The spec was checked at submission, and an empty one has no volumes.
+	return slices.ContainsFunc(spec.Volumes, func(v core.Volume) bool {
+		own := v.EmptyDir != nil || v.Ephemeral != nil || v.VolumeSource == core.VolumeSource{}
+		readOnly := v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil || v.Image != nil ||
+			v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ReadOnly
+		return !own && !readOnly
+	})
+}
+
 func projectsCredentials(v core.Volume) bool {
 	return v.Projected != nil && slices.ContainsFunc(v.Projected.Sources, func(s core.VolumeProjection) bool {
 		return s.ServiceAccountToken != nil || s.PodCertificate != nil

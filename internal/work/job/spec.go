@@ -40,6 +40,10 @@ type Spec struct {
 	Array    int               `json:"array"`
 	Queue    string            `json:"queue"`
 	NoRetry  bool              `json:"no_retry,omitempty"`
+	// Retry says that the job is safe to repeat, and asks for a second opinion on every unexplained failure.
+	Retry bool `json:"retry,omitempty"`
+	// Attached is set if the submitter follows the job's output.
+	Attached bool `json:"attached,omitempty"`
 
 	// On and Selector choose its nodes. The selector's name is its text.
 	On       string        `json:"on,omitempty"`
@@ -107,6 +111,14 @@ func (s *Spec) shape(request fleet.Resources, again bool) control.Shape {
 	return shape
 }
 
+// hasOwnFolder reports whether each run works where no other run of the job does, so that two may safely overlap.
+func (s *Spec) hasOwnFolder() bool {
+	if s.Pod != nil {
+		return !s.Pod.mountsSharedVolume()
+	}
+	return s.Workdir == ""
+}
+
 // program returns what makes two jobs the same work.
 func (s *Spec) program() []string {
 	if p := s.Pod; p != nil {
@@ -141,6 +153,8 @@ func Check(in api.JobSpec) (Spec, []fleet.Problem) {
 		Array: 1, Queue: cmp.Or(in.Queue, DefaultQueue), NoRetry: in.Retry != nil && !*in.Retry, RetryPolicy: in.RetryPolicy,
 		FlavorName: in.Flavor, Whole: checkWhole(&c, in), Files: checkFiles(&c, in), Secrets: c.Secrets(in.Secrets, in.Env),
 	}
+	spec.Retry = in.Retry != nil && *in.Retry
+	spec.Attached = in.Attached && (in.Array == nil || *in.Array == 1)
 	if spec.NoRetry && spec.RetryPolicy != "" {
 		c.Fault("retryPolicy", "the job names a retry policy, and forbids retries", "keep one of the two")
 	}

@@ -8,13 +8,13 @@ import (
 )
 
 const selectJobs = `SELECT id, seq, user_name, spec, state, cancelling, total, begun, succeeded, failed, cancelled, preempted, again, retried, failed_opinions, stint, adopted,
-	ahead, recalled, category, subcategory, message, submitted_at, started_at, ended_at FROM jobs JOIN job_specs ON job = id`
+	ahead, recalled, streamed, category, subcategory, message, submitted_at, started_at, ended_at FROM jobs JOIN job_specs ON job = id`
 
 func fields(j *Job) []any {
 	return []any{
 		&j.ID, &j.Seq, &j.User, store.JSON(&j.Spec), &j.State, &j.Cancelling,
 		&j.Tasks.Total, &j.Tasks.Begun, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Cancelled, &j.Tasks.Preempted, &j.Tasks.Again, &j.Tasks.Retried, &j.FailedOpinions, store.JSON(&j.Stint), store.JSON(&j.Adopted),
-		&j.Tasks.Ahead, store.JSON(&j.Recalled), &j.Category, &j.Subcategory, &j.Message, store.Time(&j.Submitted), store.Time(&j.Started), store.Time(&j.Ended),
+		&j.Tasks.Ahead, store.JSON(&j.Recalled), &j.Streamed, &j.Category, &j.Subcategory, &j.Message, store.Time(&j.Submitted), store.Time(&j.Started), store.Time(&j.Ended),
 	}
 }
 
@@ -114,6 +114,12 @@ func Failures(r store.Reader, id string, limit int) ([]Failure, error) {
 func doubtedNodes(r store.Reader, id string) ([]string, error) {
 	return store.Select(r, store.Column[string], `SELECT DISTINCT node FROM runs WHERE work = $1 AND state = 'failed' AND blamed_by NOT IN ($2, $3)`,
 		id, fleet.ByRule, fleet.ByVerdict)
+}
+
+// failuresOn returns a job's runs that failed on a node, and that were assigned at or after a time. Each has only its id, task and node.
+func failuresOn(r store.Reader, id, node string, since time.Time) ([]fleet.Run, error) {
+	return store.Select(r, func(run *fleet.Run) []any { return []any{&run.ID, &run.Task, &run.Node} },
+		`SELECT id, task, node FROM runs WHERE work = $1 AND state = 'failed' AND node || '' = $2 AND assigned_at >= $3 ORDER BY task`, id, node, since)
 }
 
 // attemptsOf returns a job's tasks that succeeded, in order, and its highest attempt.

@@ -42,6 +42,11 @@ type Stint struct {
 	Attempts int      `json:"attempts,omitempty"` // the failures that were no outage
 	Avoid    []string `json:"avoid,omitempty"`    // the nodes that failed to reimage
 	Steps    int      `json:"steps,omitempty"`    // how many runs have been numbered
+
+	// Lost counts the times that the job has started again because a step was lost with its runner.
+	Lost int `json:"lost,omitempty"`
+	// SecondOpinion is set once the job has been sent to other nodes after a failure.
+	SecondOpinion bool `json:"second_opinion,omitempty"`
 }
 
 // askForNodes queues a whole-node job's lease, if it has none.
@@ -112,6 +117,9 @@ func (b *book) OperationEnded(tx *control.Tx, op *control.Operation) {
 	switch op.State {
 	case fleet.Succeeded:
 		j.Tasks.Succeeded++
+		if j.Stint.Lost > 0 || j.Stint.SecondOpinion {
+			j.Tasks.Retried++
+		}
 	case fleet.Cancelled:
 		j.Tasks.Cancelled++
 	default:
@@ -142,6 +150,12 @@ func (j *liveJob) failStint(tx *control.Tx, op *control.Operation) {
 			return
 		}
 	}
+	if step.Name != machine.StepReimage {
+		if plan := j.planStint(tx, run); plan.Cause != "" {
+			j.restartStint(tx, &run, plan)
+			return
+		}
+	}
 	j.Tasks.Failed++
 	j.Category, j.Subcategory, j.Message = run.Label.Category, run.Label.Subcategory, run.Message
 	if j.Spec.Whole.Keep && step.Name != machine.StepReimage {
@@ -169,11 +183,20 @@ func (j *liveJob) requeue(tx *control.Tx, op *control.Operation, outage bool, la
 			stint.Avoid = append(stint.Avoid, step.Targets[0])
 		}
 	}
-	stint.Lease, stint.Targets, stint.NotBefore, stint.Requeued = "", nil, tx.Now.Add(pause), stint.Requeued+1
-	j.State, j.Tasks.Begun = fleet.Queued, 0
-	tx.Publish(Topic(j.ID))
+	stint.Requeued++
 	tx.Emit(fleet.Event{Kind: "job.requeued", Work: j.ID, Message: fmt.Sprintf("%s could not be reimaged, so it goes back to the queue after %s", strings.Join(failed, ", "), fleet.FormatDuration(pause))}.Labelled(label))
-	tx.At(stint.NotBefore, j.askForNodes)
+	j.queueStint(tx, pause)
+}
+
+// queueStint has a whole-node job that has given its nodes up ask for others after a pause.
+func (j *liveJob) queueStint(tx *control.Tx, pause time.Duration) {
+	j.Stint.Lease = ""
+	j.Stint.Targets = nil
+	j.Stint.NotBefore = tx.Now.Add(pause)
+	j.State = fleet.Queued
+	j.Tasks.Begun = 0
+	tx.Publish(Topic(j.ID))
+	tx.At(j.Stint.NotBefore, j.askForNodes)
 }
 
 // cancelStint stops whatever a whole-node job is at.

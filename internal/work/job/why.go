@@ -82,7 +82,7 @@ func (e *Explainer) Why(id string) string {
 		return j.again[slices.Min(slices.Collect(maps.Keys(j.again)))].why(s, nodes)
 	}
 	if node, _ := j.awaited(s, e.now); node != "" {
-		return fmt.Sprintf("a verdict on %s may yet give its failed tasks another run", node)
+		return fmt.Sprintf("the next runs on %s will show whether that node was at fault", node)
 	}
 	return ""
 }
