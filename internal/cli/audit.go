@@ -30,12 +30,16 @@ when, why, and how many failed jobs that would have spared. No server is needed.
 Each FILE holds the output of one of these; - is standard input.
 
   ` + sacct.Command + `
+  ` + sacct.JSONCommand + `
   ` + history.Command + `
+
+--scontrol takes sacct's text only without JobName, or any other column of
+users' own text, since a line end in that would forge a row.
 
 The exit status is 0 whether or not a node is named.`,
 		Example: `  ostler audit jobs.txt
   ostler audit --since 24h -o json january.txt.gz february.txt
-  ostler audit --since 15m --scontrol jobs.txt | sh`,
+  ostler audit --since 15m --scontrol jobs.json | sh`,
 		Args: takes(1, -1),
 		RunE: func(cmd *cobra.Command, paths []string) error { return a.audit(cmd, flags, paths) },
 	}
@@ -77,6 +81,12 @@ func (a *app) audit(cmd *cobra.Command, flags auditFlags, paths []string) error 
 		if files[i], err = a.readHistory(path, clock, &runs); err != nil {
 			return err
 		}
+		if flags.scontrol {
+			files[i], err = admitForDrains(files[i])
+			if err != nil {
+				return err
+			}
+		}
 		a.noteOmissions(files[i])
 	}
 	report, err := audit.Replay(&runs, site.Blame.Ledger, site.Blame.Brake)
@@ -86,7 +96,7 @@ func (a *app) audit(cmd *cobra.Command, flags auditFlags, paths []string) error 
 	result := newAuditResult(report, files, since)
 	return a.print(result, func(w io.Writer) {
 		if flags.scontrol {
-			result.writeDrains(w)
+			a.writeDrains(w, result)
 		} else {
 			result.write(w, zone)
 		}

@@ -39,16 +39,30 @@ func (a *app) readHistory(path string, clock *sacct.Clock, runs *audit.History) 
 		return auditedFile{}, unreadableHistory(name, err)
 	}
 
-	var tally audit.Tally
-	if start, _ := text.Peek(text.Size()); history.Begins(bytes.TrimPrefix(start, []byte("\ufeff"))) {
-		var data []byte
-		if data, err = disk.Read(name, text, maxHistorySize); err == nil {
-			tally, err = history.Read(name, data, runs.Add)
+	tally, err := readRuns(name, text, clock, runs.Add)
+	return newAuditedFile(name, tally), err
+}
+
+// readRuns gives a text to the reader of its format.
+func readRuns(name string, text *bufio.Reader, clock *sacct.Clock, add func(audit.Run)) (tally audit.Tally, err error) {
+	start, _ := text.Peek(text.Size())
+	start = bytes.TrimPrefix(start, []byte("\ufeff"))
+	switch {
+	case sacct.BeginsJSON(start):
+		tally, err = sacct.ReadJSON(name, transform.NewReader(text, unicode.BOMOverride(transform.Nop)), add)
+	case history.Begins(start):
+		data, err := disk.Read(name, text, maxHistorySize)
+		if err != nil {
+			return tally, err
 		}
-	} else if tally, err = sacct.Read(name, text, clock, runs.Add); err != nil && !errors.As(err, new(textfile.Mistake)) {
+		return history.Read(name, data, add)
+	default:
+		tally, err = sacct.Read(name, text, clock, add)
+	}
+	if err != nil && !errors.As(err, new(textfile.Mistake)) {
 		err = unreadableHistory(name, err)
 	}
-	return newAuditedFile(name, tally), err
+	return tally, err
 }
 
 // openText undoes gzip and UTF-16.

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/audit"
 )
 
@@ -53,6 +52,8 @@ type auditedFile struct {
 	Steps      int         `json:"steps"`
 	Skipped    []auditSkip `json:"skipped"`
 	Lacks      []string    `json:"lacks"`
+
+	forgeable string // how a user could have written some of its runs, if one could
 }
 
 type auditSkip struct {
@@ -63,7 +64,7 @@ type auditSkip struct {
 }
 
 func newAuditedFile(name string, t audit.Tally) auditedFile {
-	f := auditedFile{name, t.Runs, t.Neutral, t.Unfinished, t.Steps, []auditSkip{}, append([]string{}, t.Lacks...)}
+	f := auditedFile{name, t.Runs, t.Neutral, t.Unfinished, t.Steps, []auditSkip{}, append([]string{}, t.Lacks...), t.Forgeable}
 	for _, s := range t.Skipped {
 		f.Skipped = append(f.Skipped, auditSkip(s))
 	}
@@ -93,21 +94,6 @@ func newAuditResult(report audit.Report, files []auditedFile, since time.Time) a
 		}
 	}
 	return r
-}
-
-// writeDrains writes a command for each node that is marked down at the end of the history.
-func (r auditResult) writeDrains(w io.Writer) {
-	for _, m := range r.MarkedDown {
-		if !m.Until.IsZero() {
-			continue
-		}
-		command := "scontrol"
-		if r.severalClusters && m.Cluster != "" {
-			command += " --clusters=" + fleet.ShellWords(line(m.Cluster))
-		}
-		reason := fmt.Sprintf("ostler: %s (%s)", m.Reason, someRuns(m.Runs, 3))
-		fmt.Fprintf(w, "%s update NodeName=%s State=DRAIN Reason=%s\n", command, fleet.ShellWords(m.Node), fleet.ShellWords(line(reason)))
-	}
 }
 
 func someRuns(runs []string, most int) string {

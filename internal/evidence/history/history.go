@@ -51,7 +51,7 @@ type run struct {
 // holds jobs or lists of them. Its error is a textfile.Mistake.
 func Read(name string, data []byte, add func(audit.Run)) (tally audit.Tally, err error) {
 	refuse := func(format string, args ...any) error {
-		return textfile.Mistake{File: name, Cause: fmt.Sprintf(format, args...), Remedy: "give it the output of: " + Command + ", or of sacct -P without --json"}
+		return textfile.Mistake{File: name, Cause: fmt.Sprintf(format, args...), Remedy: "give it the output of: " + Command + ", or of sacct"}
 	}
 	documents, err := textfile.Parse(name, data)
 	if err != nil {

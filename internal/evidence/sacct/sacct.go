@@ -64,11 +64,19 @@ func (r *reader) mistake(line int, cause, remedy string) error {
 func (r *reader) findHeader() error {
 	err := r.mistake(0, "it is empty", runCommand)
 	var likeliest int
+	var preamble []string
 	for r.lines.next() && r.lines.number <= maxPreamble {
-		switch h := parseHeader(r.lines.text); {
-		case h != nil && len(h.missing()) == 0:
+		h := parseHeader(r.lines.text)
+		if h != nil && len(h.missing()) == 0 {
 			r.use(h)
+			// Under sacct --noheader, the text above would be the real rows.
+			if !h.isBlank(strings.Join(preamble, "")) {
+				r.noteForgeable("text stands above its header, so the header may be part of a job's name")
+			}
 			return nil
+		}
+		preamble = append(preamble, r.lines.text)
+		switch {
 		case h != nil && h.known > likeliest:
 			likeliest = h.known
 			err = r.mistake(r.lines.number, "the header has no column for "+strings.Join(h.missing(), " or "), runCommand)
@@ -81,6 +89,9 @@ func (r *reader) findHeader() error {
 
 func (r *reader) use(h *header) {
 	r.header = h
+	if column := h.freeText(); column != "" {
+		r.noteForgeable(fmt.Sprintf("its column %.40q may hold a user's own text, in which a line end forges a row", column))
+	}
 	for _, name := range h.lacks() {
 		if !slices.Contains(r.Lacks, name) {
 			r.Lacks = append(r.Lacks, name)

@@ -11,6 +11,8 @@ type Tally struct {
 	Skipped    []Skip
 	// Lacks names the columns that would make verdicts surer.
 	Lacks []string
+	// Forgeable says how a user of the cluster could have written some of the file's runs. It is empty if none could.
+	Forgeable string
 }
 
 // A Skip counts what could not be read for one reason.
