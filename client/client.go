@@ -23,6 +23,8 @@ const (
 	longPoll = 20 * time.Second
 	// replyTimeout tells a frozen server from a slow one.
 	replyTimeout = longPoll + 25*time.Second
+	// handshakeTimeout is how long a server has to prove who it is.
+	handshakeTimeout = 10 * time.Second
 
 	firstPause, longestPause = 25 * time.Millisecond, time.Second
 
@@ -50,7 +52,10 @@ func New(p Profile) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newClient(p.URL, p.Token, tlsConfig, http.ProxyFromEnvironment)
+	c := newClient(p.dialledURL(), p.Token, tlsConfig, http.ProxyFromEnvironment)
+	if p.checksLoopback() {
+		c.roster.loopback = strings.TrimRight(p.URL, "/")
+	}
 	c.roster.plain = strings.HasPrefix(p.URL, "http:") && tlsConfig.RootCAs == nil
 	c.roster.learn(p.SiteID, strings.Join(p.Servers, ","))
 	c.roster.header = "" // so that OnServers hears of the first that a server gives
@@ -78,7 +83,7 @@ func newClient(base, token string, config *tls.Config, proxy func(*http.Request)
 		Proxy:                 proxy,
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSClientConfig:       config,
-		TLSHandshakeTimeout:   10 * time.Second,
+		TLSHandshakeTimeout:   handshakeTimeout,
 		ResponseHeaderTimeout: replyTimeout,
 		MaxIdleConnsPerHost:   16,
 		IdleConnTimeout:       time.Minute,

@@ -53,7 +53,11 @@ func (c *Client) do(ctx context.Context, method, path string, header http.Header
 		} else if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
 		}
-		return &UnreachableError{URL: base, Err: err, connected: connected}
+		shown := c.roster.shown(base)
+		if shown == c.roster.loopback && isStranger(err) {
+			err = errNotTheServer
+		}
+		return &UnreachableError{URL: shown, Err: err, connected: connected}
 	}
 	req, err := http.NewRequestWithContext(watched, method, base+api.Prefix+path, payload)
 	if err != nil {

@@ -28,6 +28,7 @@ type Profile struct {
 	// CA is the site's CA certificate, as a file's path or as PEM. Without it the system's are trusted.
 	CA string `json:"ca,omitempty"`
 	// TLSName, with a CA, is the name to expect in the server's certificate, in place of the URL's host.
+	// If it is the name in the site's own certificate, even an http URL is reached over TLS.
 	TLSName string `json:"tls_name,omitempty"`
 	// Servers are the hosts and ports of the site's servers, for when the one at URL does not answer.
 	Servers []string `json:"servers,omitempty"`
@@ -71,6 +72,10 @@ func FindProfile() (Profile, error) {
 // UnderEnvironment returns the profile with OSTLER_TOKEN and OSTLER_CA in place of its own, where they are set.
 func (p Profile) UnderEnvironment() Profile {
 	env := envProfile()
+	if p.checksLoopback() { // only the home's CA can vouch for the home's server
+		p.Token = cmp.Or(env.Token, p.Token)
+		return p
+	}
 	return Profile{URL: p.URL, Token: cmp.Or(env.Token, p.Token), CA: cmp.Or(env.CA, p.CA), TLSName: cmp.Or(env.TLSName, p.TLSName), Servers: p.Servers, SiteID: p.SiteID}
 }
 
@@ -137,7 +142,8 @@ func noServerRemedy() string {
 	return "start one with `ostler up`, or set OSTLER_URL and OSTLER_TOKEN, or run: ostler login"
 }
 
-// ReadProfile reads the profile that a server left in its home.
+// ReadProfile reads the profile that a server left in its home. A client that
+// is made of it sends the token only to a server that the home's CA vouches for.
 func ReadProfile(home string) (Profile, error) {
 	var p Profile
 	path := filepath.Join(home, ProfileFile)
@@ -147,6 +153,10 @@ func ReadProfile(home string) (Profile, error) {
 	}
 	if err := json.Unmarshal(data, &p); err != nil {
 		return p, fmt.Errorf("read %s: %w", path, err)
+	}
+	if strings.HasPrefix(p.URL, "http:") {
+		p.CA = filepath.Join(home, caFile)
+		p.TLSName = ownTLSName
 	}
 	return p, nil
 }
@@ -163,6 +173,9 @@ func (p Profile) check() (*tls.Config, error) {
 	}
 	if strings.ContainsFunc(strings.TrimSpace(p.Token), unicode.IsControl) {
 		return nil, misconfigured("the token has a control character in it", "set OSTLER_TOKEN to the one line that `ostler token create` printed")
+	}
+	if p.checksLoopback() {
+		return p.trustOwnServer()
 	}
 	config, err := p.trust()
 	if err != nil && u.Scheme == "http" { // only standbys would need it

@@ -42,6 +42,8 @@ func (c *Client) ForgetServer(ctx context.Context, ref string) (api.Server, erro
 type roster struct {
 	given string
 	plain bool // there is no CA, so a server on loopback is reached without TLS
+	// loopback is the http URL of a server on this machine, if given is that URL with TLS added.
+	loopback string
 
 	mu      sync.Mutex
 	current string
@@ -54,6 +56,14 @@ func (r *roster) url() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.current
+}
+
+// shown returns one of the URLs as people and browsers know it.
+func (r *roster) shown(url string) string {
+	if r.loopback != "" && url == r.given {
+		return r.loopback
+	}
+	return url
 }
 
 // all returns none if there is only one.

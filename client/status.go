@@ -23,7 +23,7 @@ func (c *Client) Version(ctx context.Context, after string) (string, error) {
 // SignInLink returns an address that signs one browser in to the dashboard, as the client's user.
 func (c *Client) SignInLink(ctx context.Context) (address string, link api.SignInLink, err error) {
 	link, err = write[api.SignInLink](ctx, c, http.MethodPost, "/sign-in-links", nil)
-	return c.roster.url() + link.Path, link, err
+	return c.roster.shown(c.roster.url()) + link.Path, link, err
 }
 
 // Trend counts the failures in a span of time, such as "24h".

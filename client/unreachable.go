@@ -27,6 +27,8 @@ func (e *UnreachableError) Hint() string {
 	switch {
 	case e.Key != "":
 		return doubtRemedy + e.Key
+	case errors.Is(e.Err, errNotTheServer):
+		return "start the server with `ostler server` or `ostler up`, which finds another port unless --listen names this one"
 	case e.untrusted():
 		return "set OSTLER_CA to the site's ca.crt, and OSTLER_URL to a name in the server's certificate"
 	}

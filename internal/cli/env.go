@@ -17,11 +17,15 @@ func (a *app) envCommand() *cobra.Command {
 		Short:   "Print the variables that point a shell or a script at the site",
 		Example: `  eval "$(ostler env)"; curl -H "Authorization: Bearer $OSTLER_TOKEN" $OSTLER_URL/api/v1/nodes`,
 		Args:    takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			p, err := client.FindProfile()
 			if a.site != "" { // these variables are about to take the place of any that are set
 				p, err = client.SiteProfile(a.site)
 			}
+			if err != nil {
+				return err
+			}
+			err = p.CheckLocalServer(cmd.Context())
 			if err != nil {
 				return err
 			}

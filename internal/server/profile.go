@@ -13,7 +13,6 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/disk"
 	"github.com/ostler-fleet/ostler/internal/fleet"
-	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 )
 
@@ -43,11 +42,9 @@ func (s *Server) writeProfile(authority *auth.Authority, token string) error {
 	if s.elector != nil {
 		s.profile.SiteID = s.site
 	}
-	switch secure := strings.HasPrefix(s.profile.URL, "https:"); {
-	case s.opts.TLSCert == "" && (secure || s.elector != nil):
+	// For a URL of plain HTTP, client.ReadProfile adds the CA.
+	if strings.HasPrefix(s.profile.URL, "https:") && s.opts.TLSCert == "" {
 		s.profile.CA = ca
-	case !secure && s.elector != nil: // for the other servers
-		s.profile.CA, s.profile.TLSName = ca, link.ServerName
 	}
 	return s.storeProfile(s.profile)
 }
