@@ -49,7 +49,7 @@ func newReader(t *testing.T, p *page) *reader {
 	r := &reader{listen: site.Listen, fixture: readFixture(t, p)}
 	r.terminal = newTerminal(t, site.Dir, filepath.Join(repository, "test/docs/testdata/bin")+":"+os.Getenv("PATH"))
 	r.stdin = "typed by the reader\n"
-	r.env = append(r.env, "REPOSITORY="+repository, "RECEIVER="+receiver(t), "TESTERS_CACHE="+testersCache())
+	r.env = append(r.env, "REPOSITORY="+repository, "RECEIVER="+receiver(t), "TESTERS_CACHE="+rig.GoCache(t))
 	for _, folder := range []string{"examples", "deploy"} {
 		must(t, os.CopyFS(r.path("work/"+folder), os.DirFS(filepath.Join(root, folder))))
 	}
@@ -57,15 +57,6 @@ func newReader(t *testing.T, p *page) *reader {
 		r.save(file.Name, string(file.Data))
 	}
 	return r
-}
-
-// testersCache is where Go has its build cache, without which a job that runs Go would take a minute.
-func testersCache() string {
-	if cache := os.Getenv("GOCACHE"); cache != "" {
-		return cache
-	}
-	cache, _ := os.UserCacheDir() // Go could not have built this test without it
-	return filepath.Join(cache, "go-build")
 }
 
 // receiver is a webhook's other end. It takes tests, and refuses all other events.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,9 +14,10 @@ import (
 
 func TestExampleShardsATestSuite(t *testing.T) {
 	t.Parallel()
-	_, err := exec.LookPath("go")
-	rig.Require(t, err == nil, "go on PATH")
-	s := rig.New(t)
+	cache := rig.GoCache(t)
+	rig.Require(t, cache != "", "go on PATH")
+	// The nodes' home is empty, so the test is the same whatever the tester's has.
+	s := rig.New(t).With("HOME=" + t.TempDir())
 	s.Server("")
 	nodes := []string{"n1", "n2", "n3"}
 	for _, name := range nodes {
@@ -26,7 +26,7 @@ func TestExampleShardsATestSuite(t *testing.T) {
 	if err := os.CopyFS(s.Path("laptop"), os.DirFS("../../examples/ci")); err != nil {
 		t.Fatal(err)
 	}
-	file := s.Write("laptop/job.yaml", strings.Replace(strings.Join(s.Lines("laptop/job.yaml"), "\n"), `"no"`, `"yes"`, 1)+"\nretry: false")
+	file := s.Write("laptop/job.yaml", strings.Replace(strings.Join(s.Lines("laptop/job.yaml"), "\n"), `"no"`, fmt.Sprintf(`"yes", GOCACHE: %q`, cache), 1)+"\nretry: false")
 	s.OK("apply", "-f", file)
 	if err := os.RemoveAll(s.Path("laptop")); err != nil {
 		t.Fatal(err)
