@@ -12,6 +12,10 @@ const Prefix = "/api/v1"
 // the same request with the same key gets the first reply, and does nothing.
 const IdempotencyKey = "Idempotency-Key"
 
+// GuessedJobHeader is on a reply about another user's job, when the request gave a name that none of
+// the caller's own jobs has. Its value is USER/NAME, escaped as in a URL's query.
+const GuessedJobHeader = "Ostler-Guessed-Job"
+
 // An Error is the body of every reply that is not a success.
 type Error struct {
 	Status   int       `json:"status"`

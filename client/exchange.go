@@ -73,6 +73,7 @@ func (c *Client) do(ctx context.Context, method, path string, header http.Header
 	c.noteServers(resp)
 	noteRestoring(ctx, resp)
 	noteExpiring(ctx, resp)
+	noteGuessedJob(ctx, resp)
 	body := readerFunc(func(p []byte) (int, error) {
 		n, err := resp.Body.Read(p)
 		if err != nil && !errors.Is(err, io.EOF) {

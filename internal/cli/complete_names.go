@@ -56,20 +56,41 @@ func (a *app) listedBy(list *cobra.Command, byID bool) source {
 }
 
 // jobsIn offers the newest jobs in some states, by name and by id. An empty state is any.
+// Another user's job is offered as USER/NAME.
 func jobsIn(states ...api.State) source {
 	return func(ctx context.Context, c *client.Client, q query) ([]choice, error) {
+		self, err := c.Self(ctx)
+		if err != nil {
+			return nil, err
+		}
 		var names, ids []choice
-		for _, state := range states {
-			for j, err := range c.Jobs(ctx, client.JobFilter{State: state, Search: q.typed, Limit: offeredJobs}) {
+		for _, filter := range jobSearches(q.typed, states) {
+			for j, err := range c.Jobs(ctx, filter) {
 				if err != nil {
 					return nil, err
 				}
-				names = append(names, choice{j.Name, string(j.State)})
+				name := j.Name
+				if name != "" && (j.User != self.Name || filter.User != "") {
+					name = j.User + "/" + name
+				}
+				names = append(names, choice{name, string(j.State)})
 				ids = append(ids, choice{q.id(j.ID), note(clip(j.Title, 40), string(j.State))})
 			}
 		}
 		return append(names, ids...), nil
 	}
+}
+
+// jobSearches returns the filters for the jobs that what has been typed could begin to name.
+func jobSearches(typed string, states []api.State) (filters []client.JobFilter) {
+	user, name, hasUser := strings.Cut(typed, "/")
+	for _, state := range states {
+		filters = append(filters, client.JobFilter{State: state, Search: typed, Limit: offeredJobs})
+		if hasUser {
+			filters = append(filters, client.JobFilter{State: state, User: user, Search: name, Limit: offeredJobs})
+		}
+	}
+	return filters
 }
 
 // nodeNames reads the status, which for a large fleet is far smaller than the list.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -16,9 +17,20 @@ import (
 func (a *app) jobCommand() *cobra.Command {
 	cmd := group("job", "See, wait for, cancel and retry jobs",
 		a.jobListCommand(), a.jobShowCommand(), a.jobLogsCommand(), a.jobFetchCommand(), a.jobWaitCommand(), a.jobCancelCommand(), a.jobRetryCommand())
-	cmd.Long = "See, wait for, cancel and retry jobs.\n\nJOB is an id, a unique prefix of one, or a name, which means your newest job that has it."
+	cmd.Long = "See, wait for, cancel and retry jobs.\n\nJOB is an id, a unique prefix of one, the name of one of your own jobs, or\nUSER/NAME for another user's. A name means the newest job that has it."
 	cmd.Example = "  ostler job list --state failed\n  ostler job show checksum\n  ostler job logs -f checksum"
 	return cmd
+}
+
+// noteGuessedJobs has a command say, once for each, when it has taken a bare name for another user's job.
+func (a *app) noteGuessedJobs(cmd *cobra.Command) {
+	var told sync.Map
+	cmd.SetContext(client.OnGuessedJob(cmd.Context(), func(fullName string) {
+		_, before := told.LoadOrStore(fullName, true)
+		if !before {
+			a.notef("warning: you have no job of that name, so this is %s", line(fullName))
+		}
+	}))
 }
 
 // withJob makes a command's body of one that acts on the job that its argument names.
@@ -44,7 +56,7 @@ func (a *app) jobWaitCommand() *cobra.Command {
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
 		waiting, stop := timeout.bound(ctx)
 		defer stop()
-		j, err := c.Job(client.Patient(waiting), args[0])
+		j, err := c.ExactJob(client.Patient(waiting), args[0])
 		jobs := []api.Job{j}
 		if err == nil {
 			err = a.showProgress(waiting, c, jobs)

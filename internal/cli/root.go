@@ -31,6 +31,7 @@ func (a *app) root() *cobra.Command {
 		} else {
 			a.warnOfRestoring(cmd)
 			a.warnOfExpiry(cmd)
+			a.noteGuessedJobs(cmd)
 		}
 	}
 	root.SilenceErrors, root.SilenceUsage = true, true

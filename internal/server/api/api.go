@@ -118,6 +118,8 @@ type caller struct {
 	bearer    string // the token's secret
 	operation string
 	key       string // the request's idempotency key, if it has one
+	// replyHeader is the header of the reply, for what is said beside its body.
+	replyHeader http.Header
 }
 
 type callerKey struct{}
@@ -145,6 +147,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 			w.Header().Set(api.RestoringHeader, "true")
 		}
 		h.giveNotice(w, r, c)
+		c.replyHeader = w.Header()
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, c))
 		var stop func()
 		r, stop = h.revocable(w, r, c.Token)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -28,7 +29,7 @@ func (h *handler) jobRoutes() {
 
 // JobRef is the parameter that names a job.
 type JobRef struct {
-	Job string `path:"job" doc:"An id, a unique prefix of one, or a name, which means the caller's newest job that has it, or else anyone's."`
+	Job string `path:"job" doc:"An id, a unique prefix of one, the name of one of the caller's own jobs, or USER/NAME. A name means the newest job that has it. When an admin or a viewer only reads, and has no job of that name, it means anyone's, and the header Ostler-Guessed-Job says whose."`
 }
 
 // InState is the parameter that picks jobs or runs by state.
@@ -66,16 +67,35 @@ func (h *handler) retryJob(ctx context.Context, c caller, in *JobRef) (api.Job, 
 	})
 }
 
+// findToShow returns the job that a request only reads. Admins and viewers look after
+// other people's jobs, so for them a name may mean anyone's, and the reply then says whose.
+func (c caller) findToShow(r store.Reader, ref string) (job.Job, error) {
+	if c.Role == fleet.RoleUser {
+		return job.Find(r, c.Name, ref)
+	}
+	j, guessed, err := job.FindOrGuess(r, c.Name, ref)
+	if guessed {
+		c.replyHeader.Set(api.GuessedJobHeader, url.QueryEscape(j.FullName()))
+	}
+	return j, err
+}
+
 func (h *handler) findJob(ctx context.Context, c caller, ref string) (job.Job, error) {
-	return read(ctx, h, func(r store.Reader) (job.Job, error) { return job.Find(r, c.Name, ref) })
+	return read(ctx, h, func(r store.Reader) (job.Job, error) { return c.findToShow(r, ref) })
 }
 
 func (h *handler) getJob(ctx context.Context, c caller, in *struct {
 	JobRef
 	Waiting
 	While string `query:"while" enum:"queued,running" doc:"With wait: hold the request while the job is in this state."`
+	Exact bool   `query:"exact" doc:"Never take a bare name for another user's job. A request with while is always exact."`
 }) (api.Job, error) {
-	j, err := h.findJob(ctx, c, in.Job)
+	j, err := read(ctx, h, func(r store.Reader) (job.Job, error) {
+		if in.Exact || in.While != "" {
+			return job.Find(r, c.Name, in.Job)
+		}
+		return c.findToShow(r, in.Job)
+	})
 	if err == nil && string(j.State) == in.While {
 		id := j.ID
 		j, err = await(ctx, h, job.Topic(id), in.Waiting, func() (job.Job, bool, error) {
@@ -162,7 +182,7 @@ func (h *handler) listRuns(ctx context.Context, c caller, in *struct {
 		filter.Task = &in.Task
 	}
 	runs, err := read(ctx, h, func(r store.Reader) ([]fleet.Run, error) {
-		j, err := job.Find(r, c.Name, in.Job)
+		j, err := c.findToShow(r, in.Job)
 		if err != nil {
 			return nil, err
 		}
@@ -182,7 +202,7 @@ func (h *handler) listFailures(ctx context.Context, c caller, in *struct {
 	Runs int `query:"runs" minimum:"0" doc:"Sum up only so many, from the last task back. By default, all."`
 }) ([]api.Failure, error) {
 	return read(ctx, h, func(r store.Reader) ([]api.Failure, error) {
-		j, err := job.Find(r, c.Name, in.Job)
+		j, err := c.findToShow(r, in.Job)
 		if err != nil {
 			return nil, err
 		}

@@ -122,6 +122,7 @@ type visit struct {
 	token   fleet.Token
 	api     *client.Client
 	notices []api.LeaseNotice
+	guessed string // the USER/NAME of another user's job, if a bare name was taken for it
 }
 
 func (v *visit) ctx() context.Context { return v.Context() }
@@ -174,6 +175,7 @@ type page[T any] struct {
 	User    fleet.User
 	URL     *url.URL
 	Notices []api.LeaseNotice
+	Guessed string
 	Version string // that it is at least as new as; empty if it is not kept fresh
 }
 
@@ -193,6 +195,7 @@ func show[T any](template, section, title string, data T) renderer {
 
 func (t templated[T]) render(v *visit, version string) ([]byte, error) {
 	t.User, t.URL, t.Notices, t.Version = v.token.User, v.URL, v.notices, version
+	t.Guessed = v.guessed
 	var out bytes.Buffer
 	err := templates()[t.template].ExecuteTemplate(&out, "layout", t.page)
 	return out.Bytes(), err
@@ -207,6 +210,7 @@ func (h *handler) page(pattern string, build func(*visit) (renderer, error)) {
 		} else if v.Method == http.MethodPost {
 			version = ""
 		}
+		v.Request = v.WithContext(client.OnGuessedJob(v.ctx(), func(fullName string) { v.guessed = fullName }))
 		p, err := build(v)
 		if err != nil {
 			return err

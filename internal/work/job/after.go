@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -18,7 +19,11 @@ const maxAfter = 1000
 func resolveAfter(tx *control.Tx, c *check.Checker, owner string, refs []string, b Batch) (ids []string) {
 	for i, ref := range refs {
 		field := fmt.Sprintf("after[%d]", i)
-		if place, inBatch := b.Jobs[ref]; inBatch {
+		place, inBatch := b.Jobs[ref]
+		if !inBatch {
+			place, inBatch = b.Jobs[strings.TrimPrefix(ref, owner+"/")]
+		}
+		if inBatch {
 			if place >= b.Place { // the name would mean an older job
 				c.Fault(field, fmt.Sprintf("the job waits for %.80q, which does not come before it", ref), "put that job first")
 			}

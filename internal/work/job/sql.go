@@ -52,39 +52,6 @@ func Get(r store.Reader, id string) (Job, error) {
 	return j, err
 }
 
-// Find returns the job that a user means by ref: an id, a prefix that starts
-// only one id, or a name. Anyone can choose a name, so another user's counts
-// last, and none hides an id as tables show it.
-func Find(r store.Reader, user, ref string) (Job, error) {
-	var where store.Where
-	where.Prefix("id", ref)
-	byID, err := store.Select(r, fields, selectJobs+where.String()+" LIMIT 2", where.Args...)
-	if err != nil {
-		return Job{}, err
-	}
-	if len(byID) == 0 || len(ref) < fleet.ShortIDLength {
-		const named = selectJobs + ` WHERE name = $1 AND name <> '' AND (user_name = $2) = ($3 = 1) ORDER BY seq DESC LIMIT 1`
-		j, found, err := store.First(r, fields, named, ref, user, true)
-		if !found && err == nil && len(byID) == 0 {
-			j, found, err = store.First(r, fields, named, ref, user, false)
-		}
-		if found || err != nil {
-			return j, err
-		}
-	}
-	switch {
-	case len(byID) == 0 || ref == "":
-		return Job{}, errNoJob(ref)
-	case len(byID) > 1:
-		return Job{}, fleet.Refuse(fleet.Conflict, "%q starts the ids of several jobs, such as %s and %s", ref, byID[0].ID, byID[1].ID).Try("give more of the id")
-	}
-	return byID[0], nil
-}
-
-func errNoJob(ref string) error {
-	return fleet.Refuse(fleet.NotFound, "no job has the id or name %.80q", ref).Try("see the jobs with: ostler job list")
-}
-
 // A Failure counts a job's failed runs that have one label.
 type Failure struct {
 	Category, Subcategory, Hint string
