@@ -134,6 +134,11 @@ type Output struct {
 	Note    string  `json:"note,omitempty" doc:"Why this is the tail that the server stored, if it is."`
 }
 
+// Streaming answers a caller who is about to pass a run's output on.
+type Streaming struct {
+	Last bool `json:"last" doc:"No other attempt will follow this run. If false, one has or may, and nothing was changed."`
+}
+
 // A Piece is output from one stream.
 type Piece struct {
 	Stderr bool   `json:"stderr,omitempty"`

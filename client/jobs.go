@@ -130,3 +130,13 @@ func (c *Client) Output(ctx context.Context, run string, offset int64, follow bo
 	}
 	return get[api.Output](ctx, c, "/runs"+segment(run)+"/output", query)
 }
+
+// StreamOutput makes a run the last attempt at its job's only task, for a caller that is about to pass
+// the run's output on. It reports false if another attempt has followed the run, or may yet do so.
+func (c *Client) StreamOutput(ctx context.Context, run string) (last bool, err error) {
+	var reply api.Streaming
+	err = c.retry(ctx,
+		func() error { return c.send(ctx, http.MethodPost, "/runs"+segment(run)+"/output", "", nil, &reply) },
+		func(error) bool { return ctx.Value(patientContext{}) != nil })
+	return reply.Last, err
+}

@@ -59,7 +59,10 @@ results are reported when it is back.`,
 				return err
 			}
 			opts.Ready = func(node, address string) { a.printReady("node %s is connected to %s", node, address) }
-			return agent.Run(cmd.Context(), opts)
+			a.tidiesUp = true
+			ctx, stop := a.interruptible(cmd.Context())
+			defer stop()
+			return agent.Run(ctx, opts)
 		},
 	}
 	flags := cmd.Flags()

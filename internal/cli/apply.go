@@ -43,7 +43,13 @@ JSON files. If any has a mistake, every mistake is listed and nothing changes.
 		if err != nil {
 			return err
 		}
+		a.tidiesUp = wait
 		return a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			if wait {
+				var stop context.CancelFunc
+				ctx, stop = withHangUp(ctx)
+				defer stop()
+			}
 			applied, err := apply(keyed(ctx), c, documents, dryRun)
 			if err != nil {
 				return err
@@ -130,7 +136,11 @@ func apply(ctx context.Context, c *client.Client, documents []config.Document, d
 	if err := sendInputs(ctx, c, dryRun, jobs...); err != nil {
 		return nil, err
 	}
-	applied, err := c.Apply(ctx, request)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// An interrupt must not lose the ids of the jobs that it is to cancel.
+	applied, err := c.Apply(context.WithoutCancel(ctx), request)
 	var refusal *api.Error
 	if !errors.As(err, &refusal) || len(refusal.Problems) == 0 {
 		return applied, err

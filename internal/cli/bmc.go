@@ -22,7 +22,9 @@ func (a *app) bmcCommand() *cobra.Command {
 		Hidden: true,
 		Args:   takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			state, err := switchPower(cmd.Context(), args[0])
+			ctx, stop := a.interruptible(cmd.Context())
+			defer stop()
+			state, err := switchPower(ctx, args[0])
 			message := string(state)
 			if refusal := (*fleet.Refusal)(nil); errors.As(err, &refusal) {
 				message = refusal.Error() + "; " + refusal.Remedy

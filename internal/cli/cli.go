@@ -10,9 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +29,10 @@ type app struct {
 	hooks          agent.Hooks
 	// captor is the client of the watch or the completion that is running a command, if one is.
 	captor *client.Client
+	// tidiesUp is set by a command that must finish something after an interrupt, such as cancelling its job.
+	tidiesUp bool
+	// interrupted is set once a command has returned after an interrupt.
+	interrupted bool
 }
 
 // Main runs the command that the process's arguments name, and returns its exit status.
@@ -38,13 +40,8 @@ func Main() int { return MainWith(agent.Hooks{}) }
 
 // MainWith is Main for tests, whose agents may need hooks.
 func MainWith(hooks agent.Hooks) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// The first signal asks a command to finish; a second ends the process.
-	context.AfterFunc(ctx, stop)
-
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, format: formatTable, hooks: hooks}
-	return a.execute(ctx, os.Args[1:])
+	return a.execute(context.Background(), os.Args[1:])
 }
 
 // execute runs a command line, reports any error, and returns the exit status.
@@ -58,7 +55,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return 0
 	case errors.As(err, &status):
 		return int(status)
-	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+	case a.interrupted && errors.Is(err, context.Canceled):
 		return int(exitInterrupted)
 	}
 	a.report(err)

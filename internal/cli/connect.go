@@ -50,7 +50,9 @@ func (a *app) online(run func(ctx context.Context, c *client.Client, args []stri
 			return err
 		}
 		defer c.Close()
-		return run(cmd.Context(), c, args)
+		ctx, stop := a.interruptible(cmd.Context())
+		defer stop()
+		return run(ctx, c, args)
 	}
 }
 

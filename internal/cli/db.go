@@ -64,7 +64,10 @@ Without URL it is taken from OSTLER_DB, which keeps a password out of ps.`,
 			} else if opts.Home, err = client.Home(); err != nil {
 				return err
 			}
-			moved, note, err := server.Move(cmd.Context(), opts, target)
+			a.tidiesUp = true
+			ctx, stop := a.interruptible(cmd.Context())
+			defer stop()
+			moved, note, err := server.Move(ctx, opts, target)
 			if err != nil {
 				return err
 			}

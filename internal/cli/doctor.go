@@ -37,8 +37,10 @@ It exits 1 if a check fails, and with --strict if one warns.`,
 				return knownServersOf(p).addTo(p), err
 			}
 			opts.SiteNamed, opts.Committed = a.site != "" || client.SiteInUse() != client.LocalSite, version.Own().CommitTime
-			findings := diagnose.Judge(doctor.Gather(cmd.Context(), opts), time.Now())
-			if err := cmd.Context().Err(); err != nil {
+			ctx, stop := a.interruptible(cmd.Context())
+			defer stop()
+			findings := diagnose.Judge(doctor.Gather(ctx, opts), time.Now())
+			if err := ctx.Err(); err != nil {
 				return err
 			}
 			if err := a.print(findings, func(w io.Writer) { writeFindings(w, findings) }); err != nil {

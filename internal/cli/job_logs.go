@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +28,16 @@ type logOptions struct {
 	stdout, stderr io.Writer // where the run's two streams go
 	// strict makes output that is gone an error, rather than a note.
 	strict bool
+	// exact makes a gap in the output an error, since a program is reading it.
+	exact bool
+	// stdoutOf, if it is set, takes the place of stdout for each run.
+	stdoutOf func(api.Run) io.Writer
+	// earlier are the runs that succeeded in the jobs that this one retries.
+	earlier []api.Run
 }
+
+// nodeReturn is how long a follower waits for the node of a run that has ended, to read the rest of its output.
+const nodeReturn = 30 * time.Second
 
 func (a *app) jobLogsCommand() *cobra.Command {
 	opts := logOptions{strict: true}
@@ -32,7 +45,8 @@ func (a *app) jobLogsCommand() *cobra.Command {
 		Use:   "logs JOB",
 		Short: "Print what a job's runs printed",
 		Long: `Print what a job's runs printed, on both streams. It is read from their nodes;
-when a node no longer has it, the server still has a failed run's tail.`,
+when a node no longer has it, the server still has a failed run's tail.
+For a job that job retry made, that includes the tasks that had already succeeded.`,
 		Example: "  ostler job logs -f checksum --task 7",
 		Args:    takes(1, 1),
 	}
@@ -46,7 +60,15 @@ when a node no longer has it, the server still has a failed run's tail.`,
 			}
 		}
 		opts.stdout, opts.stderr = a.stdout, a.stdout
-		_, err := a.printLogs(ctx, c, j, opts)
+		opts.exact = !isTerminal(a.stdout)
+		var err error
+		if j.Spec.Nodes == nil {
+			opts.earlier, err = withEarlierTries(ctx, c, j, client.RunFilter{Task: opts.task}, nil)
+		}
+		if err != nil {
+			return err
+		}
+		_, err = a.printLogs(ctx, c, j, opts)
 		return err
 	})
 	return cmd
@@ -59,11 +81,15 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 	}
 	printed := make(map[string]bool)
 	var gone []error
+	// incomplete is about the latest attempt at a task, since nobody needs the output of those that it replaced.
+	incomplete := make(map[int]error)
 	for tell := a.teller(); ; {
 		runs, err := client.Collect(c.Runs(ctx, j.ID, client.RunFilter{Task: opts.task}))
 		if err != nil {
 			return j, err
 		}
+		runs = slices.Concat(opts.earlier, runs)
+		slices.SortStableFunc(runs, func(a, b api.Run) int { return cmp.Compare(a.Task, b.Task) })
 		runs = chosenRuns(runs, opts.attempt)
 		for _, run := range runs {
 			if printed[run.ID] {
@@ -71,16 +97,28 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 			}
 			if run.Step != "" {
 				a.notef("==> %s <==", stepName(run))
-			} else if j.Tasks.Total > 1 && opts.task == nil || run.Attempt > 1 && len(printed) > 0 {
+			} else if j.Tasks.Total+len(opts.earlier) > 1 && opts.task == nil || run.Attempt > 1 && len(printed) > 0 {
 				a.notef("==> task %d, attempt %d, on %s <==", run.Task, run.Attempt, run.Node)
 			}
 			printed[run.ID] = true
-			if err := a.printOutput(ctx, c, run, opts); outputIsGone(err) {
-				if !takenBack(ctx, c, run) {
-					gone = append(gone, err)
-				}
-			} else if err != nil {
+			if run.Step == "" {
+				delete(incomplete, run.Task)
+			}
+			runOpts := opts
+			if opts.stdoutOf != nil {
+				runOpts.stdout = opts.stdoutOf(run)
+			}
+			err := a.printWholeOutput(ctx, c, run, runOpts)
+			gap, hasGap := errors.AsType[incompleteOutput](err)
+			switch {
+			case err == nil:
+			case !hasGap:
 				return j, err
+			case takenBack(ctx, c, run):
+			case gap.Code == fleet.NotFound && (opts.strict || !opts.exact):
+				gone = append(gone, gap.Refusal)
+			case opts.exact:
+				incomplete[run.Task] = gap
 			}
 		}
 		if !opts.follow || j.State.Ended() || opts.task != nil && len(runs) == 1 && runs[0].State.Ended() {
@@ -101,7 +139,23 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 	case len(gone) > 0:
 		a.notef("%s", gone[0])
 	}
+	if len(incomplete) > 0 {
+		return j, incomplete[slices.Min(slices.Collect(maps.Keys(incomplete)))]
+	}
 	return j, nil
+}
+
+// printWholeOutput prints a run's output, and returns an incompleteOutput if some of it is no longer to be had.
+func (a *app) printWholeOutput(ctx context.Context, c *client.Client, run api.Run, opts logOptions) error {
+	dropped, err := a.printOutput(ctx, c, run, opts)
+	if refusal, _ := errors.AsType[*api.Error](err); outputIsGone(err) {
+		return incompleteOutput{&fleet.Refusal{Code: fleet.NotFound, Cause: refusal.Message, Remedy: refusal.Remedy}}
+	}
+	if err != nil || dropped == 0 {
+		return err
+	}
+	return incompleteOutput{fleet.Refuse(fleet.Conflict, "the output of task %d is incomplete: node %s did not keep %d bytes of it", run.Task, run.Node, dropped).
+		Try("have the job write it to a file, and name that with --output-path; or raise runs.maxOutput, or for ostler run, runs.maxAttachedOutput")}
 }
 
 func outputIsGone(err error) bool {
@@ -140,14 +194,17 @@ type outputRecord struct {
 	Text     string `json:"text"`
 }
 
-func (a *app) printOutput(ctx context.Context, c *client.Client, run api.Run, opts logOptions) error {
+// printOutput prints what there is of a run's output, and returns how many bytes its node had dropped.
+func (a *app) printOutput(ctx context.Context, c *client.Client, run api.Run, opts logOptions) (dropped int64, err error) {
 	for offset := int64(0); ; {
-		output, err := c.Output(ctx, run.ID, offset, opts.follow)
+		output, err := readOutput(ctx, c, run, offset, opts.follow)
 		if err != nil {
-			return err
+			return dropped, err
 		}
 		if output.Note != "" {
 			a.notef("[%s]", output.Note)
+		} else {
+			dropped += output.Skipped
 		}
 		if output.Skipped > 0 {
 			a.notef("\n[%d bytes of output were not kept]", output.Skipped)
@@ -162,12 +219,33 @@ func (a *app) printOutput(ctx context.Context, c *client.Client, run api.Run, op
 				_, err = opts.stdout.Write(piece.Data)
 			}
 			if err != nil {
-				return fmt.Errorf("write the output: %w", err)
+				return dropped, fmt.Errorf("write the output: %w", err)
 			}
 		}
 		if output.Done || !opts.follow && output.Next == offset {
-			return nil
+			return dropped, nil
 		}
 		offset = output.Next
+	}
+}
+
+// readOutput reads a stretch of output. A follower waits for the node of a run that has
+// succeeded, since a restart of its agent or of the server must not cost the rest of the output.
+func readOutput(ctx context.Context, c *client.Client, run api.Run, offset int64, follow bool) (api.Output, error) {
+	deadline := time.Now().Add(nodeReturn)
+	for wasAway := true; ; {
+		output, err := c.Output(ctx, run.ID, offset, follow)
+		if !follow || !wasAway || !outputIsGone(err) || time.Now().After(deadline) {
+			return output, err
+		}
+		if ended, _ := c.Run(ctx, run.ID); ended.State != api.Succeeded {
+			return output, err
+		}
+		// The node may have come back since the read, so one more follows in any case.
+		node, _ := c.Node(ctx, run.Node)
+		wasAway = node.Name != "" && !node.Reachable
+		if err := sleep(ctx, refresh); err != nil {
+			return output, err
+		}
 	}
 }

@@ -40,14 +40,16 @@ standard input, which keeps it out of the shell's history.`,
 				return err
 			}
 		}
-		login, err := a.readLogin(cmd.Context(), args)
+		ctx, stop := a.interruptible(cmd.Context())
+		defer stop()
+		login, err := a.readLogin(ctx, args)
 		if err != nil {
 			return err
 		}
 		if *server != "" {
 			login.Addresses = []string{strings.TrimRight(strings.TrimPrefix(*server, "https://"), "/")}
 		}
-		return a.logIn(cmd.Context(), login, *name)
+		return a.logIn(ctx, login, *name)
 	}
 	return cmd
 }

@@ -106,7 +106,7 @@ func (a *app) awaitOperation(ctx context.Context, c *client.Client, op api.Opera
 	ctx = client.Patient(ctx)
 	for tell, shown := a.teller(), 0; ; {
 		for ; output != nil && shown < len(op.Runs); shown++ {
-			if err := a.printOutput(ctx, c, op.Runs[shown], logOptions{follow: true, stdout: output, stderr: output}); err != nil && ctx.Err() == nil {
+			if _, err := a.printOutput(ctx, c, op.Runs[shown], logOptions{follow: true, stdout: output, stderr: output}); err != nil && ctx.Err() == nil {
 				a.notef("%s", err)
 			}
 		}

@@ -13,6 +13,11 @@ import (
 // onTerminal reports whether a person types standard input.
 func (a *app) onTerminal() bool {
 	f, ok := a.stdin.(*os.File)
+	return ok && isTerminal(f)
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 

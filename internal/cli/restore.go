@@ -48,7 +48,10 @@ nothing that the backup lacks is destroyed, until a node or an admin settles it.
 				return err
 			}
 			opts.DB = database(opts.DB)
-			return a.restore(cmd.Context(), opts, args[0])
+			a.tidiesUp = true
+			ctx, stop := a.interruptible(cmd.Context())
+			defer stop()
+			return a.restore(ctx, opts, args[0])
 		},
 	}
 	cmd.Flags().StringVar(&opts.DB, "db", "", "a SQLite file or a postgres:// URL, which must be empty (default: $OSTLER_DB, or ostler.db in the home)")

@@ -18,12 +18,13 @@ import (
 )
 
 type runOptions struct {
-	spec            api.JobSpec
-	env             []string
-	nodes           int
-	keyFile         *string
-	keepOnFailure   bool
-	noRetry, detach bool
+	spec           api.JobSpec
+	env            []string
+	nodes          int
+	keyFile        *string
+	keepOnFailure  bool
+	retry, noRetry bool
+	detach         bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -36,8 +37,8 @@ and exits with the job's status. Interrupting it cancels the job.
 
 The command starts in an empty scratch folder on its node, unless given --workdir, or
 --input, which sends a folder from this machine.
-If it fails and the node may be why, it is run again on another, so it must be
-safe to repeat. --no-retry forbids that.`,
+It is run a second time only if its node died, or something points at that node.
+--retry tries any unexplained failure on another node, and --no-retry forbids all that.`,
 		Example: `  ostler run -- uname -a
   ostler run --array 200 --memory 64Mi --timeout 5m -- sh -c 'sha256sum /data/$OSTLER_TASK'
   ostler run --input . --output-path 'reports/*.xml' -- make test`,
@@ -56,6 +57,7 @@ safe to repeat. --no-retry forbids that.`,
 	flags.StringVar(&opts.spec.Input, "input", "", "a folder on this machine, of which each run gets a copy as its working folder")
 	flags.StringArrayVar(&opts.spec.OutputPaths, "output-path", nil, "a pattern of files in the working folder to keep for job fetch; may be given several times")
 	flags.StringArrayVarP(&opts.env, "env", "e", nil, "a variable as NAME=VALUE, or NAME to pass on its value here; may be given several times")
+	flags.BoolVar(&opts.retry, "retry", false, "it is safe to repeat: try any unexplained failure once on another node")
 	flags.BoolVar(&opts.noRetry, "no-retry", false, "never run a task a second time")
 	flags.StringVar(&opts.spec.RetryPolicy, "retry-policy", "", "the retry policy to follow (default: the site's)")
 	flags.StringVar(&opts.spec.Flavor, "flavor", "", "the sort of node that it needs")
@@ -76,12 +78,22 @@ safe to repeat. --no-retry forbids that.`,
 		} else if flags.Changed("nodes") {
 			opts.spec.Nodes = &opts.nodes
 		}
+		if opts.retry && opts.noRetry {
+			return usagef(cmd, "--retry and --no-retry contradict each other")
+		}
 		spec, err := opts.jobSpec(command)
 		if err != nil {
 			return err
 		}
+		a.tidiesUp = !opts.detach
 		return a.online(func(ctx context.Context, c *client.Client, _ []string) error {
+			// When the terminal goes, the job is cancelled rather than left to print for nobody.
+			ctx, stop := withHangUp(ctx)
+			defer stop()
 			if err := sendInputs(ctx, c, false, &spec); err != nil {
+				return err
+			}
+			if err := ctx.Err(); err != nil {
 				return err
 			}
 			// An interrupt must not lose the id of a job that it is to cancel.
@@ -100,8 +112,9 @@ safe to repeat. --no-retry forbids that.`,
 func (o runOptions) jobSpec(command []string) (spec api.JobSpec, err error) {
 	spec = o.spec
 	spec.Command, spec.Env = command, make(map[string]string)
-	if o.noRetry {
-		spec.Retry = new(false)
+	spec.Attached = !o.detach
+	if o.retry || o.noRetry {
+		spec.Retry = new(o.retry)
 	}
 	if o.keepOnFailure {
 		spec.UnlockOnFailure = new(false)
@@ -158,18 +171,18 @@ func (a *app) printSubmitted(j api.Job) error {
 
 // attend stays with a job until it ends, and exits with its status.
 func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err error) {
-	// When the reader of a pipe goes, or the terminal, the job is cancelled rather than left to print for nobody.
+	// When the reader of a pipe goes, the job is cancelled rather than left to print for nobody.
 	signal.Ignore(syscall.SIGPIPE)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer stop()
-	}
 	jobs := []api.Job{j}
 	if j.Tasks.Total > 1 {
 		err = a.showProgress(ctx, c, jobs)
 	} else {
-		jobs[0], err = a.printLogs(ctx, c, j, logOptions{follow: true, attempt: everyAttempt, stdout: a.forLines(), stderr: a.stderr})
+		jobs[0], err = a.followTaskUntilInterrupted(ctx, c, j)
+	}
+	incomplete, isIncomplete := errors.AsType[incompleteOutput](err)
+	if isIncomplete {
+		a.report(incomplete)
+		err = nil
 	}
 	if err == nil && len(j.Spec.OutputPaths) > 0 {
 		var runs []api.Run
@@ -184,7 +197,28 @@ func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err erro
 	case j.Tasks.Total > 1:
 		return a.summarise(ctx, c, jobs, asOne)
 	}
-	return a.concludeTask(ctx, c, jobs[0])
+	if err := a.concludeTask(ctx, c, jobs[0]); err != nil || !isIncomplete {
+		return err
+	}
+	return exitStatus(1)
+}
+
+// followTaskUntilInterrupted is followTask, but returns at an interrupt even while a reader that has stalled blocks its output.
+func (a *app) followTaskUntilInterrupted(ctx context.Context, c *client.Client, j api.Job) (api.Job, error) {
+	var ended api.Job
+	followed := make(chan error, 1)
+	// No write to a pipe can be cancelled, and the process ends soon after one is left behind.
+	go func() {
+		var err error
+		ended, err = a.followTask(ctx, c, j)
+		followed <- err
+	}()
+	select {
+	case err := <-followed:
+		return ended, err
+	case <-ctx.Done():
+		return j, ctx.Err()
+	}
 }
 
 // concludeTask ends `run` for a job of one task. Standard output is the job's

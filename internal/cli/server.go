@@ -29,7 +29,10 @@ Without --db, it is taken from OSTLER_DB, which keeps a password out of ps.`,
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.DB = database(opts.DB) // which up leaves alone: a scratch fleet must not take a real site's settings
-			return a.serve(cmd.Context(), opts, func(ctx context.Context, s *server.Server, home string) error {
+			a.tidiesUp = true
+			ctx, stop := a.interruptible(cmd.Context())
+			defer stop()
+			return a.serve(ctx, opts, func(ctx context.Context, s *server.Server, home string) error {
 				s.LogReach()
 				a.printReady("%s (data in %s)", s.URL(), home)
 				a.tellSystemd()

@@ -126,7 +126,8 @@ func (l *serviceLog) print(ctx context.Context, run api.Run, follow bool) error 
 		defer lines.end()
 		out = lines
 	}
-	return l.app.printOutput(ctx, l.client, run, logOptions{follow: follow, stdout: out, stderr: out, strict: true})
+	_, err := l.app.printOutput(ctx, l.client, run, logOptions{follow: follow, stdout: out, stderr: out, strict: true})
+	return err
 }
 
 // A prefixer writes whole lines, each after a prefix, so that those of several writers do not mix.

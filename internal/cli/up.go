@@ -50,10 +50,13 @@ if they all succeeded. Interrupting it then cancels them.`,
 			if err != nil {
 				return err
 			}
+			a.tidiesUp = true
+			ctx, stop := a.interruptible(cmd.Context())
+			defer stop()
 			var agents localFleet
 			// The agents stop after the server, which then has no loss to record.
 			defer agents.stop()
-			return a.serve(cmd.Context(), opts.server, func(ctx context.Context, s *server.Server, home string) error {
+			return a.serve(ctx, opts.server, func(ctx context.Context, s *server.Server, home string) error {
 				return a.up(ctx, s, home, &agents, opts, documents)
 			})
 		},

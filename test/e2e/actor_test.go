@@ -137,6 +137,13 @@ func (a *auditor) onWork() {
 	a.line("retry-job", "job.submitted", "job retry "+job)
 
 	agent := a.Agent("n1", 2)
+	piped := a.With("OSTLER_TOKEN="+a.token).Start("run", "--", "sh", "-c", "echo x; sleep 1000")
+	rig.Eventually(a.t, "ann's output is passed on", func() bool {
+		return slices.ContainsFunc(a.Events("job.streaming"), func(e api.Event) bool { return e.Actor == "ann" })
+	})
+	piped.Stop()
+	delete(a.left, "stream-output")
+
 	a.Write("app.yaml", "{kind: Service, name: app, roles: [{name: r, placement: strict, command: [sleep, '1000']}]}")
 	a.OK("apply", "-f", "app.yaml", "--wait")
 	a.Write("app.yaml", "{kind: Service, name: app, roles: [{name: r, placement: strict, command: [sleep, '1001']}]}")

@@ -69,8 +69,9 @@ func tollOf(t *testing.T, s *rig.Site) (sum toll) {
 
 func submitSeparately(t *testing.T, s *rig.Site, script string, jobs int) {
 	c := s.Client()
-	for range jobs {
-		if _, err := c.Submit(t.Context(), api.JobSpec{Command: []string{"sh", "-c", script}, Workdir: s.Dir}); err != nil {
+	for i := range jobs {
+		// The last word is the script's own name, and makes each command differ.
+		if _, err := c.Submit(t.Context(), api.JobSpec{Command: []string{"sh", "-c", script, fmt.Sprint(i)}, Workdir: s.Dir}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -144,10 +145,12 @@ func TestPoison(t *testing.T) {
 func TestFlaky(t *testing.T) {
 	s, _ := startFleet(t, "", 4)
 	// Which runs fail is fixed, and has nothing to do with their nodes.
-	id := s.Submit(work+`; [ $(echo $OSTLER_TASK.$OSTLER_ATTEMPT | cksum | cut -d' ' -f1 | tail -c 2) -ge 3 ]`, "--array", "200")
-	if got := tollOf(t, s); got.failed < 50 || got.everDown != nil {
+	const flaky = work + `; [ $(echo $OSTLER_TASK.$OSTLER_ATTEMPT | cksum | cut -d' ' -f1 | tail -c 2) -ge 3 ]`
+	s.Submit(flaky, "--array", "200")
+	if got := tollOf(t, s); got.failed < 40 || 5*(got.runs-200) >= got.failed || got.everDown != nil {
 		t.Errorf("%+v", got)
 	}
+	id := s.Submit(flaky, "--array", "20", "--retry")
 	if summary := s.Run("job", "wait", id).Stdout; !strings.Contains(summary, "Passed only on a retry") {
 		t.Errorf("the summary:\n%s", summary)
 	}

@@ -169,9 +169,6 @@ func TestAWholeNodeJobSurvivesAKillAtEveryStep(t *testing.T) {
 						if at != "queued" {
 							rig.Eventually(t, "the step is lost", func() bool { return len(s.Events("run.failed")) > 0 })
 						}
-						if at == "playbook" || at == "command" {
-							break
-						}
 					} else if step == at {
 						map[string]*rig.Process{"server": server, "runner": runner}[victim].Kill()
 					}
@@ -190,7 +187,7 @@ func TestAWholeNodeJobSurvivesAKillAtEveryStep(t *testing.T) {
 				switch ran := strings.Join(s.Lines("steps"), " "); {
 				case victim != "keeper" && (j.State != api.Succeeded || ran != "reimage reimage playbook command"):
 					t.Errorf("it ran %q: %+v", ran, j)
-				case victim == "keeper" && (j.State == api.Succeeded) != (at == "queued" || at == "reimage"):
+				case victim == "keeper" && (j.State != api.Succeeded || at != "queued" && strings.Count(ran, "reimage") != 4):
 					t.Errorf("it ran %q: %+v", ran, j)
 				}
 				if leases := leasesOf(s); len(leases) > 0 || holdsOf(s) != nil {

@@ -50,6 +50,9 @@ func (e *executor) open(r *run) *transcript {
 		dir := filepath.Join(e.output, r.Run)
 		r.log = &transcript{client: e.Client, dir: dir, mask: &r.mask, writer: output.NewWriter(dir, int64(e.settings.MaxOutput), int(e.settings.Tail)),
 			copied: make(map[string]int64), changed: make(chan struct{})}
+		if r.Launch.Attached {
+			r.log.writer.Widen(int64(e.settings.MaxAttachedOutput))
+		}
 	}
 	return r.log
 }

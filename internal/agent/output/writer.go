@@ -8,13 +8,17 @@ import (
 // tailSegments is how many files share the tail. Removing one frees that share of it.
 const tailSegments = 8
 
+// wideSegments is how many share a tail that has been widened, so that Trim can later free nearly all of it.
+const wideSegments = 128
+
 // A Writer stores one run's output. It makes no file until the run prints, and
 // it never fails: what it cannot store, it counts and drops.
 type Writer struct {
-	dir        string
-	head, tail int64 // the cap on each
-	size       int64
-	segments   []segment // of the tail, oldest first
+	dir         string
+	head, tail  int64 // the cap on each
+	segmentSize int64 // of the tail
+	size        int64
+	segments    []segment // of the tail, oldest first
 
 	open        segment // the one that data and turns belong to
 	data, turns *os.File
@@ -27,7 +31,14 @@ type Writer struct {
 // remembers the last bytes printed whatever becomes of the disk.
 func NewWriter(dir string, limit int64, last int) *Writer {
 	limit = max(limit, 0)
-	return &Writer{dir: dir, head: limit / 2, tail: limit - limit/2, last: Tail{Size: max(last, 0)}}
+	tail := limit - limit/2
+	return &Writer{dir: dir, head: limit / 2, tail: tail, segmentSize: max(tail/tailSegments, 1), last: Tail{Size: max(last, 0)}}
+}
+
+// Widen lets the writer keep up to limit bytes, all of the further ones in its tail. It must come before the first Write.
+func (w *Writer) Widen(limit int64) {
+	w.tail = max(w.tail, limit-w.head)
+	w.segmentSize = max(w.segmentSize, w.tail/wideSegments)
 }
 
 // Size returns the number of bytes printed, kept or not.
@@ -63,7 +74,7 @@ func (w *Writer) room() int64 {
 	if w.size < w.head {
 		return w.head - w.size
 	}
-	room := max(w.tail/tailSegments, 1)
+	room := w.segmentSize
 	if w.data != nil {
 		room -= w.size - w.open.start
 	}
@@ -88,7 +99,7 @@ func (w *Writer) store(stderr bool, p []byte) error {
 		n, err = w.data.Write(p)
 	}
 	if s.end += int64(n); s.size() == 0 {
-		w.remove(s)
+		s.remove(w.dir)
 		return err
 	}
 	w.open = s
@@ -103,7 +114,7 @@ func (w *Writer) store(stderr bool, p []byte) error {
 // trim removes the oldest of the tail until it can take n bytes more.
 func (w *Writer) trim(n int64) {
 	for len(w.segments) > 0 && w.size+n-w.segments[0].start > w.tail {
-		w.remove(w.segments[0])
+		w.segments[0].remove(w.dir)
 		w.segments = w.segments[1:]
 	}
 }
@@ -131,12 +142,6 @@ func (w *Writer) turn(s segment, stderr bool) (err error) {
 	}
 	w.stderr = stderr
 	return binary.Write(w.turns, binary.BigEndian, w.size)
-}
-
-// remove takes the bytes first, so that they are never there without their turns.
-func (w *Writer) remove(s segment) {
-	_ = os.Remove(s.path(w.dir))
-	_ = os.Remove(s.path(w.dir) + turnsSuffix)
 }
 
 // Close closes the open segment. A later Write begins another.

@@ -16,6 +16,7 @@ import (
 func (h *handler) outputRoutes() {
 	route(h, operation{"get-run", "GET /runs/{run}", fleet.RoleViewer, "Get a run of any kind of work"}, h.getRun)
 	route(h, operation{"read-output", "GET /runs/{run}/output", fleet.RoleUser, "Read a run's output from its node"}, h.readOutput)
+	route(h, operation{"stream-output", "POST /runs/{run}/output", fleet.RoleUser, "Make a run its job's last attempt, before passing its output on"}, h.streamOutput)
 }
 
 // RunRef is the parameter that names a run.
@@ -87,6 +88,14 @@ func (h *handler) readOutput(ctx context.Context, c caller, in *struct {
 		return api.Output{Skipped: output.Skipped, Pieces: pieces, Next: output.Next, Done: output.Done && !short}, nil
 	}
 	return h.storedOutput(ctx, run, in.Offset, fmt.Sprintf("node %s %s", run.Node, why))
+}
+
+func (h *handler) streamOutput(ctx context.Context, c caller, in *RunRef) (api.Streaming, error) {
+	c.key = "" // To ask twice does no harm, so no reply needs storing.
+	return write(ctx, h, c, in, func(tx *control.Tx) (api.Streaming, error) {
+		last, err := job.Stream(tx, c.User, in.Run)
+		return api.Streaming{Last: last}, err
+	})
 }
 
 // runFor returns a run whose output the caller may read.

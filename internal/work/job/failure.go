@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -19,9 +20,12 @@ func taskRuns(tx *control.Tx, job string, task int) []fleet.Run {
 	return runs
 }
 
-func (j *liveJob) mayRetry(s *control.State) bool {
-	return s.Site().Retry.Enabled && !j.Spec.NoRetry && !j.Cancelling && !j.Streamed
+// allowsRetry reports whether the site and the job's owner allow second runs.
+func (j *liveJob) allowsRetry(s *control.State) bool {
+	return s.Site().Retry.Enabled && !j.Spec.NoRetry && !j.Cancelling
 }
+
+func (j *liveJob) mayRetry(s *control.State) bool { return j.allowsRetry(s) && !j.Streamed }
 
 // wasLost reports whether a run was lost with its machine, and its task is safe to start again.
 func (j *liveJob) wasLost(tx *control.Tx, run fleet.Run) bool {
@@ -31,11 +35,34 @@ func (j *liveJob) wasLost(tx *control.Tx, run fleet.Run) bool {
 	if loss == retry.NotLost || removed && j.Spec.On != "" {
 		return false
 	}
-	return loss.Repeatable(j.Spec.Retry || j.Spec.hasOwnFolder())
+	return loss.Repeatable(j.mayOverlap())
 }
 
-// plan decides what follows a task's failed runs. suspicion says what is known against the node of the last.
+// plan decides what follows a task's failed runs. If nothing does, it returns the task's
+// last word. suspicion says what is known against the node of the last run.
 func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run, suspicion string) (retry.Plan, string) {
+	last := runs[len(runs)-1]
+	plan, message := j.planAnotherRun(tx, runs, suspicion)
+	silent := retry.LossOf(last, nil) == retry.Silent
+	switch {
+	case plan.Cause != "" && j.Streamed:
+		return retry.Plan{}, withReason(last.Message, "its output had been passed on")
+	case plan.Cause == "" && silent && j.mayRetry(tx.State) && !j.mayOverlap():
+		return plan, withReason(message, "two runs could then write to the same files")
+	}
+	return plan, message
+}
+
+// withReason adds to a failure's message why the task did not go again, although a machine was to blame.
+func withReason(message, reason string) string {
+	return strings.TrimRight(message, "\n") + "\nIt was not run again, since " + reason + ". --retry allows that."
+}
+
+// mayOverlap reports whether two runs of one task may be going at once.
+func (j *liveJob) mayOverlap() bool { return j.Spec.Retry || j.Spec.hasOwnFolder() }
+
+// planAnotherRun is plan for a job whose output has not been passed on.
+func (j *liveJob) planAnotherRun(tx *control.Tx, runs []fleet.Run, suspicion string) (retry.Plan, string) {
 	last := runs[len(runs)-1]
 	elsewhere := func(request fleet.Resources, avoid []string) bool {
 		d := j.Spec.demand(request)
@@ -44,13 +71,13 @@ func (j *liveJob) plan(tx *control.Tx, runs []fleet.Run, suspicion string) (retr
 	}
 	lost := j.wasLost(tx, last)
 	switch {
-	case last.Returned == fleet.Ahead && lost && j.mayRetry(tx.State):
+	case last.Returned == fleet.Ahead && lost && j.allowsRetry(tx.State):
 		return retry.Plan{Cause: fleet.StartupRetry, Request: last.Request, Reason: "it was waiting for a slot on " + last.Node + ", and may not have started"}, ""
 	case last.Returned != "" && !j.Cancelling && last.Label.Category != fleet.CategoryInternal:
-		plan, exceeded := retry.Startup(runs, retry.StartupTerms{MaxRetries: tx.Site().Kubernetes.MaxRetries, FailFast: !j.mayRetry(tx.State), Placed: tx.Machine(&last) != nil,
+		plan, exceeded := retry.Startup(runs, retry.StartupTerms{MaxRetries: tx.Site().Kubernetes.MaxRetries, FailFast: !j.allowsRetry(tx.State), Placed: tx.Machine(&last) != nil,
 			Elsewhere: func(avoid []string) bool { return elsewhere(last.Request, avoid) }})
 		return plan, exceeded + "\n" + last.Message
-	case !j.mayRetry(tx.State) || last.Returned != "" && last.Returned != fleet.Ahead:
+	case !j.allowsRetry(tx.State) || last.Returned != "" && last.Returned != fleet.Ahead:
 		return retry.Plan{}, last.Message
 	}
 	var tried []string

@@ -39,6 +39,7 @@ func Stream(tx *control.Tx, user fleet.User, runID string) (last bool, err error
 	case !j.Streamed:
 		j.Streamed = true
 		tx.SQL.Exec(`UPDATE jobs SET streamed = $2 WHERE id = $1`, j.ID, true)
+		tx.Emit(fleet.Event{Kind: "job.streaming", Actor: user.Name, Work: j.ID, Run: run.ID, Message: "its output is being passed on, so it will not be run again"})
 	}
 	return true, nil
 }
