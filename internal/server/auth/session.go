@@ -27,9 +27,24 @@ func Link(r store.Reader, code string, now time.Time) (fleet.Token, error) {
 	return bySession(r, code, true, now, "this link has been used, or has expired")
 }
 
+// A Browser is what shows a session.
+type Browser struct {
+	Secret string // from its cookie
+	// Account is set if it runs on the server's machine. The session is then good for that account only.
+	Account string
+}
+
+// key joins the two with a line end, which no cookie can hold, so that a cookie cannot claim an account.
+func (b Browser) key() string {
+	if b.Account == "" {
+		return b.Secret
+	}
+	return b.Secret + "\n" + b.Account
+}
+
 // Session returns the token that a browser acts as, or a refusal.
-func Session(r store.Reader, secret string, now time.Time) (fleet.Token, error) {
-	return bySession(r, secret, false, now, "you are not signed in")
+func Session(r store.Reader, browser Browser, now time.Time) (fleet.Token, error) {
+	return bySession(r, browser.key(), false, now, "you are not signed in")
 }
 
 func bySession(r store.Reader, secret string, isLink bool, now time.Time, refusal string) (fleet.Token, error) {
@@ -41,25 +56,25 @@ func bySession(r store.Reader, secret string, isLink bool, now time.Time, refusa
 }
 
 // Redeem uses a link up, and returns the secret of the session that takes its place.
-func Redeem(tx *control.Tx, code string) (secret string, err error) {
+func Redeem(tx *control.Tx, code, account string) (secret string, err error) {
 	token, err := Link(tx.SQL, code, tx.Now)
 	if err != nil {
 		return "", err
 	}
 	tx.SQL.DeleteSession(Hash(code))
-	return SignIn(tx, token), nil
+	return SignIn(tx, token, account), nil
 }
 
-// SignIn returns the secret of a new session.
-func SignIn(tx *control.Tx, token fleet.Token) (secret string) {
+// SignIn returns the secret of a new session, for a browser whose Account is given.
+func SignIn(tx *control.Tx, token fleet.Token, account string) (secret string) {
 	secret = rand.Text()
-	tx.SQL.AddSession(store.Session{Hash: Hash(secret), Expires: tx.Now.Add(SessionLife)}, token.ID)
+	tx.SQL.AddSession(store.Session{Hash: Hash(Browser{secret, account}.key()), Expires: tx.Now.Add(SessionLife)}, token.ID)
 	tx.Emit(fleet.Event{Kind: "user.signed-in", Actor: token.Name, Message: "signed in to the dashboard, with " + describe(token)})
 	return secret
 }
 
 // SignOut ends a session.
-func SignOut(tx *control.Tx, secret string, token fleet.Token) {
-	tx.SQL.DeleteSession(Hash(secret))
+func SignOut(tx *control.Tx, browser Browser, token fleet.Token) {
+	tx.SQL.DeleteSession(Hash(browser.key()))
 	tx.Emit(fleet.Event{Kind: "user.signed-out", Actor: token.Name, Message: "signed out of the dashboard"})
 }

@@ -24,11 +24,12 @@ func (h *handler) cookie(r *http.Request, secret string, life time.Duration) *ht
 	return c
 }
 
-func (h *handler) secret(r *http.Request) string {
-	if c, err := r.Cookie(h.cookie(r, "", 0).Name); err == nil {
-		return c.Value
+func (h *handler) browser(r *http.Request) auth.Browser {
+	c, err := r.Cookie(h.cookie(r, "", 0).Name)
+	if err != nil {
+		return auth.Browser{}
 	}
-	return ""
+	return auth.Browser{Secret: c.Value, Account: accountOf(r)}
 }
 
 // identify returns the token of a browser's session, or the one that a program shows.
@@ -37,7 +38,7 @@ func (h *handler) identify(r *http.Request) (token fleet.Token, err error) {
 		if bearer := auth.Bearer(r); bearer != "" {
 			token, err = auth.Authenticate(db, bearer, time.Now())
 		} else {
-			token, err = auth.Session(db, h.secret(r), time.Now())
+			token, err = auth.Session(db, h.browser(r), time.Now())
 		}
 		return err
 	})
@@ -92,7 +93,9 @@ func (h *handler) signIn(v *visit) error {
 	} else if !token.Role.Allows(fleet.RoleViewer) {
 		return fleet.Refuse(fleet.Unauthenticated, "that is a join token, which only enrols nodes")
 	}
-	return v.seeOther(ownPage(v.param("next")), h.begin(v, func(tx *control.Tx) (string, error) { return auth.SignIn(tx, token), nil }))
+	account := accountOf(v.Request)
+	err = h.begin(v, func(tx *control.Tx) (string, error) { return auth.SignIn(tx, token, account), nil })
+	return v.seeOther(ownPage(v.param("next")), err)
 }
 
 // ownPage keeps a visitor from being sent on to another site.
@@ -109,7 +112,8 @@ func (h *handler) redeem(v *visit, code string) error {
 	if err := h.DB.Read(v.ctx(), func(db store.Reader) error { _, err := auth.Link(db, code, time.Now()); return err }); err != nil {
 		return err
 	}
-	return h.begin(v, func(tx *control.Tx) (string, error) { return auth.Redeem(tx, code) })
+	account := accountOf(v.Request)
+	return h.begin(v, func(tx *control.Tx) (string, error) { return auth.Redeem(tx, code, account) })
 }
 
 func (h *handler) begin(v *visit, session func(*control.Tx) (string, error)) error {
@@ -123,6 +127,6 @@ func (h *handler) begin(v *visit, session func(*control.Tx) (string, error)) err
 
 func (h *handler) signOut(v *visit) error {
 	http.SetCookie(v.w, h.cookie(v.Request, "", -time.Second))
-	secret := h.secret(v.Request)
-	return v.seeOther("/sign-in", h.Writer.Do(v.ctx(), func(tx *control.Tx) error { auth.SignOut(tx, secret, v.token); return nil }))
+	browser := h.browser(v.Request)
+	return v.seeOther("/sign-in", h.Writer.Do(v.ctx(), func(tx *control.Tx) error { auth.SignOut(tx, browser, v.token); return nil }))
 }
