@@ -9,7 +9,17 @@ type FileLimits struct {
 
 // Kept sums up what was kept of the files that a run left.
 type Kept struct {
-	Files   int    `json:"files"`
-	Bytes   int64  `json:"bytes"`
-	LeftOut string `json:"left_out,omitempty" doc:"What was to be kept and was not, and why."`
+	Files     int        `json:"files"`
+	Bytes     int64      `json:"bytes"`
+	LeftOut   string     `json:"left_out,omitempty" doc:"What was to be kept and was not, and why."`
+	Unmatched []string   `json:"unmatched,omitempty" doc:"The job's output paths that matched no file."`
+	Leftovers *Leftovers `json:"leftovers,omitempty" doc:"What it left on its node besides."`
+}
+
+// Leftovers sums up the new or changed files that a run left on its node, and that were not sent back.
+type Leftovers struct {
+	Files      int   `json:"files"`
+	Bytes      int64 `json:"bytes"`
+	Withheld   int   `json:"withheld,omitempty" doc:"How many further files hold one of the run's secrets, and cannot be fetched."`
+	OverBudget bool  `json:"over_budget,omitempty" doc:"They are more than retention.maxLeftovers, so they stay only if the run failed."`
 }

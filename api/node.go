@@ -12,6 +12,7 @@ type Node struct {
 	Busy          string    `json:"busy,omitempty" doc:"The step against it that keeps it from being given out."`
 	Reachable     bool      `json:"reachable"`
 	SilentSince   time.Time `json:"silent_since,omitzero" doc:"When its link was lost, or the server started if that was later."`
+	Stalled       string    `json:"stalled,omitempty" doc:"Why it is unreachable although its agent answers."`
 	RevokedAt     time.Time `json:"revoked_at,omitzero" doc:"When its certificate was revoked, until it enrols again."`
 
 	Address      string              `json:"address,omitempty" doc:"By which runners reach it, if that is not its name."`

@@ -66,3 +66,9 @@ func (r *lentReader) takeBack() {
 func (c *Client) Files(ctx context.Context, run string, w io.Writer) error {
 	return c.download(ctx, "/runs"+segment(run)+"/files", w)
 }
+
+// Leftovers writes the files that a run has left on its node, as a gzipped tar.
+// Those that its job asked for are among them only if the server does not have them all.
+func (c *Client) Leftovers(ctx context.Context, run string, w io.Writer) error {
+	return c.download(ctx, "/runs"+segment(run)+"/leftovers", w)
+}

@@ -8,6 +8,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -54,6 +55,8 @@ type Backend interface {
 	Apply(link.Orders)
 	// Read returns a stretch of a run's output.
 	Read(ctx context.Context, read link.Read) link.Output
+	// Leftovers returns what packs the files that an ended run has left with the back end, or nil if it has none.
+	Leftovers(run string, withSent bool) func(context.Context, io.Writer) error
 	// Close leaves the runs going.
 	Close() error
 }

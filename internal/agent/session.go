@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ostler-fleet/ostler/internal/agent/proc"
+	"github.com/ostler-fleet/ostler/internal/agent/process"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
@@ -33,7 +34,10 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 	round := a.courier.Begin(ctx, &server, a.backend.Apply, conn.Send)
 	defer round.Wait()
 	tasks.Go(func() error {
-		if err := a.backend.Watch(ctx, round.Send); err != nil && ctx.Err() == nil {
+		err := a.backend.Watch(ctx, round.Send)
+		if errors.Is(err, process.ErrResumed) {
+			return err // A new link's report repairs all that was missed.
+		} else if err != nil && ctx.Err() == nil {
 			return fleet.Refuse(fleet.Unavailable, "the node cannot run work: %s", err).Try("mend that, and start the agent again")
 		}
 		return nil
@@ -68,7 +72,12 @@ func (a *agent) serve(ctx context.Context, conn *link.AgentConn, address string)
 					a.guests.Apply(message.Orders.Calls)
 				}
 			}
-			if read := message.Read; read != nil {
+			if read := message.Read; read != nil && read.Leftovers != nil {
+				tasks.Go(func() error {
+					a.sendLeftovers(ctx, conn, &server, *read)
+					return nil
+				})
+			} else if read != nil {
 				tasks.Go(func() error {
 					from := a.backend.Read
 					if read.Console && a.guests != nil {

@@ -93,7 +93,11 @@ func (t *transport) GetInput(ctx context.Context, run string) (io.ReadCloser, er
 }
 
 func (t *transport) PutOutputs(ctx context.Context, run string, tree io.Reader) error {
-	body, err := t.do(ctx, http.MethodPut, link.OutputsPath+url.PathEscape(run), io.NopCloser(tree))
+	return t.putTree(ctx, link.OutputsPath+url.PathEscape(run), tree)
+}
+
+func (t *transport) putTree(ctx context.Context, path string, tree io.Reader) error {
+	body, err := t.do(ctx, http.MethodPut, path, io.NopCloser(tree))
 	if err != nil {
 		return err
 	}

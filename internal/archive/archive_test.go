@@ -31,7 +31,8 @@ func packed(t *testing.T, limit fleet.Bytes, files map[string]string) []byte {
 			t.Fatal(err)
 		}
 	}
-	return must(Pack(dir, uint32(os.Geteuid()), limit))
+	data, _, err := Pack(dir, uint32(os.Geteuid()), limit)
+	return must(data, err)
 }
 
 func unpacked(t *testing.T, dir string, archives ...[]byte) (map[string]string, error) {

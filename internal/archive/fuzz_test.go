@@ -82,14 +82,14 @@ func FuzzPatterns(f *testing.F) {
 			return
 		}
 		p := Patterns{pattern}
-		if !p.choose(name) {
+		if !p.Choose(name) {
 			return
 		}
 		if !slices.ContainsFunc(p.Bases(), func(base string) bool { return base == "." || strings.HasPrefix(name+"/", base+"/") }) {
 			t.Errorf("%q is chosen, and beneath none of %q", name, p.Bases())
 		}
 		for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
-			if !p.choose(folder) && !p.reach(folder) {
+			if !p.Choose(folder) && !p.reach(folder) {
 				t.Errorf("%q is chosen, and %q would not be entered", name, folder)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,7 @@ const (
 )
 
 type packer struct {
+	dir     string
 	tar     *tar.Writer
 	owner   uint32
 	limit   fleet.Bytes
@@ -44,45 +46,48 @@ type packer struct {
 	packed  bool
 	note    strings.Builder
 	unnamed int // left out once the note was full
+	lost    omissions
 }
 
 // Pack returns an archive of up to limit bytes of a folder, counted before
-// compression, or nil if the folder is empty or missing. It takes only what Open would.
-func Pack(dir string, owner uint32, limit fleet.Bytes) ([]byte, error) {
+// compression, or nil if the folder is empty or missing. It takes only what Open would,
+// and in place of a link to such a file in the folder above, that file's content.
+// leftOut says what else held data, if anything did.
+func Pack(dir string, owner uint32, limit fleet.Bytes) (packed []byte, leftOut string, err error) {
 	var out bytes.Buffer
 	zip := gzip.NewWriter(&out)
 	limit = min(limit, MaxSize)
-	p := &packer{tar: tar.NewWriter(zip), owner: owner, limit: limit, room: int64(limit), names: maxNames}
+	p := &packer{dir: dir, tar: tar.NewWriter(zip), owner: owner, limit: limit, room: int64(limit), names: maxNames}
 	top, _, err := openAt(unix.AT_FDCWD, dir, unix.S_IFDIR, owner)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
+		return nil, "", nil
 	case err != nil:
 		p.leaveOut(".", err)
 	default:
 		defer top.Close()
 		if err := p.folder(top, ""); err != nil {
-			return nil, err
+			return nil, "", err
 		}
 	}
 	if err := p.addNote(); err != nil || !p.packed {
-		return nil, err
+		return nil, "", err
 	}
 	err = errors.Join(p.tar.Close(), zip.Close())
-	return out.Bytes(), err
+	return out.Bytes(), p.lost.String(), err
 }
 
 type entry struct {
 	name string
 	size int64
-	dir  bool
+	kind uint32 // as unix.S_IFREG
 }
 
 // folder packs small files first and folders last, so that one large file crowds out little.
 func (p *packer) folder(dir *os.File, prefix string) error {
 	var files, folders []entry
 	for _, e := range p.list(dir, prefix) {
-		if e.dir {
+		if e.kind == unix.S_IFDIR {
 			folders = append(folders, e)
 		} else {
 			files = append(files, e)
@@ -110,25 +115,30 @@ func (p *packer) list(dir *os.File, prefix string) (entries []entry) {
 	for _, name := range names {
 		var st unix.Stat_t
 		_ = unix.Fstatat(int(dir.Fd()), name, &st, unix.AT_SYMLINK_NOFOLLOW) // take meets any error again
-		entries = append(entries, entry{name, st.Size, st.Mode&unix.S_IFMT == unix.S_IFDIR})
+		entries = append(entries, entry{name, st.Size, st.Mode & unix.S_IFMT})
 	}
 	return entries
 }
 
 // take packs one entry, or notes why not.
 func (p *packer) take(dir *os.File, prefix string, e entry) error {
-	path, kind := prefix+e.name, uint32(unix.S_IFREG)
-	if e.dir {
-		path, kind = path+"/", unix.S_IFDIR
+	path := prefix + e.name
+	if e.kind == unix.S_IFIFO || e.kind == unix.S_IFSOCK {
+		p.addToNote(path, errors.New("it is a pipe or a socket, which holds nothing"))
+		return nil
 	}
-	file, st, err := openAt(int(dir.Fd()), e.name, kind, p.owner)
+	file, st, err := p.open(dir, path, e)
 	if err != nil {
 		p.leaveOut(path, err)
 		return nil
 	}
 	defer file.Close()
-	header := &tar.Header{Typeflag: tar.TypeReg, Name: path, Size: st.Size, Mode: int64(st.Mode & 0o777), ModTime: time.Unix(st.Mtim.Unix())}
-	if e.dir {
+	isFolder := st.Mode&unix.S_IFMT == unix.S_IFDIR
+	if isFolder {
+		path += "/"
+	}
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: path, Size: st.Size, Mode: int64(st.Mode & 0o777), ModTime: time.Unix(st.Mtim.Unix()), Format: tar.FormatPAX}
+	if isFolder {
 		header.Typeflag, header.Size = tar.TypeDir, 0
 	}
 	overhead := int64(entryCost + len(path))
@@ -139,8 +149,8 @@ func (p *packer) take(dir *os.File, prefix string, e entry) error {
 	case strings.Count(path, "/") > maxDepth:
 		err = fmt.Errorf("it is more than %d folders deep", maxDepth)
 	case header.Size > p.room-overhead:
-		err = fmt.Errorf("it does not fit in the archive's limit of %s", p.limit)
-	case !e.dir: // read first, since the header must give the size that it really has
+		err = fmt.Errorf("it does not fit in the archive's limit of %s (lab.maxArchive)", p.limit)
+	case !isFolder: // read first, since the header must give the size that it really has
 		data, err = io.ReadAll(io.LimitReader(file, header.Size))
 	}
 	if err != nil {
@@ -148,10 +158,44 @@ func (p *packer) take(dir *os.File, prefix string, e entry) error {
 		return nil
 	}
 	p.room -= overhead + header.Size
-	if err := p.add(header, data); err != nil || !e.dir {
+	if err := p.add(header, data); err != nil || !isFolder {
 		return err
 	}
 	return p.folder(file, path)
+}
+
+// open opens an entry, or for a link the file or folder that it leads to.
+func (p *packer) open(dir *os.File, path string, e entry) (*os.File, unix.Stat_t, error) {
+	switch e.kind {
+	case unix.S_IFDIR:
+		return openAt(int(dir.Fd()), e.name, unix.S_IFDIR, p.owner)
+	case unix.S_IFLNK:
+		return p.openTarget(filepath.Join(p.dir, path))
+	default:
+		return openAt(int(dir.Fd()), e.name, unix.S_IFREG, p.owner)
+	}
+}
+
+func (p *packer) openTarget(link string) (*os.File, unix.Stat_t, error) {
+	var st unix.Stat_t
+	root, err := os.OpenRoot(filepath.Dir(p.dir))
+	if err != nil {
+		return nil, st, err
+	}
+	defer root.Close()
+	source := Source{Root: root, Owner: &p.owner}
+	target, kind, found := source.resolve(link)
+	if !found || !kind.IsRegular() && !kind.IsDir() {
+		return nil, st, errors.New("it is a link to no file of the run")
+	}
+	file, _, err := source.open(target, kind)
+	if err != nil {
+		return nil, st, err
+	}
+	if err := unix.Fstat(int(file.Fd()), &st); err != nil {
+		return nil, st, errors.Join(err, file.Close())
+	}
+	return file, st, nil
 }
 
 func (p *packer) add(header *tar.Header, data []byte) error {
@@ -164,6 +208,11 @@ func (p *packer) add(header *tar.Header, data []byte) error {
 }
 
 func (p *packer) leaveOut(path string, why error) {
+	p.lost.add(fmt.Sprintf("%.200q: %s", path, why))
+	p.addToNote(path, why)
+}
+
+func (p *packer) addToNote(path string, why error) {
 	if p.note.Len() < maxNote {
 		fmt.Fprintf(&p.note, "%q: %s\n", path, why)
 	} else {

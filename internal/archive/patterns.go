@@ -11,7 +11,8 @@ import (
 // Patterns choose paths in a folder. One that matches a folder chooses all that is beneath it.
 type Patterns []string
 
-func (p Patterns) choose(name string) bool {
+// Choose reports whether a pattern matches a name, or a folder above it.
+func (p Patterns) Choose(name string) bool {
 	return slices.ContainsFunc(p, func(pattern string) bool {
 		for at := name; at != "." && at != "/"; at = path.Dir(at) {
 			if doublestar.MatchUnvalidated(pattern, at) {
@@ -34,6 +35,19 @@ func (p Patterns) reach(folder string) bool {
 			}
 		}
 		return true
+	})
+}
+
+// passThrough reports whether a pattern names something beneath a link. As in a shell, ** enters no link.
+func (p Patterns) passThrough(link string) bool {
+	names := strings.Split(link, "/")
+	return slices.ContainsFunc(p, func(pattern string) bool {
+		parts := strings.Split(pattern, "/")
+		if len(parts) <= len(names) {
+			return false
+		}
+		start := strings.Join(parts[:len(names)], "/")
+		return !strings.Contains(start, "**") && doublestar.MatchUnvalidated(start, link)
 	})
 }
 

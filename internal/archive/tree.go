@@ -67,7 +67,7 @@ func (l *ledger) admit(h *tar.Header) (folders []string, err error) {
 		return refuse("is not within the folder")
 	case len(h.Name) > maxPath || len(h.Linkname) > maxPath:
 		return refuse("has too long a path")
-	case h.Typeflag == tar.TypeSymlink && !staysWithin(h.Name, h.Linkname):
+	case h.Typeflag == tar.TypeSymlink && !StaysWithin(h.Name, h.Linkname):
 		return refuse("is a link to %.200q, which may lead outside the folder", h.Linkname)
 	case h.Typeflag != tar.TypeSymlink && h.Typeflag != tar.TypeReg && !isFolder:
 		return refuse("is not a plain file, a folder or a symbolic link")
@@ -99,9 +99,9 @@ func (l *ledger) admit(h *tar.Header) (folders []string, err error) {
 	return folders, nil
 }
 
-// staysWithin reports whether a link leads to somewhere in its tree, whatever other links there are.
+// StaysWithin reports whether a link leads to somewhere in its tree, whatever other links there are.
 // So it may climb only at its start: after any other name, which may be a link, ".." could be anywhere.
-func staysWithin(name, target string) bool {
+func StaysWithin(name, target string) bool {
 	height, descending := strings.Count(name, "/"), false
 	for part := range strings.SplitSeq(target, "/") {
 		switch {

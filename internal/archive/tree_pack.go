@@ -5,41 +5,43 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
-// namedLeftOut is how many of the entries that were left out are named.
-const namedLeftOut = 3
-
-// A treeWriter packs the entries that its patterns choose. It writes no times and no owners, so the same content gives the same bytes.
+// A treeWriter packs the entries that its patterns choose. It writes no owners, so a folder that has not changed gives the same bytes.
 type treeWriter struct {
 	*ledger
 	patterns Patterns
-	zip      *gzip.Writer
-	tar      *tar.Writer
+	// unmatched are the patterns that have yet to choose a file or a link.
+	unmatched Patterns
+	zip       *gzip.Writer
+	tar       *tar.Writer
 	// refused hears of each entry that cannot be packed, and ends the packing by returning an error.
 	refused func(*EntryError) error
+
+	// With followsLinks, links wait in links until it is known whether their targets are in the tree.
+	followsLinks bool
+	links        []link
 }
 
 func newTreeWriter(to io.Writer, patterns Patterns, limit Limit) *treeWriter {
 	zip, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
-	return &treeWriter{ledger: newLedger(limit), patterns: patterns, zip: zip, tar: tar.NewWriter(zip)}
+	return &treeWriter{ledger: newLedger(limit), patterns: patterns, unmatched: slices.Clone(patterns), zip: zip, tar: tar.NewWriter(zip)}
 }
 
 func (w *treeWriter) add(h tar.Header, data io.Reader) error {
-	h = tar.Header{Typeflag: h.Typeflag, Name: h.Name, Linkname: h.Linkname, Size: h.Size, Mode: h.Mode & 0o777}
+	// Only the PAX format has times finer than a second, by which make tells the order of files.
+	h = tar.Header{Typeflag: h.Typeflag, Name: h.Name, Linkname: h.Linkname, Size: h.Size, Mode: h.Mode & 0o777, ModTime: h.ModTime, Format: tar.FormatPAX}
 	if h.Typeflag == tar.TypeDir {
 		h.Mode |= 0o700 // or a pod's tar could not fill it
+	} else {
+		w.matched(h.Name)
 	}
 	_, err := w.admit(&h)
 	if entry := (*EntryError)(nil); errors.As(err, &entry) {
@@ -53,6 +55,15 @@ func (w *treeWriter) add(h tar.Header, data io.Reader) error {
 	return err
 }
 
+func (w *treeWriter) addLink(name, target string) error {
+	return w.add(tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, Mode: 0o777}, nil)
+}
+
+// matched notes that the patterns which choose a name have found something.
+func (w *treeWriter) matched(name string) {
+	w.unmatched = slices.DeleteFunc(w.unmatched, func(pattern string) bool { return Patterns{pattern}.Choose(name) })
+}
+
 func (w *treeWriter) close() error { return errors.Join(w.tar.Close(), w.zip.Close()) }
 
 // A Source is a folder that somebody else may be changing.
@@ -62,6 +73,14 @@ type Source struct {
 	Owner *uint32
 	// Skip chooses what is left out, without a word.
 	Skip Patterns
+	// Beside, unless nil, is another folder into which links may lead.
+	Beside *os.Root
+}
+
+// Open opens a plain file.
+func (s Source) Open(name string) (*os.File, error) {
+	file, _, err := s.open(name, 0)
+	return file, err
 }
 
 // open neither waits for a pipe's writer, nor trusts that a name is still what it was.
@@ -91,129 +110,94 @@ func (w *treeWriter) unreadable(name string, err error) error {
 	return w.refused(&EntryError{name, "cannot be read: " + err.Error()})
 }
 
-// walk packs a folder's entries in the order of their names. It follows no link.
-func (w *treeWriter) walk(ctx context.Context, s Source, dir string) error {
+// walk packs the entries of the folder dir in the order of their names, beneath the name as. It follows no link.
+func (w *treeWriter) walk(ctx context.Context, s Source, dir, as string) error {
 	folder, info, err := s.open(dir, fs.ModeDir)
 	if err != nil {
-		return w.unreadable(dir, err)
+		return w.unreadable(as, err)
 	}
 	entries, err := folder.ReadDir(-1)
-	if folder.Close(); err != nil {
-		return w.unreadable(dir, err)
+	folder.Close()
+	if err != nil {
+		return w.unreadable(as, err)
 	}
-	if dir != "." && w.patterns.choose(dir) {
-		err = w.add(tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: int64(info.Mode().Perm())}, nil)
+	if as != "." && w.patterns.Choose(as) {
+		err = w.add(tar.Header{Typeflag: tar.TypeDir, Name: as, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}, nil)
 	}
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, e := range entries {
 		if err != nil || ctx.Err() != nil {
 			break
 		}
-		name := path.Join(dir, e.Name())
-		switch chosen := w.patterns.choose(name); {
-		case s.Skip.choose(name):
+		at := path.Join(dir, e.Name())
+		name := path.Join(as, e.Name())
+		switch chosen := w.patterns.Choose(name); {
+		case s.Skip.Choose(at):
 		case e.IsDir() && (chosen || w.patterns.reach(name)):
-			err = w.walk(ctx, s, name)
-		case chosen:
-			err = w.take(s, name, e.Type())
+			err = w.walk(ctx, s, at, name)
+		case chosen, e.Type() == fs.ModeSymlink && w.patterns.passThrough(name):
+			err = w.take(s, at, name, e.Type())
 		}
 	}
 	return errors.Join(err, ctx.Err())
 }
 
-func (w *treeWriter) take(s Source, name string, kind fs.FileMode) error {
+// take packs the file or the link that is at a path of the source, under a name.
+func (w *treeWriter) take(s Source, at, name string, kind fs.FileMode) error {
 	switch {
 	case kind == fs.ModeSymlink:
-		target, err := s.Root.Readlink(name)
+		target, err := s.Root.Readlink(at)
 		if err != nil {
 			return w.unreadable(name, err)
 		}
-		return w.add(tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, Mode: 0o777}, nil)
+		if !w.followsLinks {
+			return w.addLink(name, target)
+		}
+		w.links = append(w.links, link{name: name, target: target, at: path.Join(s.Root.Name(), at)})
+		return nil
 	case !kind.IsRegular(): // a socket or a pipe holds nothing
 		return nil
 	}
-	file, info, err := s.open(name, 0)
+	file, info, err := s.open(at, 0)
 	if err != nil {
+		w.matched(name)
 		return w.unreadable(name, err)
 	}
 	defer file.Close()
-	return w.add(tar.Header{Typeflag: tar.TypeReg, Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm())}, file)
+	return w.add(tar.Header{Typeflag: tar.TypeReg, Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}, file)
 }
 
 // PackInput packs the whole of a folder but for what is ignored, or fails.
 func PackInput(ctx context.Context, to io.Writer, root *os.Root, limit Limit, ignored ...string) error {
 	w := newTreeWriter(to, Patterns{"."}, limit)
 	w.refused = func(e *EntryError) error { return e }
-	if err := w.walk(ctx, Source{Root: root, Skip: ignored}, "."); err != nil {
+	if err := w.walk(ctx, Source{Root: root, Skip: ignored}, ".", "."); err != nil {
 		return err
 	}
 	return w.close()
 }
 
-// KeepFolder writes what patterns choose of a folder to the file at a path, as far as the limit allows.
-func KeepFolder(to string, from Source, patterns Patterns, limit Limit) (*fleet.Kept, error) {
-	return keep(to, patterns, limit, func(w *treeWriter) error { return w.walk(context.Background(), from, ".") })
+// A Listed is a file or a link to pack.
+type Listed struct {
+	Path string // in its source
+	Name string // in the tree
 }
 
-// KeepTar is KeepFolder for a folder that comes as a plain tar.
-func KeepTar(to string, from io.Reader, patterns Patterns, limit Limit) (*fleet.Kept, error) {
-	return keep(to, patterns, limit, func(w *treeWriter) error {
-		for r := tar.NewReader(from); ; {
-			h, err := r.Next()
-			if errors.Is(err, io.EOF) {
-				_, err = io.Copy(io.Discard, from) // its writer may have failed between two entries
-				return err
-			} else if err != nil {
-				return err
-			}
-			switch h.Name = path.Clean(h.Name); {
-			case h.Name == "." || !patterns.choose(h.Name) || h.Typeflag == tar.TypeFifo:
-			case h.Typeflag == tar.TypeLink:
-				err = w.addHardLink(h.Name, path.Clean(h.Linkname))
-			default:
-				err = w.add(*h, r)
-			}
-			if err != nil {
-				return err
-			}
+// PackListed packs some of a folder's files and links. It follows no link, and passes over what it cannot pack.
+func PackListed(ctx context.Context, to io.Writer, from Source, files []Listed) error {
+	w := newTreeWriter(to, Patterns{"."}, unlimited)
+	w.refused = func(*EntryError) error { return nil }
+	for _, f := range files {
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
-	})
-}
-
-// addHardLink makes do with a symbolic one, since the file's data has gone by.
-func (w *treeWriter) addHardLink(name, first string) error {
-	target, err := filepath.Rel(path.Dir(name), first)
-	if _, packed := w.folders[first]; !packed || err != nil {
-		return w.refused(&EntryError{name, "is a hard link to a file that is not kept"})
-	}
-	return w.add(tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, Mode: 0o777}, nil)
-}
-
-// keep leaves a file only if it is whole, on disk, and holds something.
-func keep(to string, patterns Patterns, limit Limit, fill func(*treeWriter) error) (*fleet.Kept, error) {
-	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	var named []string
-	var more int
-	w := newTreeWriter(file, patterns, limit)
-	w.refused = func(e *EntryError) error {
-		if len(named) < namedLeftOut {
-			named = append(named, e.Error())
-		} else {
-			more++
+		info, err := from.Root.Lstat(f.Path)
+		if err != nil {
+			continue
 		}
-		return nil
+		if err := w.take(from, f.Path, f.Name, info.Mode().Type()); err != nil {
+			return err
+		}
 	}
-	if err = fill(w); err == nil && w.files > 0 {
-		err = errors.Join(w.close(), file.Sync())
-	}
-	if err = errors.Join(err, file.Close()); err != nil || w.files == 0 {
-		_ = os.Remove(to)
-	}
-	if more > 0 {
-		named = append(named, fmt.Sprintf("and %d more", more))
-	}
-	return &fleet.Kept{Files: w.files, Size: w.size, LeftOut: strings.Join(named, "; ")}, err
+	return w.close()
 }

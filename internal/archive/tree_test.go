@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -62,15 +63,15 @@ func zipped(plain []byte) *bytes.Buffer {
 	return &out
 }
 
-func TestAnInputIsTheSameWheneverItIsPacked(t *testing.T) {
+func TestAnInputIsTheSameUntilItChanges(t *testing.T) {
 	from := folderOf(t, "bin/run", "d/e/up -> ../../bin/run", "caf\xe9")
 	var first, second bytes.Buffer
 	if err := errors.Join(from.Chmod("bin/run", 0o750|fs.ModeSetuid), from.Mkdir("empty", 0o555), syscall.Mkfifo(from.Name()+"/pipe", 0o600),
-		PackInput(t.Context(), &first, from, roomy), from.Chtimes("bin/run", time.Now(), time.Unix(5, 0)), PackInput(t.Context(), &second, from, roomy)); err != nil {
+		PackInput(t.Context(), &first, from, roomy), from.Chtimes("bin/run", time.Unix(5, 0), time.Time{}), PackInput(t.Context(), &second, from, roomy)); err != nil {
 		t.Fatal(err)
 	}
 	if !bytes.Equal(first.Bytes(), second.Bytes()) {
-		t.Error("a file's time has changed the archive")
+		t.Error("to read a file has changed the archive")
 	}
 	to := folderOf(t)
 	if names, err := UnpackTree(&first, to); err != nil || !slices.Equal(names, []string{"bin/run", "caf\xe9", "d/e/up"}) {
@@ -138,7 +139,7 @@ func TestWhatIsKept(t *testing.T) {
 			}
 		}
 		check(KeepFolder(path, Source{Root: folderOf(t, entries...)}, tt.patterns, tt.limit))
-		check(KeepTar(path, bytes.NewReader(tarOf(entries...)), tt.patterns, tt.limit))
+		check(KeepTar(path, bytes.NewReader(tarOf(entries...)), func(string, func(io.Reader) error) error { return nil }, tt.patterns, tt.limit))
 	}
 	kept, err := KeepFolder(filepath.Join(t.TempDir(), "kept"), Source{Root: folderOf(t, "a"), Owner: new(uint32(os.Geteuid() + 1))}, Patterns{"a"}, roomy)
 	if err != nil || kept.Files != 0 || !strings.Contains(kept.LeftOut, "belongs to another account") {

@@ -6,16 +6,22 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 )
 
 // UnpackTree unpacks a tree into root, and nowhere else, and returns the names of its files and links.
 // It replaces files and links that are there, so nothing is written through one.
+// Files and folders get their times, but none that is ahead of this machine's clock.
 func UnpackTree(from io.Reader, root *os.Root) (files []string, err error) {
+	times := make(map[string]time.Time)
 	err = readTree(from, unlimited, func(h *tar.Header, folders []string, data io.Reader) error {
 		for _, dir := range folders {
 			if err := MakeFolder(root, dir); err != nil {
 				return err
 			}
+		}
+		if h.Typeflag != tar.TypeSymlink && h.Name != "." {
+			times[h.Name] = h.ModTime
 		}
 		mode := fs.FileMode(h.Mode).Perm() //nolint:gosec // only the lowest bits are kept
 		if h.Typeflag == tar.TypeDir {
@@ -37,7 +43,16 @@ func UnpackTree(from io.Reader, root *os.Root) (files []string, err error) {
 		_, err = io.Copy(file, data)
 		return errors.Join(err, file.Chmod(mode|0o400), file.Close())
 	})
-	return files, err
+	if err != nil {
+		return files, err
+	}
+	// The times come last, since to fill a folder changes its own.
+	for name, at := range fitTimes(times, time.Now(), time.Nanosecond) {
+		if err := root.Chtimes(name, time.Time{}, at); err != nil {
+			return files, err
+		}
+	}
+	return files, nil
 }
 
 // MakeFolder sees to it that a name is a real folder. Were it a link, the links beneath it could lead anywhere.

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
-	"github.com/ostler-fleet/ostler/internal/archive"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
@@ -29,20 +27,28 @@ func (a *app) jobFetchCommand() *cobra.Command {
 		Use:   "fetch JOB --to DIR",
 		Short: "Bring back the files that a job has kept",
 		Long: `Bring back the files that a job's --output-path has kept: those of one task into
-DIR, and those of an array into DIR/task-0 and so on. A file that is there already
-is replaced. It fails, having fetched the rest, if any were not kept.
+DIR, and those of an array into DIR/task-0 and so on. An array's tasks that did not
+succeed are set apart, as in DIR/failed/task-3. A file that is there already is
+replaced. It fails if it finds nothing, and, having fetched the rest, if any file
+was not kept.
+
+With --all, also bring the other new or changed files that the runs left on their
+nodes, where they stay for an hour unless the site says otherwise.
 
 For a job that takes whole nodes, unpack what its steps left in their archives.
 Where two left a file of one name, the earlier gets its step as a suffix.`,
-		Example: "  ostler job fetch nightly --to results",
-		Args:    takes(1, 1),
+		Example: `  ostler job fetch nightly --to results
+  ostler job fetch train --all --to rescued`,
+		Args: takes(1, 1),
 	}
 	cmd.Flags().StringVar(&dir, "to", "", "the folder to unpack into, which is made if need be")
+	all := cmd.Flags().Bool("all", false, "also the files that no --output-path named, from the nodes")
 	task := cmd.Flags().Int("task", 0, "only this task of an array, straight into the folder (default: all)")
 	attempt := cmd.Flags().Int("attempt", 0, "this attempt at each task (default: the latest)")
 	cmd.RunE = a.withJob(func(ctx context.Context, c *client.Client, j api.Job) error {
 		var filter client.RunFilter
-		steps, short := len(j.Spec.OutputPaths) == 0, fleet.ShortID(j.ID)
+		steps := j.Spec.Nodes != nil
+		short := fleet.ShortID(j.ID)
 		if cmd.Flags().Changed("task") {
 			filter.Task = task
 		}
@@ -67,16 +73,11 @@ Where two left a file of one name, the earlier gets its step as a suffix.`,
 			return fleet.Refuse(fleet.Invalid, "cannot use the folder %s: %s", dir, cmp.Or(made, err)).Try("give --to a folder that you may write")
 		}
 		defer root.Close()
-		var files []string
-		if steps {
-			files, err = unpackRuns(ctx, c, archivedLatestFirst(runs), root)
-		} else {
-			files, err = fetchKept(ctx, c, runs, root, filter.Task == nil && j.Spec.Array != nil && *j.Spec.Array > 1)
-		}
-		if err != nil {
+		f := &fetcher{client: c, root: root, leftovers: *all, apart: filter.Task == nil && j.Spec.Array != nil && *j.Spec.Array > 1}
+		if err := f.fetch(ctx, runs); err != nil {
 			return err
 		}
-		return a.concludeFetch(j, runs, fetched{dir, files})
+		return a.concludeFetch(j, runs, f, dir)
 	})
 	return cmd
 }
@@ -102,49 +103,50 @@ func withEarlierTries(ctx context.Context, c *client.Client, j api.Job, filter c
 }
 
 // concludeFetch says what has come, and what has not.
-func (a *app) concludeFetch(j api.Job, runs []api.Run, got fetched) error {
-	bare := slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return r.Kept != nil && (r.Kept.Files > 0 || r.Kept.LeftOut != "") })
-	switch short := fleet.ShortID(j.ID); {
-	case !j.State.Ended() && j.Spec.Nodes != nil:
-		a.notef("job %s has not ended, and a step's archive comes only when the step has", short)
-	case j.Spec.Nodes != nil:
-	case len(j.Spec.OutputPaths) == 0:
-		a.notef("job %s keeps no files, since it has no --output-path", short)
-	case !j.State.Ended():
+func (a *app) concludeFetch(j api.Job, runs []api.Run, f *fetcher, dir string) error {
+	short := fleet.ShortID(j.ID)
+	if len(f.files) > 0 || a.format != formatTable {
+		got := fetched{Folder: dir, Files: append([]string{}, f.files...)}
+		err := a.print(got, func(w io.Writer) { fmt.Fprintf(w, "fetched %s to %s\n", count(len(got.Files), "file"), line(dir)) })
+		if err != nil {
+			return err
+		}
+	}
+	if !j.State.Ended() && len(f.files) > 0 {
 		a.notef("job %s has not ended, and a run's files come only when the run has", short)
-	case len(bare) > 0:
-		a.notef("%s left nothing that matches %s; the first is task %d", count(len(bare), "task"), line(fleet.ShellWords(j.Spec.OutputPaths...)), bare[0].Task)
 	}
-	if err := a.print(got, func(w io.Writer) {
-		fmt.Fprintf(w, "fetched %s to %s\n", count(len(got.Files), "file"), line(got.Folder))
-	}); err != nil {
-		return err
+	a.noteUnsuccessful(f)
+	leftOut := a.noteLeftOut(runs)
+	if f.leftovers {
+		a.noteWithheld(runs)
+	} else if a.noteUnmatched(runs)+leftOut > 0 && len(f.files) > 0 {
+		a.noteLeftovers(j, runs)
 	}
-	if a.noteLeftOut(runs) > 0 {
+	switch {
+	case len(f.missing) > 0:
+		return f.failure()
+	case len(f.files) == 0:
+		return nothingFetched(j, runs, f.leftovers)
+	case leftOut > 0 && !f.leftovers:
 		return exitStatus(1)
 	}
 	return nil
 }
 
-func archivedLatestFirst(runs []api.Run) []api.Run {
-	runs = slices.DeleteFunc(runs, func(r api.Run) bool { return !r.Archived })
-	slices.SortStableFunc(runs, func(a, b api.Run) int { return a.AssignedAt.Compare(b.AssignedAt) })
-	slices.Reverse(runs)
-	return runs
-}
-
-func unpackRuns(ctx context.Context, c *client.Client, runs []api.Run, root *os.Root) ([]string, error) {
-	u := archive.NewUnpacker(root)
-	var failed []error // one lost archive is no reason to withhold the others
-	for _, run := range runs {
-		data, err := c.Archive(ctx, run.ID)
-		if isNotFound(err) {
-			failed = append(failed, err)
-		} else if err != nil {
-			return nil, err
-		} else if err := u.Unpack(data, cmp.Or(run.Step, fleet.ShortID(run.ID))); err != nil {
-			return nil, fleet.Refuse(fleet.Invalid, "cannot unpack the archive of run %s: %s", fleet.ShortID(run.ID), err).Try("give --to an empty folder, on a disk with room")
-		}
+// nothingFetched says why a fetch has found no file.
+func nothingFetched(j api.Job, runs []api.Run, triedLeftovers bool) error {
+	short := fleet.ShortID(j.ID)
+	left := sumLeftovers(runs)
+	switch {
+	case !j.State.Ended():
+		return fleet.Refuse(fleet.NotFound, "job %s has no files yet, since a run's come only when it has ended", short).Try("wait for it with: ostler job wait %s", short)
+	case triedLeftovers:
+		return fleet.Refuse(fleet.NotFound, "job %s has left no files that can be fetched", short).Try("see how its runs ended with: ostler job show %s", short)
+	case left.Files > 0:
+		return fleet.Refuse(fleet.NotFound, "job %s has kept no files, and left %s on %s", short, count(left.Files, "file"), left.where).
+			Try("get those soon, with: ostler job fetch %s --all --to DIR", short)
+	case j.Spec.Nodes != nil:
+		return fleet.Refuse(fleet.NotFound, "job %s has kept no files", short).Try("have its steps leave their files in $OSTLER_ARCHIVE")
 	}
-	return u.Files(), errors.Join(failed...)
+	return fleet.Refuse(fleet.NotFound, "job %s has kept no files", short).Try("name the files to keep with --output-path, relative to the working folder")
 }

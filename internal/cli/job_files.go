@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path"
 	"slices"
@@ -30,70 +33,152 @@ func oneForEachTask(runs []api.Run, attempt int) (chosen []api.Run) {
 	return chosen
 }
 
-// fetchKept unpacks what runs have kept: each in a folder for its task if they are to be apart.
-func fetchKept(ctx context.Context, c *client.Client, runs []api.Run, root *os.Root, apart bool) ([]string, error) {
-	files := []string{}
-	var missing []error // one lost archive is no reason to withhold the others
+// A fetcher unpacks runs' files into a folder.
+type fetcher struct {
+	client    *client.Client
+	root      *os.Root
+	apart     bool // each task has a folder of its own
+	leftovers bool // the files that stayed on the nodes are wanted too
+
+	files        []string
+	unsuccessful []api.Run // the runs that had files, and did not succeed
+	missing      []error   // one lost archive is no reason to withhold the others
+}
+
+func (f *fetcher) fetch(ctx context.Context, runs []api.Run) error {
+	if err := f.fetchArchives(ctx, runs); err != nil {
+		return err
+	}
 	for _, run := range runs {
-		if run.Kept == nil || run.Kept.Files == 0 {
-			continue
+		before := len(f.files)
+		if err := f.fetchRun(ctx, run); err != nil {
+			return err
 		}
-		folder := "."
-		if apart {
-			folder = fmt.Sprintf("task-%d", run.Task)
+		if len(f.files) > before && run.State != api.Succeeded && run.Step == "" {
+			f.unsuccessful = append(f.unsuccessful, run)
 		}
-		names, err := fetchRun(ctx, c, run, root, folder)
+		// A file may have come both from the server and from the node.
+		slices.Sort(f.files[before:])
+		f.files = f.files[:before+len(slices.Compact(f.files[before:]))]
+	}
+	return nil
+}
+
+// fetchArchives unpacks the archives of a whole-node job's steps. The latest comes first, so that its files keep their names.
+func (f *fetcher) fetchArchives(ctx context.Context, runs []api.Run) error {
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return !r.Archived })
+	slices.SortStableFunc(runs, func(a, b api.Run) int { return a.AssignedAt.Compare(b.AssignedAt) })
+	u := archive.NewUnpacker(f.root)
+	for _, run := range slices.Backward(runs) {
+		data, err := f.client.Archive(ctx, run.ID)
 		if isNotFound(err) {
-			missing = append(missing, err)
+			f.missing = append(f.missing, err)
+			continue
 		} else if err != nil {
+			return err
+		}
+		if err := u.Unpack(data, cmp.Or(run.Step, fleet.ShortID(run.ID))); err != nil {
+			return cannotUnpack(run, err)
+		}
+	}
+	f.files = u.Files()
+	return nil
+}
+
+func (f *fetcher) fetchRun(ctx context.Context, run api.Run) error {
+	listed := leftoversOf(run).Files
+	if f.leftovers && (listed > 0 || run.Kept != nil && run.Kept.LeftOut != "") {
+		n, err := f.fetchTree(ctx, run, f.client.Leftovers)
+		if err != nil {
+			return err
+		}
+		if 0 <= n && n < listed {
+			f.missing = append(f.missing, fleet.Refuse(fleet.NotFound, "node %s could not read %s that task %d left", run.Node, count(listed-n, "file"), run.Task).
+				Try("have the job leave its files readable, and its own"))
+		}
+	}
+	if run.Kept == nil || run.Kept.Files == 0 {
+		return nil
+	}
+	_, err := f.fetchTree(ctx, run, f.client.Files)
+	return err
+}
+
+// foldersOf returns the path to a run's files, name by name. Those of a task that did not succeed may be half written.
+func (f *fetcher) foldersOf(run api.Run) []string {
+	task := fmt.Sprintf("task-%d", run.Task)
+	switch {
+	case run.Step != "":
+		return []string{"left-by-" + run.Step}
+	case !f.apart:
+		return nil
+	case run.State == api.Succeeded:
+		return []string{task}
+	}
+	return []string{string(run.State), task}
+}
+
+// fetchTree unpacks one download, and returns how many files it had, or -1 if it is missing.
+func (f *fetcher) fetchTree(ctx context.Context, run api.Run, download func(context.Context, string, io.Writer) error) (int, error) {
+	from, to := io.Pipe()
+	var downloader errgroup.Group
+	downloader.Go(func() error {
+		err := download(ctx, run.ID, to)
+		to.CloseWithError(err)
+		return err
+	})
+	folders := f.foldersOf(run)
+	names, err := f.unpack(from, folders)
+	from.Close()
+	failed := downloader.Wait()
+	refusal, refused := errors.AsType[*api.Error](failed)
+	switch {
+	case refused && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusConflict):
+		f.missing = append(f.missing, failed)
+		return -1, nil
+	case failed != nil && !errors.Is(failed, io.ErrClosedPipe):
+		return 0, failed
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return 0, fleet.Refuse(fleet.Unavailable, "the files of run %s were cut short on their way", fleet.ShortID(run.ID)).Try("fetch them again")
+	case err != nil:
+		return 0, cannotUnpack(run, err)
+	}
+	for _, name := range names {
+		f.files = append(f.files, path.Join(path.Join(folders...), name))
+	}
+	return len(names), nil
+}
+
+// unpack makes the folders only once there is something to put in them.
+func (f *fetcher) unpack(from io.Reader, folders []string) ([]string, error) {
+	tree := bufio.NewReader(from)
+	if _, err := tree.Peek(1); err != nil {
+		return nil, io.ErrUnexpectedEOF
+	}
+	dir := "."
+	for _, name := range folders {
+		dir = path.Join(dir, name)
+		if err := archive.MakeFolder(f.root, dir); err != nil {
 			return nil, err
 		}
-		for _, name := range names {
-			files = append(files, path.Join(folder, name))
-		}
 	}
-	return files, errors.Join(missing...)
+	root, err := f.root.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return archive.UnpackTree(tree, root)
 }
 
-func fetchRun(ctx context.Context, c *client.Client, run api.Run, root *os.Root, folder string) (names []string, err error) {
-	from, to := io.Pipe()
-	var download errgroup.Group
-	download.Go(func() error { err := c.Files(ctx, run.ID, to); to.CloseWithError(err); return err })
-	if err = archive.MakeFolder(root, folder); err == nil {
-		root, err = root.OpenRoot(folder)
-	}
-	if err == nil {
-		defer root.Close()
-		names, err = archive.UnpackTree(from, root)
-	}
-	from.Close()
-	if failed := download.Wait(); failed != nil && !errors.Is(failed, io.ErrClosedPipe) {
-		return nil, failed
-	} else if err != nil {
-		return nil, fleet.Refuse(fleet.Invalid, "cannot unpack the files of run %s: %s", fleet.ShortID(run.ID), err).Try("give --to an empty folder, on a disk with room")
-	}
-	return names, nil
+func cannotUnpack(run api.Run, err error) error {
+	return fleet.Refuse(fleet.Invalid, "cannot unpack the files of run %s: %s", fleet.ShortID(run.ID), err).Try("give --to an empty folder, on a disk with room")
 }
 
-// noteLeftOut tells of the runs whose files were not all kept, and returns how many those are.
-func (a *app) noteLeftOut(runs []api.Run) int {
-	runs = slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return r.Kept == nil || r.Kept.LeftOut == "" })
-	for _, run := range runs[:min(len(runs), shownLeftOut)] {
-		a.notef("task %d did not keep: %s", run.Task, line(run.Kept.LeftOut))
+// failure names the first few of the downloads that are missing.
+func (f *fetcher) failure() error {
+	if more := len(f.missing) - shownLeftOut; more > 0 {
+		rest := fleet.Refuse(fleet.NotFound, "%d more are missing too", more).Try("ask for one task's files with --task")
+		return errors.Join(errors.Join(f.missing[:shownLeftOut]...), rest)
 	}
-	if more := len(runs) - shownLeftOut; more > 0 {
-		a.notef("and %d more; job show --all -o json has them all", more)
-	}
-	return len(runs)
-}
-
-// describeKept returns what job show says of a run's files.
-func describeKept(k *api.Kept) string {
-	switch {
-	case k == nil:
-		return ""
-	case k.LeftOut != "":
-		return fmt.Sprintf("%s, %sB; left out: %s", count(k.Files, "file"), fleet.Bytes(k.Bytes), k.LeftOut)
-	}
-	return fmt.Sprintf("%s, %sB", count(k.Files, "file"), fleet.Bytes(k.Bytes))
+	return errors.Join(f.missing...)
 }

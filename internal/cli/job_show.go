@@ -110,6 +110,7 @@ func writeJob(w io.Writer, d jobDetail, brief bool) {
 		t.field("Pod", d.Runs[len(d.Runs)-1].Pod)
 		t.field("Scratch", d.Runs[len(d.Runs)-1].Scratch)
 		t.field("Kept", describeKept(d.Runs[len(d.Runs)-1].Kept))
+		t.field("Left on node", describeLeftovers(d.Runs[len(d.Runs)-1]))
 	}
 	t.end()
 

@@ -91,9 +91,13 @@ func trouble(n api.Node) string {
 	if n.Suspicion != "" {
 		reasons = append(reasons, n.Suspicion)
 	}
-	if !n.Reachable && n.SilentSince.IsZero() {
+	switch {
+	case n.Reachable:
+	case n.Stalled != "":
+		reasons = append(reasons, n.Stalled)
+	case n.SilentSince.IsZero():
 		reasons = append(reasons, "not ready, Kubernetes says")
-	} else if !n.Reachable {
+	default:
 		reasons = append(reasons, "silent since "+moment(n.SilentSince))
 	}
 	return strings.Join(reasons, "; ")

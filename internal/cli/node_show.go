@@ -55,6 +55,7 @@ func writeNode(w io.Writer, n api.NodeDetail) {
 		t.field("Evidence", fmt.Sprintf("%.0f%% of what would convict it", 100*n.Evidence))
 	}
 	t.field("Silent since", moment(n.SilentSince))
+	t.field("Stalled", n.Stalled)
 	writeInventory(t, n.Node)
 	writeAgent(t, n.Node)
 	for name, count := range fleet.CountsOf(n.Capacity.Resources).All {

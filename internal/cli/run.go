@@ -184,10 +184,8 @@ func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err erro
 		a.report(incomplete)
 		err = nil
 	}
-	if err == nil && len(j.Spec.OutputPaths) > 0 {
-		var runs []api.Run
-		runs, err = client.Collect(c.Runs(client.Patient(ctx), j.ID, client.RunFilter{}))
-		a.noteLeftOut(oneForEachTask(runs, 0))
+	if err == nil {
+		err = a.noteFiles(ctx, c, j)
 	}
 	switch {
 	case ctx.Err() != nil || errors.Is(err, syscall.EPIPE):

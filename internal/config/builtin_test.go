@@ -34,6 +34,8 @@ func TestBuiltinRules(t *testing.T) {
 	tests := []test{
 		{container(137, "OOMKilled", "No space left on device"), "oom/ job"},
 		{says("Pod has not started because FailedCreatePodSandBox: container init was OOM-killed (memory limit too low?)"), "oom/at-start job"},
+		{killedFor("NodeOutOfMemory", ""), "node_memory/ unknown"},
+		{container(137, "Error", "NodeOutOfMemory"), "killed/sigkill unknown"},
 		{killedFor("DeadlineExceeded", ""), "timeout/ job"},
 		{says("the VM did not boot: network failed on h1: it has no bridge br0"), "vm_boot/network unknown"},
 		{says("the VM did not boot: start failed on h1: qemu has exited"), "vm_boot/ unknown"},

@@ -13,8 +13,9 @@ runs:
   outputTail: 8Ki # how much of a failed run's output is stored as evidence, and seen by onOutput
 
 retention:
-  scratch: 1h # how long a failed run's scratch folder is kept, under action: Retain
-  maxScratch: 1000 # how many such folders a node keeps
+  scratch: 1h # how long a node keeps a failed run's scratch folder, and the files that other runs leave
+  maxScratch: 1000 # how many failed runs' folders a node keeps
+  maxLeftovers: 10Gi # how much a node keeps of the files that other runs leave; 0 for none
   output: 7d # how long a node keeps an ended run's output
   history: 90d # how long the server keeps ended jobs and events
 
@@ -146,6 +147,11 @@ errorCategories:
   defaultSubcategory: unknown
   categories:
     # First, what the kernel, the agent or Kubernetes reports.
+
+    - name: node_memory
+      rules:
+        - onConditions: [NodeOutOfMemory]
+          hint: Find out what else used the node's memory. Jobs that ask for memory get it set aside, and are held to it.
 
     - name: oom
       blame: job

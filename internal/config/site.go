@@ -116,6 +116,7 @@ func ParseSite(name string, data []byte) (*Site, error) {
 			Tail:              file.Runs.OutputTail,
 			KeepScratch:       file.Retention.Scratch,
 			MaxScratch:        file.Retention.MaxScratch,
+			MaxLeftovers:      file.Retention.MaxLeftovers,
 			KeepOutput:        file.Retention.Output,
 			Health:            file.Health,
 			Ports:             file.Services.Ports,

@@ -26,10 +26,11 @@ type siteFile struct {
 		OutputTail        fleet.Bytes   `json:"outputTail"`
 	} `json:"runs"`
 	Retention struct {
-		Scratch    time.Duration `json:"scratch"`
-		MaxScratch int           `json:"maxScratch"`
-		Output     time.Duration `json:"output"`
-		History    time.Duration `json:"history"`
+		Scratch      time.Duration `json:"scratch"`
+		MaxScratch   int           `json:"maxScratch"`
+		MaxLeftovers fleet.Bytes   `json:"maxLeftovers"`
+		Output       time.Duration `json:"output"`
+		History      time.Duration `json:"history"`
 	} `json:"retention"`
 	Files struct {
 		MaxInput    fleet.Bytes `json:"maxInput"`

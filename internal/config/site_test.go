@@ -66,7 +66,7 @@ func TestSettings(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			want := &Site{Builtin: true, GracePeriod: 5 * time.Minute, Heartbeat: 5 * time.Second, KeepHistory: 90 * day, Agent: link.Settings{
 				KillAfter: 5 * time.Second, StuckAfter: 30 * time.Second, MaxOutput: 16 * fleet.MiB, MaxAttachedOutput: fleet.GiB, Tail: 8 * fleet.KiB,
-				KeepScratch: time.Hour, MaxScratch: 1000, KeepOutput: 7 * day,
+				KeepScratch: time.Hour, MaxScratch: 1000, MaxLeftovers: 10 * fleet.GiB, KeepOutput: 7 * day,
 				Health: link.HealthCheck{Command: []string{}, Interval: 5 * time.Minute, Timeout: 30 * time.Second},
 				Ports:  link.PortRange{First: 20000, Last: 29999},
 				Files:  link.Files{FileLimits: fleet.FileLimits{MaxInput: fleet.GiB, MaxOutput: fleet.GiB, MaxEntries: 100_000}, Cache: 10 * fleet.GiB, HelperImage: "busybox:1.37"},

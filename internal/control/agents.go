@@ -24,6 +24,9 @@ type Agent struct {
 	keeper      string  // the one that takes new runs
 	silentSince time.Time
 	heard       bool // it has reported to this server, and since restore mode began
+	// stalled is the link on which it has said that it can do nothing with its runs, and stallReason why.
+	stalled     Session
+	stallReason string
 }
 
 func newAgent(record store.Agent, now time.Time) *Agent {
@@ -76,6 +79,10 @@ func (tx *Tx) Enrol(name, keyHash, token string) (string, error) {
 // runs stay open for the grace period.
 func (tx *Tx) Disconnect(agent string, session Session, why string) {
 	a := tx.agents[agent]
+	if a != nil && a.stalled == session {
+		a.stalled = nil
+		tx.Publish(TopicNodes)
+	}
 	if a == nil || a.session != session {
 		return
 	}
@@ -83,6 +90,32 @@ func (tx *Tx) Disconnect(agent string, session Session, why string) {
 	tx.silent[a] = struct{}{}
 	tx.dropSurvey(a.node)
 	tx.nodeChanged(a.node, fleet.Event{Kind: "node.unreachable", Message: why})
+}
+
+// Stall notes that an agent answers, and can do nothing with its runs. Its node is
+// unreachable, as if the link had ended, until the agent reports again.
+func (tx *Tx) Stall(agent string, session Session, why string) error {
+	a, err := tx.Agent(agent)
+	if err != nil {
+		return err
+	}
+	why = fmt.Sprintf("%.*s", maxReason, why)
+	if a.session == session {
+		tx.Disconnect(agent, session, why)
+	} else {
+		tx.nodeChanged(a.node, fleet.Event{Kind: "node.unreachable", Message: why})
+	}
+	a.stalled = session
+	a.stallReason = why
+	return nil
+}
+
+// StallReason says why a node is unreachable although its agent answers, if it is.
+func (n *Node) StallReason() string {
+	if n.agent == nil || n.agent.stalled == nil || n.Reachable() {
+		return ""
+	}
+	return n.agent.stallReason
 }
 
 // leastStall is the longest that a healthy load or commit takes.

@@ -26,6 +26,7 @@ func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
 		} else if err := tx.recognise(a.node, o.Run); err != nil {
 			return err
 		}
+		o = o.JudgeFiles()
 		run := tx.openOn(a.node, o.Run)
 		if run != nil {
 			tx.noteStreak(a.node, run, o)
@@ -35,15 +36,21 @@ func (tx *Tx) Record(agent string, outcomes []fleet.Outcome) error {
 		} else if run, err = tx.recordStray(a, o); err != nil {
 			return err
 		}
-		ack := link.Ack{Run: o.Run, Action: fleet.Retain}
-		if run != nil && (run.State != fleet.Failed || run.Label.Action == fleet.Delete) {
-			ack.Action = fleet.Delete
-		}
 		tx.withdraw(a, o.Run)
 		orders := tx.ordersFor(a)
-		orders.Ack = append(orders.Ack, ack)
+		orders.Ack = append(orders.Ack, ackOf(run, o))
 	}
 	return nil
+}
+
+// ackOf says what becomes of a run's scratch folder. run is nil if the server does not know it.
+func ackOf(run *fleet.Run, o fleet.Outcome) link.Ack {
+	switch {
+	case run == nil, o.Kept.Incomplete(), run.State == fleet.Failed && run.Label.Action != fleet.Delete:
+		return link.Ack{Run: o.Run, Action: fleet.Retain}
+	default:
+		return link.Ack{Run: o.Run, Action: fleet.Delete, Leftovers: run.State != fleet.Failed && o.Kept.HasLeftovers()}
+	}
 }
 
 // Acknowledge lets an agent forget something that it has reported, and that leaves nothing behind.
@@ -192,7 +199,10 @@ func (tx *Tx) conclude(run *fleet.Run, o fleet.Outcome) {
 	if run.Label, run.Message = (fleet.Label{}), ""; run.State != fleet.Failed { // it may have ended by itself before the notice came
 		return
 	}
-	run.Message = o.Evidence.ErrorMessage()
+	run.Message = o.Evidence.PlainMessage()
+	if run.Pod != "" {
+		run.Message = o.Evidence.ErrorMessage()
+	}
 	if o.Internal != "" {
 		run.Label = o.Internal.Label()
 	} else {
@@ -201,7 +211,12 @@ func (tx *Tx) conclude(run *fleet.Run, o fleet.Outcome) {
 	if run.Label.Blame != fleet.BlameUnknown {
 		run.BlamedBy = fleet.ByRule
 	}
+	if o.Kept.Incomplete() { // The folder has the only copy of something that was asked for.
+		run.Label.Action = fleet.Retain
+	}
 	if run.Label.Action == fleet.Retain {
 		run.Scratch = o.Scratch
+	} else if o.Kept.HasLeftovers() { // They go with the folder.
+		run.Kept = &fleet.Kept{Files: o.Kept.Files, Size: o.Kept.Size, Unmatched: o.Kept.Unmatched}
 	}
 }

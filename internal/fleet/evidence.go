@@ -15,6 +15,13 @@ const (
 	ReasonDeadlineExceeded = "DeadlineExceeded" // of a run
 )
 
+// ReasonNodeOutOfMemory is the reason of a run that the kernel killed while it was within its own limit, or had none.
+// Kubernetes has no word for that.
+const ReasonNodeOutOfMemory = "NodeOutOfMemory"
+
+// ExitKilled is the exit code of a container that SIGKILL ended.
+const ExitKilled = 137
+
 // MainContainer is the name of a process's only container.
 const MainContainer = "main"
 
@@ -61,6 +68,29 @@ func (e Evidence) ErrorMessage() string {
 		}
 	}
 	return b.String()
+}
+
+// PlainMessage tells a person why a process failed. ErrorMessage says the same to rules, in the words for a pod.
+func (e Evidence) PlainMessage() string {
+	c, _ := e.Decisive()
+	if e.Message != "" || !c.Failed() {
+		return e.Message
+	}
+	var text string
+	switch {
+	case c.Reason == ReasonStartError:
+		text = "could not be started"
+	case c.Reason == ReasonOOMKilled:
+		text = "was killed for going over its memory limit"
+	case c.Signal != "":
+		text = fmt.Sprintf("was killed by %s (exit code %d)", c.Signal, c.ExitCode)
+	default:
+		text = fmt.Sprintf("exited with code %d", c.ExitCode)
+	}
+	if own := strings.TrimSpace(c.Message); own != "" {
+		return text + ": " + own
+	}
+	return text
 }
 
 // Decisive returns the container whose exit stands for the run's: the first

@@ -27,6 +27,12 @@ const (
 	IssueHandlerError Internal = "issue-handler-error" // it started while it was being given up
 )
 
+// The failures of a run whose work succeeded, and whose files did not all reach the server.
+const (
+	OutputIncomplete  Internal = "output-incomplete"  // some were over a limit, or could not be read
+	OutputUndelivered Internal = "output-undelivered" // they could not be packed, sent or stored
+)
+
 // Blame says whose fault a failure was.
 type Blame string
 
@@ -65,10 +71,14 @@ type Label struct {
 func (i Internal) Label() Label {
 	blame := BlamePlatform
 	switch i {
-	case JobRejected, SecretRefused:
+	case JobRejected, SecretRefused, OutputIncomplete:
 		blame = BlameJob
 	case JobCreationFailed:
 		blame = BlameUnknown // a mistyped working folder and a full disk look alike
 	}
-	return Label{Category: CategoryInternal, Subcategory: string(i), Action: Retain, Blame: blame}
+	label := Label{Category: CategoryInternal, Subcategory: string(i), Action: Retain, Blame: blame}
+	if i == OutputIncomplete || i == OutputUndelivered {
+		label.Hint = "Its files stay on its node for a time. Get them with: ostler job fetch JOB --all --to DIR"
+	}
+	return label
 }

@@ -78,7 +78,7 @@ type Run struct {
 	Scratch    string // the folder on its node that it left behind
 	OutputSize int64
 	Archive    string // the checksum of what a step left
-	Kept       *Kept  // nil unless its job keeps files, and it started
+	Kept       *Kept  // nil unless it started, and was to keep files or left any
 	// Last is how an instance stood when it ended, and Reason its evidence's. They are not stored.
 	Last   *Status
 	Reason string
@@ -212,7 +212,9 @@ type Outcome struct {
 	// The server stores it before the outcome reaches the writer, and puts its checksum in ArchiveSum.
 	Archive    []byte `json:"archive,omitempty"`
 	ArchiveSum string `json:"-"`
-	// Kept is set if it was to keep files. The server has them before it has the outcome.
+	// NeedsArchive is set if the step fails unless its archive is stored.
+	NeedsArchive bool `json:"needs_archive,omitempty"`
+	// Kept is set if it was to keep files, or left any. The server has them before it has the outcome.
 	Kept *Kept `json:"kept,omitempty"`
 	// FailureLog is the start of a step's FailureLogFile, however large its archive.
 	FailureLog []byte `json:"failure_log,omitempty"`

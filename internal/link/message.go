@@ -30,6 +30,8 @@ type FromAgent struct {
 	Changed  []LiveRun       `json:"changed,omitempty"` // the instances that have a new status, and the pods that have a node
 	Output   *Output         `json:"output,omitempty"`
 	Health   *Health         `json:"health,omitempty"`
+	// Stalled says why the agent can do nothing with its runs. The node is unreachable from then until a new link's Report.
+	Stalled string `json:"stalled,omitempty"`
 	// Survey is sent by a hypervisor once a link's first orders have come, with each Reply, and whenever a domain changes.
 	Survey *fleet.Survey `json:"survey,omitempty"`
 	Reply  *fleet.Reply  `json:"reply,omitempty"`
@@ -125,6 +127,8 @@ type Orders struct {
 type Ack struct {
 	Run    string       `json:"run"`
 	Action fleet.Action `json:"action"` // for its scratch folder
+	// Leftovers, with Delete, spares the new or changed files that were not sent.
+	Leftovers bool `json:"leftovers,omitempty"`
 }
 
 // An Assignment gives a run to one keeper. No other may start it, and that
@@ -168,6 +172,8 @@ type Settings struct {
 	// KeepScratch and MaxScratch bound the age and number of retained scratch folders.
 	KeepScratch time.Duration `json:"keep_scratch"`
 	MaxScratch  int           `json:"max_scratch"`
+	// MaxLeftovers bounds the size of the files that are spared in other scratch folders, also for KeepScratch.
+	MaxLeftovers fleet.Bytes `json:"max_leftovers"`
 	// KeepOutput bounds the age of an ended run's output.
 	KeepOutput time.Duration `json:"keep_output"`
 	Health     HealthCheck   `json:"health,omitzero"`
@@ -215,6 +221,15 @@ type Read struct {
 	Offset  int64 `json:"offset"` // counts bytes printed, on both streams together
 	// Wait is how long to wait when a live run has printed nothing new.
 	Wait time.Duration `json:"wait,omitempty"`
+	// Leftovers asks for the files that the run has left on its node, in place of its output.
+	Leftovers *LeftoversRequest `json:"leftovers,omitempty"`
+}
+
+// A LeftoversRequest has an agent PUT a run's leftovers to LeftoversPath, as a gzipped tar.
+type LeftoversRequest struct {
+	Ticket string `json:"ticket"`
+	// WithSent adds the files that the job asked for, since the server does not have them all.
+	WithSent bool `json:"with_sent,omitempty"`
 }
 
 // MaxOutputBytes bounds the data in one Output.
@@ -228,6 +243,8 @@ type Output struct {
 	Pieces  []Piece `json:"pieces,omitempty"`
 	Next    int64   `json:"next"`           // the offset to read from next
 	Done    bool    `json:"done,omitempty"` // the run has ended, and this is the last of its output
+	// Sending is set when the leftovers that were asked for are on their way.
+	Sending bool `json:"sending,omitempty"`
 	// Gone is set when the node has neither the run nor any output of it.
 	Gone  bool   `json:"gone,omitempty"`
 	Error string `json:"error,omitempty"`

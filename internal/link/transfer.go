@@ -16,6 +16,8 @@ const (
 	// InputPath and OutputsPath are followed by a run's id: to GET its input, and to PUT what it has kept.
 	InputPath   = Path + "/inputs/"
 	OutputsPath = Path + "/outputs/"
+	// LeftoversPath is followed by the ticket of a Read, to PUT the files that it asks for.
+	LeftoversPath = Path + "/leftovers/"
 	// TunnelPath is followed by an operation's id, a stream's name and an End. It becomes a WebSocket once the other end has come.
 	TunnelPath = Path + "/tunnels/"
 )

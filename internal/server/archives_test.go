@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 func storeLog(t *testing.T, s *rig.Site, text string) string {
 	dir, then := t.TempDir(), time.Now().AddDate(0, 0, -1)
 	unwritten := os.WriteFile(dir+"/ansible_failures.yaml", []byte(text), 0o600)
-	data, unpacked := archive.Pack(dir, uint32(os.Geteuid()), archive.MaxSize)
+	data, _, unpacked := archive.Pack(dir, uint32(os.Geteuid()), archive.MaxSize)
 	sum, unstored := archive.NewFolder(s.Path("home/archives")).Put(data)
 	if err := errors.Join(unwritten, unpacked, unstored, os.Chtimes(s.Path("home/archives/"+sum), then, then)); err != nil {
 		t.Fatal(err)

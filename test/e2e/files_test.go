@@ -36,7 +36,11 @@ func TestExampleShardsATestSuite(t *testing.T) {
 	var all string
 	used := make(map[string]bool)
 	for _, run := range j.Runs {
-		report := strings.Join(s.Lines(fmt.Sprintf("results/task-%d/reports/tests.txt", run.Task)), "\n")
+		folder := "results"
+		if run.State == "failed" {
+			folder = "results/failed"
+		}
+		report := strings.Join(s.Lines(fmt.Sprintf("%s/task-%d/reports/tests.txt", folder, run.Task)), "\n")
 		if strings.Count(report, "=== RUN") != 2 || strings.Contains(report, "--- FAIL: TestFour") != (run.State == "failed") {
 			t.Errorf("task %d %s, with the report:\n%s", run.Task, run.State, report)
 		}

@@ -24,15 +24,15 @@ func TestFailuresGetTheirCategories(t *testing.T) {
 		category string
 		message  string
 	}{
-		{"exit code", sh("exit 3"), 3, "nonzero_exit", "Container main failed with exit code 3 because Error: \n"},
-		{"signal", sh("ulimit -c 0; kill -SEGV $$"), 139, "crash/segfault", "exit code 139"},
-		{"termination message", sh("echo No space left on device > $OSTLER_TERMINATION_LOG; exit 4"), 4, "disk_full", "because Error: No space left on device\n\n"},
-		{"output", sh("echo read: Input/output error >&2; exit 1"), 1, "io_error", "exit code 1"},
+		{"exit code", sh("exit 3"), 3, "nonzero_exit", "exited with code 3"},
+		{"signal", sh("ulimit -c 0; kill -SEGV $$"), 139, "crash/segfault", "was killed by SIGSEGV"},
+		{"termination message", sh("echo No space left on device > $OSTLER_TERMINATION_LOG; exit 4"), 4, "disk_full", "exited with code 4: No space left on device"},
+		{"output", sh("echo read: Input/output error >&2; exit 1"), 1, "io_error", "exited with code 1"},
 		{"timeout", []string{"--timeout", "50ms", "sleep", "600"}, 143, "timeout", "50ms"},
-		{"missing command", []string{"no-such-command"}, 127, "command_not_found", "no-such-command"},
-		{"missing command in a shell", sh("no-such-command"), 127, "command_not_found", "exit code 127"},
+		{"missing command", []string{"no-such-command"}, 127, "command_not_found", `could not be started: exec: "no-such-command"`},
+		{"missing command in a shell", sh("no-such-command"), 127, "command_not_found", "exited with code 127"},
 		{"missing folder", []string{"--workdir", "/no/such/folder", "true"}, 1, "internal/job-creation-failed", "/no/such/folder"},
-		{"out of memory", []string{"--memory", "16Mi", "sh", "-c", "head -c 200000000 /dev/zero | tail"}, 137, "oom", "because OOMKilled"},
+		{"out of memory", []string{"--memory", "16Mi", "sh", "-c", "head -c 200000000 /dev/zero | tail"}, 137, "oom", "was killed for going over its memory limit"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			if limits := s.Node("n1").MemoryLimits; tt.category == "oom" {

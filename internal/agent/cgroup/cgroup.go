@@ -17,7 +17,6 @@ import (
 	"syscall"
 
 	"github.com/opencontainers/cgroups"
-	"github.com/opencontainers/cgroups/fscommon"
 	"golang.org/x/sys/unix"
 
 	"github.com/ostler-fleet/ostler/internal/agent/proc"
@@ -45,15 +44,29 @@ type Parent struct {
 type Group struct {
 	version string
 	dir     string
+	limited bool
+	alarms  *alarms // of a limited group under version 1
 }
 
-// Make makes a cgroup whose processes may use memory up to limit.
+// Make makes a cgroup whose processes may use memory up to limit. With 0 it has
+// no limit, and only tells whether the kernel kills one of them.
 func (p Parent) Make(name string, limit fleet.Bytes) (*Group, error) {
-	g := &Group{version: p.Version, dir: filepath.Join(p.Dir, p.Prefix+name)}
+	g := &Group{version: p.Version, dir: filepath.Join(p.Dir, p.Prefix+name), limited: limit > 0}
 	if err := os.Mkdir(g.dir, 0o755); err != nil {
 		return nil, err
 	}
-	if err := g.limit(strconv.FormatInt(int64(max(limit, leastLimit)), 10)); err != nil {
+	var err error
+	if g.limited {
+		err = g.limit(strconv.FormatInt(int64(max(limit, leastLimit)), 10))
+	}
+	switch {
+	case err != nil:
+	case g.version == V2:
+		err = cgroups.WriteFile(g.dir, "memory.oom.group", "1") // A kill of one process is then a kill of all.
+	case g.limited:
+		g.alarms, _ = newAlarms(g.dir) // Some kernels have none, and Watch then finds a kill a little later.
+	}
+	if err != nil {
 		return nil, errors.Join(err, g.Remove())
 	}
 	return g, nil
@@ -127,19 +140,12 @@ func onSpareThread(f func() (reusable bool)) {
 	<-done
 }
 
-// OOMKilled reports whether the kernel has killed any of the group's processes
-// for want of memory.
-func (g *Group) OOMKilled() bool {
-	file := "memory.events"
-	if g.version == V1 {
-		file = "memory.oom_control" // memory.failcnt can stay at 0 through a kill
-	}
-	kills, _ := fscommon.GetValueByKey(g.dir, file, "oom_kill")
-	return kills > 0
-}
-
 // Remove kills whatever is still in the group, and removes it.
 func (g *Group) Remove() error {
+	if g.alarms != nil {
+		g.alarms.close()
+		g.alarms = nil
+	}
 	if unix.Rmdir(g.dir) == nil {
 		return nil
 	}

@@ -80,10 +80,17 @@ func TestV2Files(t *testing.T) {
 	if memory, swap := contents(p.Dir, "k-run", "memory.max"), contents(p.Dir, "k-run", "memory.swap.max"); memory != "67108864" || swap != "0" {
 		t.Errorf("memory %q, swap %q", memory, swap)
 	}
-	for events, want := range map[string]bool{"max 9\noom 1\noom_kill 0\n": false, "oom 1\noom_kill 2\noom_group_kill 0\n": true} {
-		if err := cgroups.WriteFile(g.dir, "memory.events", events); err != nil || g.OOMKilled() != want {
-			t.Errorf("after %q, OOMKilled() = %v (%v)", events, !want, err)
+	for events, want := range map[string]Shortage{
+		"max 9\noom 1\noom_kill 0\n":            NoShortage,
+		"oom 1\noom_kill 2\noom_group_kill 1\n": OwnLimit,
+		"max 9\noom 0\noom_kill 1\n":            NodeMemory,
+	} {
+		if err := cgroups.WriteFile(g.dir, "memory.events.local", events); err != nil || g.Shortage() != want {
+			t.Errorf("after %q, Shortage() = %v, want %v (%v)", events, g.Shortage(), want, err)
 		}
+	}
+	if got := contents(p.Dir, "k-run", "memory.oom.group"); got != "1" {
+		t.Errorf("memory.oom.group is %q, so a kill would spare the run's other processes", got)
 	}
 }
 

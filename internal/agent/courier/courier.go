@@ -10,6 +10,7 @@
 //	cache/SUM    inputs
 //	inputs/RUN   a hard link to a run's input, until its outcome is acknowledged
 //	outputs/RUN  what the back end has packed of a run's files, for as long
+//	undelivered/RUN  the same of a pod, if the server would not take it
 package courier
 
 import (
@@ -44,14 +45,16 @@ type Courier struct {
 	// Inputs and Outputs are the folders in which a back end finds and leaves them, each named by its run.
 	Inputs, Outputs string
 
-	uploads *semaphore.Weighted
-	cache   *blob.Cache
-	log     *slog.Logger
+	undelivered string
+	uploads     *semaphore.Weighted
+	cache       *blob.Cache
+	log         *slog.Logger
 }
 
 // Open returns the courier of a folder, which it makes if need be.
 func Open(dir string, log *slog.Logger) (*Courier, error) {
 	c := &Courier{Inputs: filepath.Join(dir, "inputs"), Outputs: filepath.Join(dir, "outputs"), uploads: semaphore.NewWeighted(maxUploads), log: log}
+	c.undelivered = filepath.Join(dir, "undelivered")
 	err := errors.Join(os.MkdirAll(c.Inputs, 0o700), os.MkdirAll(c.Outputs, 0o700))
 	if err == nil {
 		c.cache, err = blob.OpenCache(filepath.Join(dir, "cache"))

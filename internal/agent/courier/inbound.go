@@ -79,6 +79,7 @@ func (r *Round) Read(ctx context.Context, read link.Read, backend func(context.C
 }
 
 func (r *Round) trim() {
+	r.expireUndelivered(time.Now().Add(-r.in.settings.KeepScratch))
 	if err := r.cache.Evict(time.Now().Add(-r.in.settings.KeepOutput), int64(r.in.settings.Files.Cache)); err != nil {
 		r.log.Warn("old inputs could not be removed", "error", err)
 	}

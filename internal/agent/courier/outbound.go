@@ -98,8 +98,11 @@ func (r *Round) ship(o fleet.Outcome) {
 		if r.ctx.Err() != nil {
 			return
 		} else if err = errors.Join(err, lost); err != nil {
-			r.log.Warn("a run's files could not be sent, and are lost", "run", o.Run, "error", err)
-			o.Kept = fleet.NoneKept(fmt.Errorf("they could not be sent to the server: %w", err))
+			r.log.Warn("a run's files could not be sent, so it fails", "run", o.Run, "error", err)
+			o.Kept = o.Kept.Lost(fmt.Errorf("they could not be sent to the server: %w", err))
+			if o.Pod != "" { // A process still has its scratch folder, and a pod has nothing else.
+				r.keepUndelivered(o.Run)
+			}
 		}
 		r.out.mu.Lock()
 		defer r.out.mu.Unlock()

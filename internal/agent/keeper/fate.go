@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ostler-fleet/ostler/internal/agent/cgroup"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
@@ -20,8 +21,8 @@ type fate struct {
 	timedOut   bool
 	exited     bool // the main process did, with status
 	status     syscall.WaitStatus
-	stuck      bool // a process outlasted SIGKILL
-	oomKilled  bool
+	stuck      bool            // a process outlasted SIGKILL
+	shortage   cgroup.Shortage // for which the kernel killed one of its processes
 	message    string
 
 	lodger bool // it was to stay up
@@ -41,6 +42,10 @@ func (f fate) outcome(timeout time.Duration) fleet.Outcome {
 		o.Evidence.Containers = []fleet.Container{{Name: fleet.MainContainer, ExitCode: bad.code, Reason: fleet.ReasonStartError, Message: bad.Error()}}
 	case f.notStarted != nil:
 		o.Internal, o.Evidence.Message = fleet.JobCreationFailed, f.notStarted.Error()
+	}
+	if f.shortage == cgroup.NodeMemory {
+		o.Evidence.Reason = fleet.ReasonNodeOutOfMemory
+		o.Evidence.Message = "was killed because its node was short of memory"
 	}
 	if f.timedOut {
 		o.Evidence.Reason = fleet.ReasonDeadlineExceeded
@@ -63,12 +68,16 @@ func (f fate) outcome(timeout time.Duration) fleet.Outcome {
 
 func (f fate) container() fleet.Container {
 	c := fleet.Container{Name: fleet.MainContainer, ExitCode: f.status.ExitStatus(), Message: f.message}
-	if f.status.Signaled() {
+	if f.shortage != cgroup.NoShortage {
+		// The kill is the run's result, whatever its main process made of a child's death.
+		c.ExitCode = fleet.ExitKilled
+		c.Signal = unix.SignalName(unix.SIGKILL)
+	} else if f.status.Signaled() {
 		sig := f.status.Signal()
 		c.ExitCode, c.Signal = 128+int(sig), cmp.Or(unix.SignalName(sig), fmt.Sprintf("SIG%d", sig))
 	}
 	switch {
-	case f.oomKilled:
+	case f.shortage == cgroup.OwnLimit:
 		c.Reason = fleet.ReasonOOMKilled
 	case c.Failed():
 		c.Reason = fleet.ReasonError

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ostler-fleet/ostler/internal/agent/cgroup"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
 )
@@ -20,10 +21,11 @@ func TestOutcome(t *testing.T) {
 		message  string
 	}{
 		{"exit 0", fate{exited: true}, fleet.Succeeded, "", ""},
-		{"exit 0 though a child ran out of memory", fate{exited: true, oomKilled: true}, fleet.Succeeded, "", ""},
+		{"exit 0 though a child ran out of memory", fate{exited: true, shortage: cgroup.OwnLimit}, fleet.Failed, "", "Container main failed with exit code 137 because OOMKilled: \n"},
+		{"the node ran out of memory", fate{exited: true, shortage: cgroup.NodeMemory}, fleet.Failed, "", "was killed because its node was short of memory"},
 		{"exit 0 after the timeout", fate{exited: true, timedOut: true}, fleet.Failed, "", late},
 		{"exit 0 after a stop", fate{exited: true, stopped: true}, fleet.Cancelled, "", ""},
-		{"out of memory", fate{exited: true, status: syscall.WaitStatus(syscall.SIGKILL), oomKilled: true}, fleet.Failed, "", "Container main failed with exit code 137 because OOMKilled: \n"},
+		{"out of memory", fate{exited: true, status: syscall.WaitStatus(syscall.SIGKILL), shortage: cgroup.OwnLimit}, fleet.Failed, "", "Container main failed with exit code 137 because OOMKilled: \n"},
 		{"stopped while failing to start", fate{stopped: true, notStarted: errors.New("no room")}, fleet.Cancelled, "", ""},
 		{"not set up", fate{notStarted: errors.New("no room")}, fleet.Failed, fleet.JobCreationFailed, "no room"},
 		{"stuck after a stop", fate{stopped: true, stuck: true}, fleet.Failed, fleet.StuckTerminating, "one of the run's processes outlasted SIGKILL"},

@@ -1,12 +1,15 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/ostler-fleet/ostler/internal/agent/leftovers"
 	"github.com/ostler-fleet/ostler/internal/agent/mask"
 	"github.com/ostler-fleet/ostler/internal/archive"
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -50,13 +53,59 @@ func (r *run) keepOutputs(limits fleet.FileLimits, secrets *mask.Set) *fleet.Kep
 		return nil
 	}
 	from := archive.Source{Root: r.workdir, Skip: archive.Patterns{"**/" + secretsPrefix + strings.Repeat("[0-9a-f]", 16) + "-*"}} // its folder may be above the scratch folders
-	if a := r.account(); a != nil {
-		from.Owner = &a.UID
+	from.Owner = r.owner()
+	scratch, err := os.OpenRoot(r.scratch)
+	if err == nil { // The run may have removed it.
+		defer scratch.Close()
+		from.Beside = scratch
 	}
 	kept, err := archive.KeepFolder(filepath.Join(r.host.Outputs, r.id), from, r.launch.Cargo.Outputs, archive.OutputLimit(limits))
 	if err != nil {
 		kept = fleet.NoneKept(fmt.Errorf("they could not be packed: %w", err))
 	}
 	kept.LeftOut = secrets.Text(kept.LeftOut)
+	return kept
+}
+
+// owner returns the only account whose files may be read for the run, or nil if it has the keeper's own.
+func (r *run) owner() *uint32 {
+	if a := r.account(); a != nil {
+		return &a.UID
+	}
+	return nil
+}
+
+// listLeftovers lists the new or changed files in a run's scratch folder, and adds those that are not sent to what it kept.
+func (r *run) listLeftovers(kept *fleet.Kept, budget fleet.Bytes, secrets *mask.Set) *fleet.Kept {
+	if r.lodger != nil || r.launch.Trusted {
+		return kept
+	}
+	search := leftovers.Search{Scratch: r.scratch, Given: r.given, Ignored: terminationLog, Owner: r.owner()}
+	if len(r.launch.Secrets) > 0 {
+		search.Secrets = secrets
+	}
+	switch {
+	case r.launch.MaxArchive > 0:
+		search.Asked = archive.Patterns{fleet.ArchiveFolder}
+	case r.launch.Cargo.HasInput():
+		search.Workdir = workFolder
+		search.Asked = r.launch.Cargo.Outputs
+	case r.launch.Cargo.HasOutputs() && r.launch.Workdir == "":
+		search.Asked = r.launch.Cargo.Outputs
+	}
+	list, withheld := search.Run()
+	if len(list.Files) > 0 {
+		if err := leftovers.ListsBeside(r.host.Output).Write(r.id, list); err != nil {
+			slog.Warn("cannot list the files that a run left", "run", r.id, "error", err)
+			return kept
+		}
+	}
+	summary := list.Summary(budget)
+	summary.Withheld = withheld
+	if summary.Files+summary.Withheld == 0 {
+		return kept
+	}
+	kept = cmp.Or(kept, &fleet.Kept{})
+	kept.Leftovers = &summary
 	return kept
 }

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -74,24 +75,28 @@ func (f Folder) atSocket(use func(*net.UnixAddr) error) error {
 
 // Attach connects to the keeper, or returns ErrGone. The socket is listening
 // from before the keeper starts until it exits, so a refusal is proof.
-func (f Folder) Attach() (*Conn, Hello, error) {
-	for deadline := time.Now().Add(helloPatience); ; time.Sleep(time.Millisecond) {
+// It waits for a keeper that does not answer until ctx ends, and tells stalled why.
+func (f Folder) Attach(ctx context.Context, stalled func(why string)) (*Conn, Hello, error) {
+	defer f.Await(stalled)()
+	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
 		socket, err := f.dial()
 		if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist) {
 			return nil, Hello{}, ErrGone
+		} else if errors.Is(err, syscall.EAGAIN) { // Its backlog is full of earlier agents, which it has yet to accept.
+			time.Sleep(retryAfter)
+			continue
 		} else if err != nil {
 			return nil, Hello{}, err
 		}
+		stop := context.AfterFunc(ctx, func() { socket.Close() })
+		c, hello, err := greet(socket, time.Time{})
+		stop()
 		// A keeper that is on its way out drops the connection, and refuses a later one.
-		if c, hello, err := greet(socket, deadline); err == nil {
+		if err == nil {
 			return c, hello, nil
 		}
-		if time.Now().After(deadline) {
-			id, _ := f.identity()
-			return nil, Hello{}, fleet.Refuse(fleet.Unavailable, "keeper %s, process %d, does not answer", f.ID(), id.Process.PID).
-				Try("if it is stopped, send it SIGCONT; or kill it, which fails its runs")
-		}
 	}
+	return nil, Hello{}, context.Cause(ctx)
 }
 
 func (f Folder) dial() (socket *net.UnixConn, err error) {

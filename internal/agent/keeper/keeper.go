@@ -219,6 +219,9 @@ func (k *keeper) obey(o Orders) {
 		k.stop(o.Stop)
 	}
 	k.recall(o.Recall)
+	if o.Ping {
+		k.tell(News{Pong: true})
+	}
 	if o.Await != nil {
 		if r := k.live[o.Await.Run]; r != nil {
 			r.awaited.Store(true)
@@ -230,7 +233,7 @@ func (k *keeper) obey(o Orders) {
 }
 
 func (k *keeper) begin(a link.Assignment) {
-	r := &run{id: a.Run, launch: a.Launch, fault: a.Fault, origin: a.Origin, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
+	r := &run{ahead: a.Behind != "", id: a.Run, launch: a.Launch, fault: a.Fault, origin: a.Origin, host: k.host, settings: k.settings, warned: make(map[proc.Process]bool)}
 	r.lodger = newLodger(a.Launch.Lodging)
 	k.live[r.id] = r
 	ctx, cancel := context.WithCancel(context.Background())

@@ -14,7 +14,7 @@ import (
 // of the agent's own version is given new runs. So a new version may change how
 // runs start, but must still let an agent greet, post, stop, await and acknowledge as
 // every earlier one did. A reader ignores fields that it does not know.
-const Version = 5
+const Version = 6
 
 // Orders are one message to a keeper, carried out in the order of the fields.
 type Orders struct {
@@ -26,6 +26,8 @@ type Orders struct {
 	Stop     []string          `json:"stop,omitempty"`
 	Recall   []string          `json:"recall,omitempty"`
 	Await    *Await            `json:"await,omitempty"`
+	// Ping asks for a message in return, which shows that the keeper is carrying out its orders.
+	Ping bool `json:"ping,omitempty"`
 }
 
 // A Host is what an agent gives to every run that it starts.
@@ -54,6 +56,7 @@ type News struct {
 	Outcome *fleet.Outcome  `json:"outcome,omitempty"`
 	Changed *link.LiveRun   `json:"changed,omitempty"` // an instance has a new status
 	Printed string          `json:"printed,omitempty"` // the run, in answer to an Await
+	Pong    bool            `json:"pong,omitempty"`    // in answer to a Ping
 }
 
 // A Hello is all that a keeper has, once it has finished with the last agent.

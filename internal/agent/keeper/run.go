@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ostler-fleet/ostler/internal/agent/cgroup"
+	"github.com/ostler-fleet/ostler/internal/agent/leftovers"
 	"github.com/ostler-fleet/ostler/internal/agent/mask"
 	"github.com/ostler-fleet/ostler/internal/agent/output"
 	"github.com/ostler-fleet/ostler/internal/agent/proc"
@@ -42,6 +43,7 @@ type run struct {
 	host      Host
 	settings  link.Settings
 	lodger    *lodger // of an instance
+	ahead     bool    // it was assigned ahead, as one of a job whose tasks are very short
 	errand    bool    // it is a command on an instance's behalf, of which the agent hears nothing
 
 	// What prepare has made.
@@ -49,6 +51,7 @@ type run struct {
 	secrets string   // the folder of those that are files
 	workdir *os.Root // if it keeps files
 	group   *cgroup.Group
+	given   leftovers.Baseline // the files that it started with
 	pipes   *output.Pipes
 
 	stored  atomic.Int64 // the offset up to which its output can be read
@@ -87,24 +90,33 @@ func (k *keeper) supervise(ctx context.Context, r *run) {
 	})
 	if !f.started.IsZero() {
 		stopTending := k.tend(r, command)
+		stopWatching := r.group.Watch(func() { k.killRest(r) })
 		secrets := mask.Of(r.launch.Secrets)
 		k.capture(r, out, secrets)
 		stopTending()
-		var limits fleet.FileLimits
-		k.locked(func() { f, limits = r.fate, k.settings.Files.FileLimits })
+		stopWatching()
+		var settings link.Settings
+		k.locked(func() {
+			f = r.fate
+			settings = k.settings
+		})
+		f.shortage = r.group.Shortage()
 		f.message = secrets.Text(r.terminationMessage())
 		ended = time.Now()
-		kept = r.keepOutputs(limits, secrets)
+		kept = r.keepOutputs(settings.Files.FileLimits, secrets)
+		kept = r.listLeftovers(kept, settings.MaxLeftovers, secrets)
 	}
-	f.oomKilled = r.group != nil && r.group.OOMKilled()
 	r.release()
 
 	f.lodger = r.lodger != nil
 	o := f.outcome(r.launch.Timeout)
 	o.Run, o.Ended, o.OutputSize, o.Kept = r.id, cmp.Or(ended, time.Now()), out.Size(), kept
-	o.Archive, o.FailureLog = r.leavings()
+	r.addArchive(&o)
 	if o.State() == fleet.Failed {
-		o.Evidence.Output, o.Scratch = out.Last(), r.scratch
+		o.Evidence.Output = out.Last()
+	}
+	if o.State() == fleet.Failed || o.Kept != nil || o.NeedsArchive { // The run may yet fail, if its files do not arrive.
+		o.Scratch = r.scratch
 	}
 	k.locked(func() {
 		o.Status = r.describe().Status
@@ -148,6 +160,9 @@ func (k *keeper) prepare(ctx context.Context, r *run) (command, error) {
 	if err := errors.Join(furnish(scratch, r.launch), r.account().giveTree(scratch)); err != nil {
 		return command{}, fmt.Errorf("cannot fill the scratch folder: %w", err)
 	}
+	if launch.Cargo.HasInput() || len(launch.Files) > 0 {
+		r.given = leftovers.Survey(scratch)
+	}
 	paths, err := pathEnv(scratch, r.launch.Paths)
 	if err != nil {
 		return command{}, err
@@ -167,10 +182,8 @@ func (k *keeper) prepare(ctx context.Context, r *run) (command, error) {
 	if err := r.openPipes(); err != nil {
 		return command{}, fmt.Errorf("cannot capture the output: %w", err)
 	}
-	if limit := r.launch.Request.Memory; limit > 0 && k.noCgroups == nil {
-		if r.group, err = k.cgroups.Make(r.id, limit); err != nil {
-			return command{}, fmt.Errorf("cannot limit the memory: %w", err)
-		}
+	if err := k.makeGroup(r); err != nil {
+		return command{}, fmt.Errorf("cannot limit the memory: %w", err)
 	}
 	c, err := newCommand(launch, r.scratch, r.env(), append(paths,
 		envKeeper+"="+k.folder.ID(),

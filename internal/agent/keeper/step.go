@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -72,10 +73,10 @@ func inScratch(scratch, name string) (string, error) {
 	return filepath.Join(scratch, name), nil
 }
 
-// leavings returns what a step left in its archive folder.
-func (r *run) leavings() (packed, failureLog []byte) {
+// addArchive adds to an outcome what a step left in its archive folder.
+func (r *run) addArchive(o *fleet.Outcome) {
 	if r.launch.MaxArchive <= 0 || r.scratch == "" {
-		return nil, nil
+		return
 	}
 	dir, owner := filepath.Join(r.scratch, fleet.ArchiveFolder), uint32(os.Geteuid())
 	if a := r.account(); a != nil {
@@ -83,12 +84,21 @@ func (r *run) leavings() (packed, failureLog []byte) {
 	}
 	if file, err := archive.Open(dir, filepath.Base(fleet.FailureLogFile), owner); err == nil {
 		defer file.Close()
-		failureLog, _ = io.ReadAll(io.LimitReader(file, maxFailureLog))
+		o.FailureLog, _ = io.ReadAll(io.LimitReader(file, maxFailureLog))
 	}
-	packed, err := archive.Pack(dir, owner, r.launch.MaxArchive)
+	// A reimage is there to prepare a node, and does so whatever becomes of its logs.
+	o.NeedsArchive = !r.launch.Trusted
+	packed, leftOut, err := archive.Pack(dir, owner, r.launch.MaxArchive)
+	o.Archive = packed
 	if err != nil {
 		slog.Warn("cannot pack an archive", "run", r.id, "error", err)
-		return nil, failureLog
 	}
-	return packed, failureLog
+	switch {
+	case !o.NeedsArchive:
+	case err != nil:
+		o.Kept = o.Kept.Lost(fmt.Errorf("they could not be packed: %w", err))
+	case leftOut != "":
+		o.Kept = cmp.Or(o.Kept, &fleet.Kept{})
+		o.Kept.LeftOut = leftOut
+	}
 }

@@ -103,7 +103,7 @@ func (e *executor) apply(orders link.Orders) {
 	for _, ack := range orders.Ack {
 		if r := e.runs[ack.Run]; r != nil && r.Outcome != nil && r.acked == "" {
 			r.acked, e.kept = cmp.Or(ack.Action, fleet.Retain), append(e.kept, r)
-			e.janitor.Release(r.Run, ack.Action)
+			e.janitor.Release(ack)
 			e.touch(r)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -25,10 +26,11 @@ const haulPatience, stopPatience = 5 * time.Minute, 30 * time.Second
 
 // The scripts that run in the helpers. Each may be cut short, and run again.
 const (
-	unpackScript = `[ -e ` + doneFile + ` ] && exec cat >/dev/null; rm -rf ./* ./.[!.]* ./..?* && tar -xzmof - && for name in ./* ./.[!.]* ./..?*; do
+	unpackScript = `[ -e ` + doneFile + ` ] && exec cat >/dev/null; rm -rf ./* ./.[!.]* ./..?* && tar -xzof - && for name in ./* ./.[!.]* ./..?*; do
 		if [ -n "$1" ] && [ -e "$name" ] && [ ! -L "$name" ]; then chmod -R go=u "$name"; fi; done`
-	packScript = `for name; do shift; if [ -e "$name" ] || [ -L "$name" ]; then set -- "$@" "./$name"; fi; done; [ $# = 0 ] || exec tar -cf - "$@"`
-	doneScript = `: >` + doneFile
+	packScript   = `for name; do shift; if [ -e "$name" ] || [ -L "$name" ]; then set -- "$@" "./$name"; fi; done; [ $# = 0 ] || exec tar -cf - "$@"`
+	followScript = `top=$(pwd -P); end=$(readlink -f "./$1"); case $end in "$top"/*) [ ! -e "$end" ] || exec tar -cf - "./${end#"$top"/}";; esac`
+	doneScript   = `: >` + doneFile
 )
 
 // A haul is one transfer to or from a pod. It has a goroutine of its own, since it may take far longer than a task should.
@@ -79,12 +81,15 @@ func isFinal(err error) bool {
 	return errors.As(err, &exit) || isRefusal(err)
 }
 
+// A script is one that is ready to be run in a helper.
+type script func(ctx context.Context, stdin io.Reader, stdout io.Writer) error
+
 // shell runs a script in a helper. Its error has the end of what the script complained of.
-func (s *step) shell(helper, script string, args ...string) func(context.Context, io.Reader, io.Writer) error {
+func (s *step) shell(helper, text string, args ...string) script {
 	client, namespace, pod := s.Client, s.next.Namespace, podName(s.next.Run)
 	return func(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 		complaints := &output.Tail{Size: 300}
-		err := client.Exec(ctx, namespace, pod, helper, append([]string{"sh", "-c", script, "sh"}, args...), stdin, stdout, complaints)
+		err := client.Exec(ctx, namespace, pod, helper, append([]string{"sh", "-c", text, "sh"}, args...), stdin, stdout, complaints)
 		if exit := exec.ExitError(nil); errors.As(err, &exit) {
 			return fmt.Errorf("%w: %s", err, strings.Join(strings.Fields(complaints.String()), " "))
 		}
@@ -112,12 +117,23 @@ func (s *step) deliver(pod *core.Pod) *fleet.Outcome {
 			return nil, err
 		}
 		defer input.Close()
-		if err := unpack(ctx, input, io.Discard); err != nil {
+		if err := unpackInput(ctx, unpack, input); err != nil {
 			return nil, err
 		}
 		return nil, unlessEnded(done(ctx, nil, io.Discard))
 	})
 	return nil
+}
+
+// unpackInput streams an input to a helper, in the form in which its tar keeps the order of the files' times.
+func unpackInput(ctx context.Context, unpack script, input io.ReadSeeker) error {
+	from, to := io.Pipe()
+	var packer sync.WaitGroup
+	packer.Go(func() { to.CloseWithError(archive.InWholeSeconds(to, input, time.Now())) })
+	err := unpack(ctx, from, io.Discard)
+	from.Close()
+	packer.Wait()
+	return err
 }
 
 // unlessEnded forgives a script that was killed by the end of the helper that it had just released.
@@ -148,44 +164,26 @@ func (s *step) collect(pod *core.Pod, started bool, patience time.Duration) (boo
 		}
 		r.Kept = fleet.NoneKept(errors.New("the pod ended before they could be taken"))
 	case h == nil:
-		patterns := archive.Patterns(r.Launch.Cargo.Outputs)
-		to, limit, pack := filepath.Join(s.Outputs, r.Run), archive.OutputLimit(s.settings.Files.FileLimits), s.shell(outputHelper, packScript, patterns.Bases()...)
-		s.run.collection = s.haul(outputHelper, patience, func(ctx context.Context) (*fleet.Kept, error) { return takeFiles(ctx, pack, to, patterns, limit) })
+		to := filepath.Join(s.Outputs, r.Run)
+		limit := archive.OutputLimit(s.settings.Files.FileLimits)
+		files := s.podFiles()
+		s.run.collection = s.haul(outputHelper, patience, func(ctx context.Context) (*fleet.Kept, error) { return files.keep(ctx, to, limit) })
 		fallthrough
 	default:
 		return false, nil
 	}
 	if set := s.run.mask.Load(); set != nil {
-		r.Kept = &fleet.Kept{Files: r.Kept.Files, Size: r.Kept.Size, LeftOut: set.Text(r.Kept.LeftOut)}
+		masked := *r.Kept
+		masked.LeftOut = set.Text(masked.LeftOut)
+		r.Kept = &masked
 	}
 	return true, s.commit()
 }
 
-func takeFiles(ctx context.Context, pack func(context.Context, io.Reader, io.Writer) error, to string, patterns archive.Patterns, limit archive.Limit) (*fleet.Kept, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	from, out := io.Pipe()
-	packed := make(chan error)
-	go func() {
-		err := pack(ctx, nil, out)
-		if exit := exec.ExitError(nil); errors.As(err, &exit) && exit.ExitStatus() <= 2 { // tar goes on past what it cannot read
-			out.Close()
-		} else {
-			out.CloseWithError(err)
-		}
-		packed <- err
-	}()
-	kept, err := archive.KeepTar(to, from, patterns, limit)
-	from.Close()
-	cancel()
-	if complaint := <-packed; err == nil && complaint != nil {
-		kept.LeftOut = strings.TrimPrefix(kept.LeftOut+"; "+complaint.Error(), "; ")
-	}
-	return kept, err
-}
-
 // release lets a pod end whose work has. If that fails, the pod is still deleted when its time is up.
+// A pod that has files which were not kept is not released, since its working folder would go with it.
 func (s *step) release(ctx context.Context, pod *core.Pod) {
-	if helperRuns(pod, outputHelper) {
+	if helperRuns(pod, outputHelper) && !s.next.Kept.Incomplete() {
 		if err := unlessEnded(s.shell(outputHelper, doneScript)(ctx, nil, io.Discard)); err != nil {
 			s.Log.Warn("a pod's helper could not be told to end", "pod", s.next.key(), "error", err)
 		}

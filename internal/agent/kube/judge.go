@@ -184,7 +184,8 @@ func judgeDeletion(r *record, v view, stuckAfter time.Duration, now time.Time) r
 
 // expiry returns when the pod of a run whose outcome the server has is deleted, unless there are too many.
 func expiry(r *record, p *core.Pod, settings link.Kubernetes) time.Time {
-	failed, ofAge := p.Status.Phase == core.PodFailed, p.CreationTimestamp.Add(settings.MinimumPodAge)
+	failed := p.Status.Phase == core.PodFailed || r.Outcome.JudgeFiles().State() == fleet.Failed
+	ofAge := p.CreationTimestamp.Add(settings.MinimumPodAge)
 	switch expired := r.Outcome.Ended.Add(settings.FailedPodExpiry); {
 	case !ended(p), failed && r.Action == fleet.Delete:
 		return time.Time{}

@@ -83,10 +83,29 @@ func endedByItself(p *core.Pod) bool {
 // outcomeOf returns how a pod has ended.
 func outcomeOf(p *core.Pod, parsed pod.Pod) fleet.Outcome {
 	o := fleet.Outcome{Started: startOf(statuses(p)), Ended: finishOf(p), Failed: parsed.Failed, Evidence: parsed.Evidence}
+	judgeMemory(p, &o)
 	if !o.Failed { // a sidecar that is stopped at the end may well exit otherwise
 		o.Evidence = fleet.Evidence{Containers: slices.DeleteFunc(o.Evidence.Containers, fleet.Container.Failed)}
 	}
 	return o
+}
+
+// judgeMemory fails a pod in which the kernel killed a process for want of memory, and says if that was the node's.
+func judgeMemory(p *core.Pod, o *fleet.Outcome) {
+	for i := range o.Evidence.Containers {
+		c := &o.Evidence.Containers[i]
+		at := slices.IndexFunc(p.Spec.Containers, func(spec core.Container) bool { return spec.Name == c.Name })
+		if c.Reason != fleet.ReasonOOMKilled || at < 0 {
+			continue
+		}
+		// Under cgroups v1 only a child may have been killed, and the container may have gone on to exit with 0.
+		c.ExitCode = cmp.Or(c.ExitCode, fleet.ExitKilled)
+		o.Failed = true
+		limited := !p.Spec.Containers[at].Resources.Limits.Memory().IsZero() || p.Spec.Resources != nil && !p.Spec.Resources.Limits.Memory().IsZero()
+		if !limited {
+			o.Evidence.Reason = cmp.Or(o.Evidence.Reason, fleet.ReasonNodeOutOfMemory)
+		}
+	}
 }
 
 // disruption returns what Kubernetes says is the cause of a pod's deletion, if it says.

@@ -217,7 +217,7 @@ func (s *step) end(ctx context.Context, o fleet.Outcome, v view) error {
 	if o.OutputSize = size; o.State() == fleet.Failed {
 		o.Evidence.Output = tail
 	}
-	s.next.Outcome, s.next.Launch = &o, fleet.Launch{Request: s.next.Launch.Request}
+	s.next.Outcome, s.next.Launch = &o, fleet.Launch{Request: s.next.Launch.Request, Cargo: s.next.Launch.Cargo}
 	if err := s.commit(); err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ package mask
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"io"
 	"slices"
 
 	"github.com/ostler-fleet/ostler/internal/fleet"
@@ -57,6 +59,27 @@ func (s *Set) Text(text string) string {
 		start = Stars
 	}
 	return start + string(stream.Next([]byte(text))) + string(stream.End())
+}
+
+// Finds reports whether any of the texts is in what a reader gives.
+func (s *Set) Finds(from io.Reader) (bool, error) {
+	longest := 0
+	for _, t := range s.texts {
+		longest = max(longest, len(t))
+	}
+	buffer := make([]byte, longest+64<<10)
+	for held := 0; ; {
+		n, err := from.Read(buffer[held:])
+		data := buffer[:held+n]
+		if slices.ContainsFunc(s.texts, func(t []byte) bool { return bytes.Contains(data, t) }) {
+			return true, nil
+		} else if errors.Is(err, io.EOF) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		held = copy(buffer, data[max(len(data)-longest, 0):]) // A text may lie across two reads.
+	}
 }
 
 // A Stream masks one stream of output. What it gives out does not depend on how that is split into reads.

@@ -31,6 +31,8 @@ type Status struct {
 	Group  int
 	// Exited is set when it only waits for its parent to reap it.
 	Exited bool
+	// Stopped is set when a signal or a debugger has stopped it.
+	Stopped bool
 }
 
 // Boot returns an id that is new at each start of the machine.
@@ -54,6 +56,7 @@ func status(p procfs.Proc) (Status, error) {
 		Process: Process{PID: p.PID, Start: s.Starttime},
 		Parent:  s.PPID,
 		Group:   s.PGRP,
+		Stopped: s.State == "T" || s.State == "t",
 		// A process shows as a zombie as soon as its first thread has ended.
 		Exited: (s.State == "Z" || s.State == "X") && s.NumThreads <= 1,
 	}, err

@@ -13,12 +13,14 @@
 //	keepers/ID/    a keeper's socket, identity, log and record of retirement
 //	output/RUN/    what a run printed, if anything
 //	scratch/RUN/   a run's scratch folder, with its secrets beside it while it lives
+//	leftovers/RUN  the list of the new or changed files that it left there
 //	data/          the folders that outlive instances
 //	elsewhere      a link to where scratch folders are, if runs cannot reach scratch/
 //	data-elsewhere the same for data/
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,7 +61,8 @@ type Backend struct {
 	site      site
 	facts     fleet.Facts
 	boot      string
-	janitor   *retention.Janitor
+	gathered  chan struct{}      // closed once the keepers of earlier agents have been found
+	janitor   *retention.Janitor // nil until then
 	followers sync.WaitGroup
 	ended     context.Context // its cause says why the back end is of no more use
 	end       context.CancelCauseFunc
@@ -68,14 +71,16 @@ type Backend struct {
 	keepers  []*mirror
 	current  *mirror
 	settings *link.Settings
-	watcher  func(link.FromAgent)     // nil between calls of Watch
+	watcher  func(link.FromAgent) // nil between calls of Watch
+	stalls   stalls
 	awaited  map[string]chan struct{} // by run; closed when it prints or ends
 }
 
 var errClosed = errors.New("the process back end is closed")
 
 // Open attaches to the keeper that is there, or starts one. It first kills
-// whatever dead keepers have left running.
+// whatever dead keepers have left running. If a keeper does not answer, Open
+// returns without waiting for it, and Watch tells of that.
 func Open(cfg Config) (*Backend, error) {
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
@@ -95,25 +100,72 @@ func Open(cfg Config) (*Backend, error) {
 	}
 	b.ended, b.end = context.WithCancelCause(context.Background())
 
-	b.mu.Lock()
-	err = b.gather()
-	if err == nil {
-		held := func(name string) bool { return b.holder(name) != nil || keeper.HoldsSecrets(name) }
-		b.janitor = retention.Start(b.site.scratchRoots, b.site.host.Output, held, cfg.Log)
-	}
-	b.mu.Unlock()
-	if err != nil {
+	b.stalls = newStalls()
+	b.gathered = make(chan struct{})
+	stalled := b.stalls.begun
+
+	b.followers.Go(func() {
+		if err := b.gather(); err != nil {
+			b.end(err)
+			return
+		}
+		close(b.gathered)
+	})
+	select {
+	case <-b.gathered:
+	case <-stalled:
+	case <-b.ended.Done():
 		b.detach()
-		return nil, err
+		return nil, context.Cause(b.ended)
 	}
 	return b, nil
 }
 
 // Watch sends a Report, then outcomes as runs end and a new Report whenever the
 // keepers change. It returns when ctx ends, or the back end is of no more use.
-// send must not block or call the back end.
+// If a keeper stops answering, Watch sends only that, and returns ErrResumed once
+// it answers again. send must not block or call the back end.
 func (b *Backend) Watch(ctx context.Context, send func(link.FromAgent)) error {
 	b.mu.Lock()
+	stalled := b.stalls.begun
+	b.mu.Unlock()
+	if err := b.waitFor(ctx, b.gathered, stalled); err != nil {
+		return err
+	}
+	b.beginReporting(send)
+	err := b.waitFor(ctx, stalled, nil)
+
+	b.mu.Lock()
+	b.watcher = nil
+	why := b.stalls.latest
+	resumed := b.stalls.ended
+	b.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	send(link.FromAgent{Stalled: why})
+	return cmp.Or(b.waitFor(ctx, resumed, nil), ErrResumed)
+}
+
+// waitFor waits for either of two channels to be closed, unless ctx or the back end ends first.
+func (b *Backend) waitFor(ctx context.Context, one, other <-chan struct{}) error {
+	select {
+	case <-one:
+	case <-other:
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-b.ended.Done():
+		return context.Cause(b.ended)
+	}
+	return nil
+}
+
+func (b *Backend) beginReporting(send func(link.FromAgent)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.janitor == nil || len(b.stalls.keepers) > 0 {
+		return
+	}
 	b.watcher = send
 	// A dead keeper's outcomes can only travel in a Report that lists it. So the
 	// server first hears how things stood at its death, and then that it died.
@@ -121,19 +173,6 @@ func (b *Backend) Watch(ctx context.Context, send func(link.FromAgent)) error {
 		b.report(true)
 	}
 	b.report(false)
-	b.mu.Unlock()
-
-	defer func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.watcher = nil
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-b.ended.Done():
-		return context.Cause(b.ended)
-	}
 }
 
 func (b *Backend) report(withDead bool) {
@@ -161,7 +200,7 @@ func (b *Backend) report(withDead bool) {
 func (b *Backend) Apply(o link.Orders) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.ended.Err() != nil {
+	if b.ended.Err() != nil || b.janitor == nil {
 		return
 	}
 	if o.Settings != nil {
@@ -179,7 +218,7 @@ func (b *Backend) Apply(o link.Orders) {
 				delete(m.ended, ack.Run)
 				delete(m.were, ack.Run)
 				orders.Ack = append(orders.Ack, ack.Run)
-				b.release(ack.Run, ack.Action)
+				b.release(ack)
 			}
 		}
 		for _, a := range o.Start {
@@ -221,9 +260,9 @@ func (b *Backend) ending(m *mirror, stops []link.Stop, recalled bool) (runs []st
 	return runs
 }
 
-func (b *Backend) release(run string, action fleet.Action) {
-	if keeper.ValidRun(run) {
-		b.janitor.Release(run, action)
+func (b *Backend) release(ack link.Ack) {
+	if keeper.ValidRun(ack.Run) {
+		b.janitor.Release(ack)
 	}
 }
 
@@ -258,7 +297,9 @@ func (b *Backend) forgetSettled() {
 // run retires, and Close waits briefly for it to be gone.
 func (b *Backend) Close() error {
 	b.detach()
-	b.janitor.Close()
+	if b.janitor != nil {
+		b.janitor.Close()
+	}
 	b.site.tidy()
 	return nil
 }
@@ -282,19 +323,26 @@ func (b *Backend) gather() error {
 		return fmt.Errorf("list the keepers: %w", err)
 	}
 	for _, e := range entries {
-		c, err := b.visit(b.site.keeper(e.Name()))
+		m, err := b.visit(b.site.keeper(e.Name()))
 		if err != nil {
 			return err
 		}
-		b.admit(c)
+		b.mu.Lock()
+		b.admit(m)
+		b.mu.Unlock()
 	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.current == nil {
-		c, err := b.startKeeper()
+		m, err := b.startKeeper()
 		if err != nil {
 			return err
 		}
-		b.admit(c)
+		b.admit(m)
 	}
 	b.forgetSettled()
+	held := func(name string) bool { return b.holder(name) != nil || keeper.HoldsSecrets(name) }
+	b.janitor = retention.Start(b.site.scratchRoots, b.site.host.Output, held, b.cfg.Log)
 	return nil
 }

@@ -343,14 +343,14 @@ func TestAKeeperFinishesWithOneAgentBeforeItGreetsTheNext(t *testing.T) {
 	folder := r.site.keeper(r.keeperID())
 	r.launch("live", sh("sleep 600"))
 	r.close()
-	first, _, err := folder.Attach()
+	first, _, err := folder.Attach(t.Context(), func(string) {})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer first.Close()
 	greeted := make(chan keeper.Hello)
 	go func() {
-		second, hello, err := folder.Attach()
+		second, hello, err := folder.Attach(t.Context(), func(string) {})
 		if err == nil {
 			second.Close()
 		}

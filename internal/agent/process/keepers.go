@@ -1,6 +1,7 @@
 package process
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,7 +14,8 @@ import (
 
 // visit finds out what has become of a keeper, and buries it if it has died.
 func (b *Backend) visit(f keeper.Folder) (*mirror, error) {
-	conn, hello, err := f.Attach()
+	conn, hello, err := f.Attach(b.ended, func(why string) { b.stall(f, why) })
+	b.resume(f)
 	if err == nil {
 		return newMirror(f, attached, conn, hello), nil
 	} else if !errors.Is(err, keeper.ErrGone) {
@@ -70,10 +72,14 @@ func (b *Backend) admit(m *mirror) {
 
 // follow mirrors a keeper for as long as the connection lasts.
 func (b *Backend) follow(m *mirror) {
+	heard, stopPinging := b.ping(m)
 	for {
 		news, err := m.conn.Receive()
 		if err != nil {
 			break
+		}
+		if news.Pong {
+			heard()
 		}
 		b.mu.Lock()
 		if news.Outcome != nil {
@@ -87,9 +93,10 @@ func (b *Backend) follow(m *mirror) {
 		b.wake(news.Printed)
 		b.mu.Unlock()
 	}
+	stopPinging()
 	m.conn.Close()
 
-	if b.ended.Err() == nil {
+	if b.waitFor(context.Background(), b.gathered, nil) == nil && b.ended.Err() == nil {
 		if err := b.replace(m); err != nil {
 			b.end(err)
 		}
@@ -124,7 +131,7 @@ func (b *Backend) replace(old *mirror) error {
 	if m.state == dead {
 		m.live, m.ended, m.were = old.live, old.ended, old.were
 		for run := range m.live {
-			b.release(run, fleet.Retain)
+			b.release(link.Ack{Run: run, Action: fleet.Retain})
 		}
 	}
 	b.admit(m)

@@ -42,7 +42,7 @@ func TestMemoryLimits(t *testing.T) {
 	}{
 		{"within", limited(256*fleet.MiB, "exec "+hog), "", 0},
 		{"beyond", limited(32*fleet.MiB, "exec "+hog), fleet.ReasonOOMKilled, 137},
-		{"child", limited(32*fleet.MiB, hog+"; exit 1"), fleet.ReasonOOMKilled, 1},
+		{"child", limited(32*fleet.MiB, hog+"; exit 1"), fleet.ReasonOOMKilled, 137},
 		{"killed", limited(32*fleet.MiB, "kill -KILL $$"), fleet.ReasonError, 137},
 		{"tiny", limited(1, "exec "+hog), fleet.ReasonOOMKilled, 137},
 	} {

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
+	"github.com/ostler-fleet/ostler/internal/agent/cgroup"
 	"github.com/ostler-fleet/ostler/internal/agent/proc"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
@@ -190,7 +191,16 @@ func TestAnOrphanWithNoTraceOutlivesNoneWhoMightOwnIt(t *testing.T) {
 	r := start(t)
 	r.launch("other", sh(`echo $$ >$SHARED/other; `+gate))
 	r.process("other")
-	r.finish("a", sh(`setsid env -i sh -c "ulimit -w 100 2>/dev/null || ulimit -x 100; echo \$\$ >$SHARED/orphan; exec sleep 600" &
+	var leaveGroup string // A cgroup is a trace too.
+	if version := r.lastReport().Facts.Cgroups; version != "" {
+		parent, err := cgroup.Find("")
+		if err != nil {
+			t.Fatal(err)
+		}
+		keepers := map[string]string{cgroup.V1: parent.Dir, cgroup.V2: parent.Dir + "/ostler"}[version]
+		leaveGroup = `echo \$\$ >` + keepers + "/cgroup.procs; "
+	}
+	r.finish("a", sh(`setsid env -i sh -c "`+leaveGroup+`ulimit -w 100 2>/dev/null || ulimit -x 100; echo \$\$ >$SHARED/orphan; exec sleep 600" &
 		until [ -s $SHARED/orphan ]; do sleep 0.01; done`))
 	orphan := r.process("orphan")
 	r.wantAlive(true, orphan)

@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ostler-fleet/ostler/internal/agent/leftovers"
+	"github.com/ostler-fleet/ostler/internal/fleet"
 )
 
 // releasedMode marks a released folder by its sticky bit. Setting it also sets
@@ -22,13 +25,16 @@ const never time.Duration = math.MaxInt64
 // A shelf is the released folders of one kind.
 type shelf struct {
 	roots []string
-	kept  []folder // oldest first
+	lists leftovers.Lists // of scratch folders
+	kept  []folder        // oldest first
+	room  fleet.Bytes     // the sum of theirs
 	log   *slog.Logger
 }
 
 type folder struct {
 	path     string
 	released time.Time
+	room     fleet.Bytes // that its leftovers take, if it has only those
 }
 
 // expired returns how many of the folders, oldest first, are too old or too many.
@@ -65,7 +71,7 @@ func (s *shelf) adopt(paths []string) {
 			continue
 		}
 		if at := time.Unix(st.Ctim.Unix()); st.Mode&unix.S_ISVTX != 0 && at.Before(now) {
-			s.kept = append(s.kept, folder{path, at})
+			s.kept = append(s.kept, folder{path: path, released: at})
 		} else {
 			s.shelve(path)
 		}
@@ -81,7 +87,7 @@ func (s *shelf) keep(run string) {
 
 func (s *shelf) shelve(path string) {
 	if err := unix.Chmod(path, releasedMode); !errors.Is(err, fs.ErrNotExist) {
-		s.kept = append(s.kept, folder{path, time.Now()})
+		s.kept = append(s.kept, folder{path: path, released: time.Now()})
 	}
 }
 
@@ -96,6 +102,7 @@ func (s *shelf) expire(age time.Duration, count int) time.Duration {
 	n := expired(s.kept, age, count, time.Now())
 	for _, f := range s.kept[:n] {
 		s.remove(f.path)
+		s.room -= f.room
 	}
 	if s.kept = s.kept[n:]; len(s.kept) == 0 {
 		return never
@@ -107,21 +114,32 @@ func (s *shelf) expire(age time.Duration, count int) time.Duration {
 // the run that filled it would fail every other for as long as it is kept.
 func (s *shelf) makeRoom(full func(path string) bool) {
 	for len(s.kept) > 0 && full(filepath.Dir(s.kept[0].path)) {
-		s.log.Warn("the disk is full, so a failed run's scratch folder is removed early", "folder", s.kept[0].path)
-		s.remove(s.kept[0].path)
-		s.kept = s.kept[1:]
+		s.log.Warn("the disk is full, so a run's scratch folder is removed early", "folder", s.kept[0].path)
+		s.removeOldest()
 	}
 }
 
+func (s *shelf) removeOldest() {
+	s.remove(s.kept[0].path)
+	s.room -= s.kept[0].room
+	s.kept = s.kept[1:]
+}
+
 // nearlyFull reports whether a disk has less than 64 MiB, or a twentieth of itself if that is less, left.
-func nearlyFull(path string) bool {
+func nearlyFull(path string) bool { return hasLessThan(path, 64<<20, 20) }
+
+// hasLessThan reports whether a disk has less left than both some bytes and one of so many parts of itself.
+func hasLessThan(path string, bytes, parts uint64) bool {
 	var st unix.Statfs_t
-	return unix.Statfs(path, &st) == nil && st.Bavail < min(64<<20/uint64(st.Bsize), st.Blocks/20)
+	return unix.Statfs(path, &st) == nil && st.Bavail < min(bytes/uint64(st.Bsize), st.Blocks/parts)
 }
 
 func (s *shelf) remove(path string) {
 	if err := Remove(path); err != nil {
 		s.log.Warn("cannot remove a run's folder", "error", err)
+	}
+	if s.lists != "" {
+		s.lists.Remove(filepath.Base(path))
 	}
 }
 

@@ -64,7 +64,7 @@ func (r Rule) onContainers(terms string, test func(*reading, fleet.Container) bo
 	}}
 }
 
-var conditions = []string{fleet.ReasonOOMKilled, fleet.ReasonEvicted, fleet.ReasonDeadlineExceeded}
+var conditions = []string{fleet.ReasonOOMKilled, fleet.ReasonEvicted, fleet.ReasonDeadlineExceeded, fleet.ReasonNodeOutOfMemory}
 
 func (r Rule) conditions(s scope) matcher {
 	var oom bool         // the only condition of a container

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"time"
@@ -31,12 +32,18 @@ func (h *handler) jobFileRoutes() {
 	route(h, operation{"send-input", "POST /inputs", fleet.RoleUser, "Send a job's input, as a gzipped tar in the request's body"}, h.sendInput)
 	route(h, operation{"find-input", "GET /inputs/{checksum}", fleet.RoleUser, "Ask whether an input need not be sent again"}, h.findInput)
 
-	spec := h.declare(operation{"read-files", "GET /runs/{run}/files", fleet.RoleUser, "Download what a run has kept, as a gzipped tar"})
+	h.treeRoute(operation{"read-files", "GET /runs/{run}/files", fleet.RoleUser, "Download what a run has kept, as a gzipped tar"}, Handler{h}.SendFiles)
+	h.treeRoute(operation{"read-leftovers", "GET /runs/{run}/leftovers", fleet.RoleUser, "Download the files that a run has left on its node, as a gzipped tar"}, h.sendLeftovers)
+}
+
+// treeRoute declares a route that streams a gzipped tar of a run's files.
+func (h *handler) treeRoute(op operation, send func(http.ResponseWriter, *http.Request, fleet.Token, string) error) {
+	spec := h.declare(op)
 	spec.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{treeType: {}}}}
 	huma.Register(h.api, spec, func(_ context.Context, in *RunRef) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			r, w := humago.Unwrap(ctx)
-			if err := (Handler{h}).SendFiles(w, r, ctx.Context().Value(callerKey{}).(caller).Token, in.Run); err != nil {
+			if err := send(w, r, ctx.Context().Value(callerKey{}).(caller).Token, in.Run); err != nil {
 				writeError(w, h.explain(ctx.Context(), err))
 			}
 		}}, nil
@@ -104,9 +111,28 @@ func (h Handler) SendFiles(w http.ResponseWriter, r *http.Request, token fleet.T
 	return nil
 }
 
+// sendLeftovers passes on the files that a run has left, from its node. The server keeps no copy.
+func (h *handler) sendLeftovers(w http.ResponseWriter, r *http.Request, token fleet.Token, id string) error {
+	run, err := h.runFor(r.Context(), caller{Token: token}, id)
+	if err != nil {
+		return err
+	}
+	if !run.Kept.HasLeftovers() && !run.Kept.Incomplete() {
+		return fleet.Refuse(fleet.NotFound, "run %s has left no files on its node", fleet.ShortID(run.ID)).Try("only a run that has ended, and wrote files that were not sent back, has any")
+	}
+	return h.Hub.Leftovers(r.Context(), run, func(tree io.Reader) {
+		w.Header().Set("Content-Type", treeType)
+		_, _ = io.Copy(w, tree) // A reader finds a gzipped stream that was cut short.
+	})
+}
+
 func presentKept(k *fleet.Kept) *api.Kept {
 	if k == nil {
 		return nil
 	}
-	return &api.Kept{Files: k.Files, Bytes: int64(k.Size), LeftOut: k.LeftOut}
+	shown := &api.Kept{Files: k.Files, Bytes: int64(k.Size), LeftOut: k.LeftOut, Unmatched: k.Unmatched}
+	if left := k.Leftovers; left != nil {
+		shown.Leftovers = &api.Leftovers{Files: left.Files, Bytes: int64(left.Size), Withheld: left.Withheld, OverBudget: left.OverBudget}
+	}
+	return shown
 }

@@ -57,6 +57,7 @@ func presentNode(s *control.State, n *control.Node) api.Node {
 	}
 	if !shown.Reachable {
 		shown.SilentSince = n.SilentSince()
+		shown.Stalled = n.StallReason()
 	}
 	addTenancy(n, &shown)
 	return shown

@@ -47,11 +47,12 @@ type Hub struct {
 	mu       sync.Mutex
 	sessions map[string]*session // by agent
 	servers  []string
+	pickups  map[string]*pickup // by ticket
 }
 
 // New returns a hub whose links last until ctx ends.
 func New(ctx context.Context, db *store.DB, writer *control.Writer, authority *auth.Authority, archives *archive.Folder, log *slog.Logger) *Hub {
-	return &Hub{ctx: ctx, db: db, writer: writer, authority: authority, archives: archives, log: log, sessions: make(map[string]*session),
+	return &Hub{ctx: ctx, db: db, writer: writer, authority: authority, archives: archives, log: log, sessions: make(map[string]*session), pickups: make(map[string]*pickup),
 		openings: gate.Gate{Limits: gate.Limits{Active: 64, Queued: 1024, Open: math.MaxInt, Patience: link.OpeningTimeout / 2, Turn: time.Second}}}
 }
 

@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -53,6 +54,9 @@ func (s *session) serve() {
 			}
 			s.post(func(tx *control.Tx) error { return tx.Report(s.agent, s, *message.Report) })
 		}
+		if message.Stalled != "" {
+			s.post(func(tx *control.Tx) error { return tx.Stall(s.agent, s, message.Stalled) })
+		}
 		if news := message.Cluster; news != nil {
 			s.post(func(tx *control.Tx) error {
 				return cmp.Or(tx.Heard(s.agent, *news), workload.Record(tx, s.agent, news.Sightings))
@@ -88,7 +92,10 @@ func (s *session) storeArchives(outcomes []fleet.Outcome) {
 		if o := &outcomes[i]; len(o.Archive) > 0 {
 			sum, err := s.hub.archives.Put(o.Archive)
 			if err != nil {
-				s.log.Error("a run's archive could not be stored, and is lost", "run", o.Run, "error", err)
+				s.log.Error("a run's archive could not be stored", "run", o.Run, "error", err)
+			}
+			if err != nil && o.NeedsArchive {
+				o.Kept = o.Kept.Lost(errors.New("the server could not store the archive; check the server's disk"))
 			}
 			o.Archive, o.ArchiveSum = nil, sum
 		}

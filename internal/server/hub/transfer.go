@@ -44,6 +44,9 @@ func (h *Hub) Transfer(w http.ResponseWriter, r *http.Request) error {
 	if parts := beneath(http.MethodPut, link.OutputsPath); len(parts) == 1 {
 		return h.putOutputs(r, cert, parts[0])
 	}
+	if parts := beneath(http.MethodPut, link.LeftoversPath); len(parts) == 1 {
+		return h.putLeftovers(r, cert, parts[0])
+	}
 	if parts := beneath(http.MethodGet, link.TunnelPath); len(parts) == 3 {
 		return h.tunnel(w, r, cert, streamName{parts[0], parts[1]}, link.End(parts[2]))
 	}

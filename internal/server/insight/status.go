@@ -130,7 +130,10 @@ func nodeConcern(n *control.Node) api.Concern {
 		}
 		c.Reason, c.Since = strings.Join(reasons, "; "), n.Holds[0].At
 	case state == fleet.NodeUnreachable:
-		if c.Reason, c.Since, c.NeedsPerson = "its agent does not answer", n.SilentSince(), true; n.Facts.NotReady {
+		c.Reason = cmp.Or(n.StallReason(), "its agent does not answer")
+		c.Since = n.SilentSince()
+		c.NeedsPerson = true
+		if n.Facts.NotReady {
 			c.Reason = "Kubernetes says that it is not ready"
 		}
 	case n.Braked():

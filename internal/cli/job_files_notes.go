@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ostler-fleet/ostler/api"
+	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/fleet"
+)
+
+// noteFiles tells whoever has waited for a job of the files that did not come back, unless the job named some and all of those did.
+func (a *app) noteFiles(ctx context.Context, c *client.Client, j api.Job) error {
+	asked := len(j.Spec.OutputPaths) > 0
+	if !asked && j.Spec.Nodes != nil {
+		return nil
+	}
+	var filter client.RunFilter
+	if !asked { // To list a long array's runs would take longer than some take to run.
+		filter.Limit = sampledRuns
+	}
+	runs, err := client.Collect(c.Runs(client.Patient(ctx), j.ID, filter))
+	if err != nil {
+		return err
+	}
+	if len(runs) == filter.Limit && sumLeftovers(runs).Files > 0 {
+		a.notef("its tasks left files on their nodes; get them soon, with: ostler job fetch %s --all --to DIR", fleet.ShortID(j.ID))
+		return nil
+	}
+	runs = oneForEachTask(runs, 0)
+	// The message of a run that failed for its files says what was left out.
+	unexplained := slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool {
+		return r.Subcategory == string(fleet.OutputIncomplete) || r.Subcategory == string(fleet.OutputUndelivered)
+	})
+	a.noteLeftOut(unexplained)
+	if a.noteUnmatched(runs) > 0 || !asked {
+		a.noteLeftovers(j, runs)
+	}
+	return nil
+}
+
+// sampledRuns is how many runs are looked at for leftovers, of a job that named no files.
+const sampledRuns = 100
+
+// noteLeftOut tells of the runs whose files were not all kept, and returns how many those are.
+func (a *app) noteLeftOut(runs []api.Run) int {
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return r.Kept == nil || r.Kept.LeftOut == "" })
+	for _, run := range runs[:min(len(runs), shownLeftOut)] {
+		a.notef("task %d did not keep: %s", run.Task, line(run.Kept.LeftOut))
+	}
+	if more := len(runs) - shownLeftOut; more > 0 {
+		a.notef("and %d more; job show --all -o json has them all", more)
+	}
+	return len(runs)
+}
+
+// noteUnmatched tells of the patterns that matched no file in some run, and returns how many those are.
+func (a *app) noteUnmatched(runs []api.Run) int {
+	var patterns []string
+	tasks := make(map[string][]int)
+	for _, run := range runs {
+		if run.Kept == nil {
+			continue
+		}
+		for _, pattern := range run.Kept.Unmatched {
+			if tasks[pattern] == nil {
+				patterns = append(patterns, pattern)
+			}
+			tasks[pattern] = append(tasks[pattern], run.Task)
+		}
+	}
+	for _, pattern := range patterns {
+		var where string
+		if len(runs) > 1 {
+			where = fmt.Sprintf(" in %s; the first is task %d", count(len(tasks[pattern]), "task"), tasks[pattern][0])
+		}
+		a.notef("the output path %s matched no file%s", line(fleet.ShellWords(pattern)), where)
+	}
+	return len(patterns)
+}
+
+func leftoversOf(run api.Run) api.Leftovers {
+	if run.Kept == nil || run.Kept.Leftovers == nil {
+		return api.Leftovers{}
+	}
+	return *run.Kept.Leftovers
+}
+
+// A leftoverSum adds up what some runs have left on their nodes.
+type leftoverSum struct {
+	api.Leftovers
+	where   string // a node's name, or "their nodes"
+	dropped int    // the files that were over a node's budget, and are not counted
+}
+
+func sumLeftovers(runs []api.Run) leftoverSum {
+	var sum leftoverSum
+	for _, run := range runs {
+		left := leftoversOf(run)
+		sum.Withheld += left.Withheld
+		if left.Files == 0 || wasDropped(run) {
+			sum.dropped += left.Files
+			continue
+		}
+		sum.Files += left.Files
+		sum.Bytes += left.Bytes
+		if sum.where == "" {
+			sum.where = line(run.Node)
+		} else if sum.where != line(run.Node) {
+			sum.where = "their nodes"
+		}
+	}
+	return sum
+}
+
+// wasDropped reports whether a run's leftovers were too large to stay. The budget does not apply to a folder that is retained.
+func wasDropped(run api.Run) bool {
+	retained := run.State == api.Failed || run.Kept != nil && run.Kept.LeftOut != ""
+	return leftoversOf(run).OverBudget && !retained
+}
+
+func (a *app) noteLeftovers(j api.Job, runs []api.Run) {
+	left := sumLeftovers(runs)
+	if left.Files > 0 {
+		a.notef("left %s (%sB) on %s; get %s soon, with: ostler job fetch %s --all --to DIR",
+			count(left.Files, "file"), fleet.Bytes(left.Bytes), left.where, pronounFor(left.Files), fleet.ShortID(j.ID))
+	}
+	if left.dropped > 0 {
+		a.notef("removed %s that no --output-path named, as more than a node keeps (retention.maxLeftovers)", count(left.dropped, "file"))
+	}
+}
+
+func pronounFor(files int) string {
+	if files == 1 {
+		return "it"
+	}
+	return "them"
+}
+
+func (a *app) noteWithheld(runs []api.Run) {
+	if n := sumLeftovers(runs).Withheld; n > 0 {
+		a.notef("withheld %s in which one of the job's secrets appears", count(n, "file"))
+	}
+}
+
+// noteUnsuccessful warns of fetched files that may be half written.
+func (a *app) noteUnsuccessful(f *fetcher) {
+	if len(f.unsuccessful) == 0 {
+		return
+	}
+	first := f.unsuccessful[0]
+	if f.apart {
+		a.notef("set apart the files of %s that did not succeed, as in %s/task-%d", count(len(f.unsuccessful), "task"), first.State, first.Task)
+	} else {
+		a.notef("these are the files of a run that did not succeed")
+	}
+}
+
+// describeKept returns what job show says of a run's files.
+func describeKept(k *api.Kept) string {
+	if k == nil || k.Files == 0 && k.LeftOut == "" && len(k.Unmatched) == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%s, %sB", count(k.Files, "file"), fleet.Bytes(k.Bytes))
+	if k.LeftOut != "" {
+		text += "; left out: " + k.LeftOut
+	}
+	if len(k.Unmatched) > 0 {
+		text += "; nothing matched " + fleet.ShellWords(k.Unmatched...)
+	}
+	return text
+}
+
+// describeLeftovers returns what job show says of the files that a run left on its node.
+func describeLeftovers(run api.Run) string {
+	left := leftoversOf(run)
+	if left.Files == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%s, %sB", count(left.Files, "file"), fleet.Bytes(left.Bytes))
+	if wasDropped(run) {
+		return text + ", removed as more than retention.maxLeftovers"
+	}
+	return text + ", for job fetch --all until retention removes them"
+}
