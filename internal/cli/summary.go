@@ -26,7 +26,9 @@ type jobDetail struct {
 // jobDetailOf fetches a job's failures and up to limit of its runs, or all for 0.
 func jobDetailOf(ctx context.Context, c *client.Client, j api.Job, limit int) (d jobDetail, err error) {
 	d.Job, d.PassedOnRetry = j, []int{}
-	if j.Tasks.Retried > 0 {
+	if j.Tasks.Retried > 0 && j.Spec.Nodes != nil { // The runs of a whole-node job are its steps, and have no cause.
+		d.PassedOnRetry = []int{0}
+	} else if j.Tasks.Retried > 0 {
 		for run, err := range c.Runs(ctx, j.ID, client.RunFilter{State: api.Succeeded, Again: true}) {
 			if err != nil {
 				return d, err

@@ -88,5 +88,8 @@ func TestAWholeNodeJobGoesAgainOnlyForAMachinesFault(t *testing.T) {
 		if steps := causesOf(j); j.State != tt.want || strings.Count(steps, "command") != tt.commands || strings.Count(steps, "reimage") != tt.commands {
 			t.Errorf("%s: it is %s after %s", tt.name, j.State, steps)
 		}
+		if named := strings.Contains(s.Run("job", "wait", j.ID).Stdout, "Passed only on a retry"); named != (tt.commands > 1) {
+			t.Errorf("%s: the summary names a retry: %t", tt.name, named)
+		}
 	}
 }

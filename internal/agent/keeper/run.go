@@ -75,6 +75,9 @@ func ValidRun(id string) bool {
 // supervise takes a run from its assignment to its outcome.
 func (k *keeper) supervise(ctx context.Context, r *run) {
 	out := output.NewWriter(filepath.Join(r.host.Output, r.id), int64(r.settings.MaxOutput), int(r.settings.Tail))
+	if r.launch.Attached {
+		out.Widen(int64(r.settings.MaxAttachedOutput))
+	}
 	command, err := k.prepare(ctx, r)
 	var f fate
 	var kept *fleet.Kept

@@ -109,7 +109,8 @@ func (j *Janitor) work() {
 			due = time.After(min(
 				j.scratch.expire(settings.KeepScratch, settings.MaxScratch),
 				j.leftovers.expireLeftovers(settings.KeepScratch, settings.MaxLeftovers),
-				j.output.expire(settings.KeepOutput, math.MaxInt)))
+				j.output.expire(settings.KeepOutput, math.MaxInt),
+				j.output.trimOutput(settings.KeepScratch, settings.MaxOutput, nearlyFull)))
 		}
 		if closing {
 			return

@@ -28,7 +28,9 @@ type shelf struct {
 	lists leftovers.Lists // of scratch folders
 	kept  []folder        // oldest first
 	room  fleet.Bytes     // the sum of theirs
-	log   *slog.Logger
+	// trimmed counts the oldest folders whose output has been trimmed.
+	trimmed int
+	log     *slog.Logger
 }
 
 type folder struct {
@@ -104,6 +106,7 @@ func (s *shelf) expire(age time.Duration, count int) time.Duration {
 		s.remove(f.path)
 		s.room -= f.room
 	}
+	s.trimmed = max(s.trimmed-n, 0)
 	if s.kept = s.kept[n:]; len(s.kept) == 0 {
 		return never
 	}
