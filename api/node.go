@@ -78,6 +78,7 @@ type MemoryLimits struct {
 
 // A Hold is one reason that a node takes no work.
 type Hold struct {
+	ID     string    `json:"id"`
 	Reason string    `json:"reason"`
 	By     string    `json:"by"`
 	Owner  string    `json:"owner" doc:"person, ledger or health-check. Automation lifts only its own."`
@@ -109,6 +110,16 @@ type Verdict struct {
 type HoldRequest struct {
 	Reason string `json:"reason"`
 	Drain  bool   `json:"drain,omitempty" doc:"Also move its services' instances to other nodes."`
+}
+
+// A Lift says which of a node's holds to lift. The zero Lift means its only hold, and is refused
+// if it has several. A device that is out of service counts as a hold, and its id is as "gpu=0".
+type Lift struct {
+	All     bool     `query:"all" json:",omitempty" doc:"Lift every hold, and start the evidence afresh."`
+	Reason  string   `query:"reason" json:",omitempty" doc:"Lift the holds that have this reason."`
+	Holds   []string `query:"holds" json:",omitempty" doc:"Lift the holds that have these ids, and return these devices, as gpu=0, to service."`
+	Shown   bool     `query:"shown" json:",omitempty" doc:"holds has all that a person was shown. Pass over any that has gone, and start the evidence afresh if no other has come."`
+	Provide bool     `query:"provide" json:",omitempty" doc:"Also make a node that is only enrolled available."`
 }
 
 // Removed names what a request removed.

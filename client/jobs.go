@@ -21,7 +21,8 @@ func (c *Client) Apply(ctx context.Context, request api.Apply) ([]api.Applied, e
 	return write[[]api.Applied](ctx, c, http.MethodPost, "/apply", request)
 }
 
-// Job returns a job. Here and elsewhere, ref is an id, a unique prefix of one, or a name.
+// Job returns a job. Here and elsewhere, ref is an id, a unique prefix of one, the name of
+// one of the caller's own jobs, or USER/NAME. See also ExactJob.
 func (c *Client) Job(ctx context.Context, ref string) (api.Job, error) {
 	return get[api.Job](ctx, c, "/jobs"+segment(ref), nil)
 }

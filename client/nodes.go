@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 )
@@ -55,14 +56,23 @@ func (c *Client) Drain(ctx context.Context, name, reason string) (api.Node, erro
 	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/down", api.HoldRequest{Reason: reason, Drain: true})
 }
 
-// BringUp lifts all of a node's holds.
+// BringUp lifts a node's only hold, and starts its evidence afresh. It is refused if the node has several; see Lift.
 func (c *Client) BringUp(ctx context.Context, name string) (api.Node, error) {
-	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/up", nil)
+	return c.Lift(ctx, name, api.Lift{})
 }
 
 // Provide is BringUp, and also makes a node that is only enrolled available.
 func (c *Client) Provide(ctx context.Context, name string) (api.Node, error) {
-	return write[api.Node](ctx, c, http.MethodPost, "/nodes"+segment(name)+"/up?provide=true", nil)
+	return c.Lift(ctx, name, api.Lift{Provide: true})
+}
+
+// Lift lifts the chosen holds of a node.
+func (c *Client) Lift(ctx context.Context, name string, which api.Lift) (api.Node, error) {
+	query := url.Values{
+		"all": {strconv.FormatBool(which.All)}, "reason": {which.Reason}, "holds": {strings.Join(which.Holds, ",")},
+		"shown": {strconv.FormatBool(which.Shown)}, "provide": {strconv.FormatBool(which.Provide)},
+	}
+	return write[api.Node](ctx, c, http.MethodPost, withQuery("/nodes"+segment(name)+"/up", query), nil)
 }
 
 // RevokeNode revokes a node's certificate, and keeps the node.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,17 +40,27 @@ func (a *app) nodeDownCommand() *cobra.Command {
 
 func (a *app) nodeUpCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "up NODE",
-		Short:   "Lift all of a node's holds, and start its evidence afresh",
-		Example: "  ostler node up node3",
+		Use:   "up NODE",
+		Short: "Lift a node's hold, and start its evidence afresh",
+		Long: `Lift a node's hold, and start its evidence afresh.
+
+If it has several holds, or a hold and a device that is out of service, they are
+listed and none is lifted. --reason and --hold lift only those that they name,
+and leave the evidence behind any other.`,
+		Example: "  ostler node up node3\n  ostler node up node3 --reason maintenance\n  ostler node up node3 --all",
 		Args:    takes(1, 1),
 	}
-	provide := cmd.Flags().Bool("provide", false, "also make it available, if it is only enrolled through Ironic's API")
+	var which api.Lift
+	cmd.Flags().StringVar(&which.Reason, "reason", "", "lift only the holds that have this reason")
+	cmd.Flags().StringSliceVar(&which.Holds, "hold", nil, "lift only the hold that has this `id`, or return a device such as gpu=0")
+	cmd.Flags().BoolVar(&which.All, "all", false, "lift all of its holds")
+	cmd.Flags().BoolVar(&which.Provide, "provide", false, "also make it available, if it is only enrolled through Ironic's API")
 	cmd.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		if *provide {
-			return a.printNodeState(c.Provide(ctx, args[0]))
+		// An unset variable in a script must not turn "this hold" into "whichever it has".
+		if cmd.Flags().Changed("reason") && which.Reason == "" || cmd.Flags().Changed("hold") && strings.Join(which.Holds, "") == "" {
+			return usagef(cmd, "--reason and --hold cannot be empty")
 		}
-		return a.printNodeState(c.BringUp(ctx, args[0]))
+		return a.printNodeState(c.Lift(ctx, args[0], which))
 	})
 	return cmd
 }

@@ -195,39 +195,6 @@ func (tx *Tx) hold(n *Node, h fleet.Hold, actor string) {
 	tx.nodeChanged(n, fleet.Event{Kind: "node.down", Actor: actor, Message: h.Reason})
 }
 
-// BringUp lifts a node's holds at a person's word, but for a cordon and that of its enrolment, and starts its evidence afresh.
-func (tx *Tx) BringUp(name, by string) (*Node, error) {
-	n, err := tx.Node(name)
-	if err != nil {
-		return nil, err
-	}
-	if len(n.Holds) == 1 && n.HeldBy(fleet.HeldByCordon) {
-		return nil, fleet.Refuse(fleet.Conflict, "node %s was cordoned by %s, and ostler uncordons only what it has cordoned", name, n.Holds[0].By).
-			Try("once whoever did that agrees, run: kubectl uncordon %s", n.Facts.Hostname)
-	}
-	if len(n.Holds) == 1 && n.HeldBy(fleet.HeldByEnrolment) {
-		return nil, NotProvided(n)
-	}
-	if len(n.Holds) == 0 && n.Suspicion() == "" {
-		tx.Emit(fleet.Event{Kind: "node.cleared", Actor: by, Node: name, Message: "it was up already, and its evidence starts afresh"})
-	}
-	for _, h := range slices.Clone(n.Holds) {
-		if h.Owner != fleet.HeldByCordon && h.Owner != fleet.HeldByEnrolment {
-			tx.lift(n, h, by)
-		}
-	}
-	if n.Suspicion() != "" {
-		tx.nodeChanged(n, fleet.Event{Kind: "node.cleared", Actor: by, Message: "no longer suspect"})
-	}
-	for _, f := range n.standing.Devices {
-		tx.nodeChanged(n, fleet.Event{Kind: "device.up", Actor: by, Message: f.Device.String() + " is back in service"})
-	}
-	n.deviceRuns = nil
-	tx.ledger.note(note{Reset: name})
-	tx.setStanding(n, blame.Standing{})
-	return n, nil
-}
-
 func (tx *Tx) lift(n *Node, h fleet.Hold, actor string) {
 	n.Holds = slices.DeleteFunc(n.Holds, func(o fleet.Hold) bool { return o.ID == h.ID })
 	if tx.SQL.DeleteHold(h.ID); n.cluster != nil {

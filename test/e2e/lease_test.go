@@ -126,7 +126,7 @@ func send(t *testing.T, c *client.Client, key string, op *call) bool {
 	case "down":
 		_, err = c.MarkDown(ctx, fmt.Sprint("m", op.nodes[0]+1), "testing")
 	default:
-		_, err = c.BringUp(ctx, fmt.Sprint("m", op.nodes[0]+1))
+		_, err = c.Lift(ctx, fmt.Sprint("m", op.nodes[0]+1), api.Lift{All: true})
 	}
 	var refusal *api.Error
 	return err == nil || errors.As(err, &refusal) && refusal.Status == http.StatusConflict

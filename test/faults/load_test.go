@@ -266,7 +266,7 @@ func (u *user) markDown(node string) {
 
 func (u *user) bringUp(node string) {
 	u.call(&check.Call{Verb: check.Up, Nodes: []string{node}}, func(ctx context.Context, c *client.Client) error {
-		_, err := c.BringUp(ctx, node)
+		_, err := c.Lift(ctx, node, api.Lift{All: true})
 		return err
 	})
 }

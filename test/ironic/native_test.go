@@ -45,6 +45,23 @@ func TestBringingUpDoesNotProvide(t *testing.T) {
 	s.want(200, "GET /nodes/n1", `"provision_state":"available"`)
 }
 
+func TestNoOtherAPILiftsSeveralHolds(t *testing.T) {
+	s := start(t, "")
+	s.OK("node", "add", "n1")
+	s.OK("node", "down", "n1", "--reason", "awaiting RMA")
+	s.want(202, `PUT /nodes/n1/maintenance {"reason":"firmware"}`)
+	s.want(409, `DELETE /nodes/n1/maintenance`, "awaiting RMA", "ostler node up n1 --reason")
+	s.want(409, `PATCH /nodes/n1 [{"op":"replace","path":"/maintenance","value":false},{"op":"add","path":"/extra/rack","value":"r1"}]`)
+	s.want(200, "GET /nodes/n1", `"extra":{}`)
+	status, reply := s.paddles("PUT", "/nodes/n1/", `{"up":true}`)
+	if holds := s.Node("n1").Holds; status != http.StatusForbidden || len(holds) != 2 {
+		t.Errorf("paddles' answer is %d %s, and the holds are %+v", status, reply, holds)
+	}
+	s.OK("node", "up", "n1", "--reason", "firmware")
+	s.want(202, `DELETE /nodes/n1/maintenance`)
+	s.want(200, "GET /nodes/n1", `"maintenance":false`)
+}
+
 func TestAPatchLeavesTheRest(t *testing.T) {
 	s := start(t, "")
 	s.OK("apply", "-f", s.Write("n1.yaml", `{kind: Node, name: n1, properties: {cpus: 4}, capabilities: {nics: ["a;b", "c:d"]}, power: {command: ["true"]}}`))

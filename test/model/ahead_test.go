@@ -10,6 +10,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/policy/holds"
 	"github.com/ostler-fleet/ostler/internal/store/storetest"
 	"github.com/ostler-fleet/ostler/internal/work/job"
 )
@@ -208,7 +209,10 @@ func playAhead(s *site, random *rand.Rand) {
 			a.disconnect()
 		case roll < 192:
 			s.do(func(tx *control.Tx) error { _, err := tx.MarkDown(a.name, "admin", "its fan", false); return err })
-			s.do(func(tx *control.Tx) error { _, err := tx.BringUp(a.name, "admin"); return err })
+			s.do(func(tx *control.Tx) error {
+				_, err := tx.LiftHolds(a.name, "admin", holds.Choice{All: true})
+				return err
+			})
 		case roll < 193:
 			s.do(func(tx *control.Tx) error { _, err := job.Cancel(tx, admin, jobs[len(jobs)-2]); return err })
 			jobs = append(jobs, s.submitAsIs(array(50)))

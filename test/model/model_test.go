@@ -238,7 +238,7 @@ func TestJobQueries(t *testing.T) {
 			}
 			return err
 		})
-		if s.job("nightly").ID != id || s.job(fleet.ShortID(old)).ID != old || s.job(old[:6]).ID != old || s.job("theirs").User != "other" {
+		if s.job("nightly").ID != id || s.job(fleet.ShortID(old)).ID != old || s.job(old[:6]).ID != old || s.job("other/theirs").User != "other" {
 			t.Error("another user's names hide one's own jobs, or cannot be found")
 		}
 		var refusal *fleet.Refusal

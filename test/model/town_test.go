@@ -13,6 +13,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/policy/holds"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 )
 
@@ -233,7 +234,10 @@ func (c *town) hold(a *agent, drain bool) {
 }
 
 func (c *town) bringUp(a *agent) {
-	c.do(func(tx *control.Tx) error { _, err := tx.BringUp(a.name, admin.Name); return err })
+	c.do(func(tx *control.Tx) error {
+		_, err := tx.LiftHolds(a.name, admin.Name, holds.Choice{All: true})
+		return err
+	})
 }
 
 // expect runs for a while, and then checks where the processes are.

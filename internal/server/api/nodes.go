@@ -10,6 +10,7 @@ import (
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/link"
+	"github.com/ostler-fleet/ostler/internal/policy/holds"
 	"github.com/ostler-fleet/ostler/internal/server/auth"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/inventory"
@@ -24,7 +25,7 @@ func (h *handler) nodeRoutes() {
 	route(h, operation{"export-nodes", "GET /inventory", fleet.RoleAdmin, "List what admins have said of each node, without passwords"}, h.exportNodes)
 	route(h, operation{"list-reports", "GET /reports", fleet.RoleViewer, "List the jobs that another scheduler has reported, newest first"}, h.listReports)
 	route(h, operation{"mark-down", "POST /nodes/{node}/down", fleet.RoleAdmin, "Place a hold on a node"}, h.markDown)
-	route(h, operation{"bring-up", "POST /nodes/{node}/up", fleet.RoleAdmin, "Lift a node's holds"}, h.bringUp)
+	route(h, operation{"bring-up", "POST /nodes/{node}/up", fleet.RoleAdmin, "Lift a node's only hold, or those that are chosen"}, h.bringUp)
 	route(h, operation{"revoke-node", "POST /nodes/{node}/revoke", fleet.RoleAdmin, "Revoke a node's certificate, and keep the node"}, h.revokeNode)
 	route(h, operation{"remove-node", "DELETE /nodes/{node}", fleet.RoleAdmin, "Forget a node and revoke its certificate"}, h.removeNode)
 	route(h, operation{"enrol-agent", "POST /agents", fleet.RoleAgent, "Exchange a join token for an agent's certificate"}, h.enrol)
@@ -141,16 +142,10 @@ func (h *handler) markDown(ctx context.Context, c caller, in *struct {
 
 func (h *handler) bringUp(ctx context.Context, c caller, in *struct {
 	NodeRef
-	Provide bool `query:"provide" json:",omitempty" doc:"Also make a node that is only enrolled available."`
+	api.Lift
 }) (api.Node, error) {
-	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) {
-		if n, _ := tx.Node(in.Node); n != nil && in.Provide && n.HeldBy(fleet.HeldByEnrolment) {
-			if tx.SetStage(n, fleet.StageAvailable, c.Name); len(n.Holds) == 0 || len(n.Holds) == 1 && n.HeldBy(fleet.HeldByCordon) {
-				return n, nil
-			}
-		}
-		return tx.BringUp(in.Node, c.Name)
-	})
+	choice := holds.Choice{All: in.All, Reason: in.Reason, IDs: in.Holds, Shown: in.Shown, Provide: in.Provide}
+	return h.changeNode(ctx, c, in, func(tx *control.Tx) (*control.Node, error) { return tx.LiftHolds(in.Node, c.Name, choice) })
 }
 
 func (h *handler) removeNode(ctx context.Context, c caller, in *struct {

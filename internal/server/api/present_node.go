@@ -27,7 +27,7 @@ func presentNode(s *control.State, n *control.Node) api.Node {
 	shown := api.Node{
 		Name: n.Name, State: string(load.State), Reachable: n.Reachable(), RevokedAt: n.Revoked(),
 		Holds: each(n.Holds, func(h fleet.Hold) api.Hold {
-			return api.Hold{Reason: h.Reason, By: h.By, Owner: string(h.Owner), At: h.At, Drain: h.Drain}
+			return api.Hold{ID: h.ID, Reason: h.Reason, By: h.By, Owner: string(h.Owner), At: h.At, Drain: h.Drain}
 		}),
 		Address: n.Inventory.Address, Properties: match.Properties(&n.Node), Traits: append([]string{}, n.Inventory.Traits...),
 		Capabilities: make(map[string][]string), HasAgent: n.Agent != "", Runner: n.Inventory.Runner, Hypervisor: n.Facts.Hypervisor, VMs: n.VMs(),

@@ -2,6 +2,7 @@ package web
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
@@ -17,6 +18,23 @@ type nodeView struct {
 func (v nodeView) Troubled() bool {
 	return len(v.Holds) > 0 || v.Suspicion != "" || slices.ContainsFunc(v.Devices, func(d api.Device) bool { return d.Fault != "" })
 }
+
+// Shown returns the ids of the holds and the faulty devices that the page shows, with spaces between.
+func (v nodeView) Shown() string {
+	var ids []string
+	for _, h := range v.Holds {
+		ids = append(ids, h.ID)
+	}
+	for _, d := range v.Devices {
+		if d.Fault != "" {
+			ids = append(ids, d.Resource+"="+d.ID)
+		}
+	}
+	return strings.Join(ids, " ")
+}
+
+// Several reports whether the page shows more than one thing to lift.
+func (v nodeView) Several() bool { return strings.Contains(v.Shown(), " ") }
 
 func nodePage(v *visit) (_ renderer, err error) {
 	var view nodeView
@@ -47,7 +65,10 @@ func markDown(v *visit) error {
 	return v.seeOther(link("nodes", v.PathValue("node")), err)
 }
 
+// bringUp lifts only the holds that the page's form names, and so none that was placed after the page was drawn.
 func bringUp(v *visit) error {
-	_, err := v.api.BringUp(v.ctx(), v.PathValue("node"))
+	which := api.Lift{Holds: strings.Fields(v.param("holds"))}
+	which.Shown = v.param("only") == "" || len(which.Holds) == 0
+	_, err := v.api.Lift(v.ctx(), v.PathValue("node"), which)
 	return v.seeOther(link("nodes", v.PathValue("node")), err)
 }

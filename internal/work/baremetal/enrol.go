@@ -10,6 +10,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/holds"
 	"github.com/ostler-fleet/ostler/internal/work/inventory"
 	"github.com/ostler-fleet/ostler/internal/work/lease"
 )
@@ -103,8 +104,11 @@ func Change(tx *control.Tx, user fleet.User, n *control.Node, s Settings) error 
 		return err
 	}
 	lifting := old.Maintenance && !s.Maintenance
-	if lifting && n.HeldBy(fleet.HeldByCordon) {
-		return errCordoned(n)
+	if lifting {
+		err := checkEndOfMaintenance(n)
+		if err != nil {
+			return err
+		}
 	}
 	// Last of all that may refuse, since it changes the state when it does not.
 	switch {
@@ -179,19 +183,27 @@ func Maintain(tx *control.Tx, actor string, n *control.Node, reason string) erro
 	return err
 }
 
-// EndMaintenance lifts a node's holds, and leaves it at its stage of enrolment.
+// EndMaintenance lifts a node's only hold, and leaves it at its stage of enrolment.
 func EndMaintenance(tx *control.Tx, actor string, n *control.Node) error {
-	if n.HeldBy(fleet.HeldByCordon) {
-		return errCordoned(n)
-	} else if held, _ := Copy(n).Maintenance(); !held {
+	held, _ := Copy(n).Maintenance()
+	if !held {
 		return nil
 	}
-	_, err := tx.BringUp(n.Name, actor)
+	err := checkEndOfMaintenance(n)
+	if err != nil {
+		return err
+	}
+	_, err = tx.BringUp(n.Name, actor)
 	return err
 }
 
-func errCordoned(n *control.Node) error {
-	return fleet.Refuse(fleet.Conflict, "node %s was cordoned in Kubernetes", n.Name).Try("uncordon it there")
+// checkEndOfMaintenance refuses a node that has several holds, since Ironic's API cannot say which is meant.
+func checkEndOfMaintenance(n *control.Node) error {
+	if n.HeldBy(fleet.HeldByCordon) {
+		return fleet.Refuse(fleet.Conflict, "node %s was cordoned in Kubernetes", n.Name).Try("uncordon it there")
+	}
+	_, err := holds.Choose(n.Held(), holds.Choice{})
+	return err
 }
 
 // Remove removes a node that nobody has.

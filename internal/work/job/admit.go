@@ -100,7 +100,11 @@ func nodeProblem(s *control.State, name string) *fleet.Problem {
 	case n.IsCluster():
 		return &fleet.Problem{Field: "on", Cause: name + " is a cluster", Remedy: "name it with cluster, or name one of its nodes"}
 	case len(n.Holds) > 0:
-		return &fleet.Problem{Field: "on", Cause: fmt.Sprintf("node %s is marked down: %s", name, n.Holds[0].Reason), Remedy: "once it is repaired, run: ostler node up " + name}
+		var reasons []string
+		for _, h := range n.Holds {
+			reasons = append(reasons, h.Reason)
+		}
+		return &fleet.Problem{Field: "on", Cause: fmt.Sprintf("node %s is marked down: %s", name, strings.Join(reasons, "; ")), Remedy: "once it is repaired, run: ostler node up " + name}
 	}
 	return nil
 }
