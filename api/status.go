@@ -16,15 +16,23 @@ const (
 	AboutNode    = "node"
 	AboutService = "service"
 	AboutVM      = "vm"
-	AboutLease   = "lease" // only for its owner
+	AboutLease   = "lease"
+	AboutJob     = "job"
+	// AboutOperation is a reimage or a change of power. The concern has its node's name.
+	AboutOperation = "operation"
 )
+
+// Stuck is the state of work that waits for something that will not come until a person acts.
+const Stuck = "stuck"
 
 // A Concern is one thing that is wrong.
 type Concern struct {
-	About       string    `json:"about" doc:"site, node, service, vm, or lease for one of your own."`
+	About       string    `json:"about" doc:"site, node, service, vm, lease, job, or operation, which is named by its node. Only its owner is told that a lease is expiring."`
 	Name        string    `json:"name"`
+	Title       string    `json:"title,omitempty" doc:"Whose and what it is, where its name does not say."`
 	State       string    `json:"state" doc:"A word for its condition, such as down, braked or failed."`
 	Reason      string    `json:"reason"`
+	Remedy      string    `json:"hint,omitempty" doc:"What a person can do about it, where its reason does not say."`
 	Since       time.Time `json:"since,omitzero"`
 	NeedsPerson bool      `json:"needs_person" doc:"Nobody has chosen it, and it will not mend itself."`
 	Convicting  int       `json:"convicting_runs,omitempty" doc:"How many runs are behind a node's verdict."`

@@ -36,7 +36,7 @@ func toneOf(state string) tone {
 	worst := plain
 	for word := range strings.FieldsFuncSeq(strings.ToLower(state), func(r rune) bool { return !unicode.IsLetter(r) }) {
 		switch word {
-		case "failed", "down", "unreachable", "error", "crashed", "braked", "brake", "convicted", "parked", "missing", "lost":
+		case "failed", "down", "unreachable", "error", "crashed", "braked", "brake", "convicted", "parked", "stuck", "missing", "lost":
 			return bad
 		case "suspect", "degraded", "queued", "waiting", "starting", "booting", "building", "stopping", "paused", "cancelled", "preempted", "outdated", "expiring", "restoring":
 			worst = wary

@@ -32,14 +32,17 @@ func concernSections(s screen, status api.Status, all bool, now time.Time) []sec
 			unlisted -= total - len(alike)
 			text, command = alikeText(s, alike, total, exact), lookAtAll(first.About)
 		}
-		switch {
-		case !first.NeedsPerson:
-			others.items = append(others.items, []string{"  " + text})
-		case command == "":
-			needs.items = append(needs.items, []string{"  " + text})
-		default:
-			needs.items = append(needs.items, []string{"  " + text, "    " + s.paint(advice, line(command))})
+		item := []string{"  " + text}
+		if !first.NeedsPerson {
+			others.items = append(others.items, item)
+			continue
 		}
+		for _, next := range []string{first.Remedy, command} {
+			if next != "" {
+				item = append(item, "    "+s.paint(advice, line(next)))
+			}
+		}
+		needs.items = append(needs.items, item)
 	}
 	sections := []section{needs}
 	if len(needs.items) == 0 {
@@ -49,7 +52,7 @@ func concernSections(s screen, status api.Status, all bool, now time.Time) []sec
 		sections = append(sections, others)
 	}
 	if unlisted > 0 {
-		sections[len(sections)-1].head[0] += fmt.Sprintf(" (%d more are in the lists of nodes, services and VMs)", unlisted)
+		sections[len(sections)-1].head[0] += fmt.Sprintf(" (%d more are in the lists of nodes, jobs, services and VMs)", unlisted)
 	}
 	return sections
 }
@@ -58,7 +61,9 @@ func concernSections(s screen, status api.Status, all bool, now time.Time) []sec
 func groupConcerns(concerns []api.Concern, all bool) (groups [][]api.Concern) {
 	for i, c := range concerns {
 		isAlike := func(o api.Concern) bool {
-			return o.About == c.About && o.State == c.State && o.NeedsPerson == c.NeedsPerson
+			// Those that have a remedy are told as one only if the same cause and remedy go for them all.
+			sameCause := o.Remedy == c.Remedy && (c.Remedy == "" || o.Reason == c.Reason)
+			return o.About == c.About && o.State == c.State && o.NeedsPerson == c.NeedsPerson && sameCause
 		}
 		alike := slices.DeleteFunc(slices.Clone(concerns), func(o api.Concern) bool { return !isAlike(o) })
 		if all || len(alike) < manyAlike {
@@ -88,8 +93,14 @@ func countAlike(status api.Status, alike []api.Concern) (total int, exact bool) 
 
 func concernText(s screen, c api.Concern, now time.Time) string {
 	text := line(subjectOf(c.About) + " " + c.Name)
-	if c.About == api.AboutSite {
+	switch c.About {
+	case api.AboutSite:
 		text = line(c.Name)
+	case api.AboutOperation:
+		text = line("operation on " + c.Name)
+	}
+	if c.Title != "" {
+		text += " (" + line(clip(c.Title, 60)) + ")"
 	}
 	text += ": " + s.state(c.State)
 	// A time, unlike an age, does not have a watch print again.
@@ -115,7 +126,11 @@ func alikeText(s screen, alike []api.Concern, total int, exact bool) string {
 	if !exact {
 		text = "at least " + text
 	}
-	return line(text) + ": " + s.state(alike[0].State) + ": " + line(strings.Join(names, ", "))
+	text = line(text) + ": " + s.state(alike[0].State) + ": " + line(strings.Join(names, ", "))
+	if alike[0].Remedy != "" {
+		text += line(because(clip(alike[0].Reason, 300)))
+	}
+	return text
 }
 
 func subjectOf(about string) string {
@@ -127,17 +142,19 @@ func subjectOf(about string) string {
 
 // lookCloser returns nothing for the site, whose reasons say what to do.
 func lookCloser(c api.Concern) string {
-	switch c.About {
-	case api.AboutSite:
+	switch {
+	case c.About == api.AboutSite:
 		return ""
-	case api.AboutLease:
+	case c.About == api.AboutLease && c.State == "expiring":
 		return "ostler lease renew " + fleet.ShellWords(c.Name)
+	case c.About == api.AboutOperation:
+		return "ostler node show " + fleet.ShellWords(c.Name)
 	}
 	return "ostler " + c.About + " show " + fleet.ShellWords(c.Name)
 }
 
 func lookAtAll(about string) string {
-	if about == api.AboutNode {
+	if about == api.AboutNode || about == api.AboutOperation {
 		return "ostler node list --sort state"
 	}
 	return "ostler " + about + " list"

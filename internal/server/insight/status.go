@@ -13,8 +13,10 @@ import (
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/policy/place"
 	"github.com/ostler-fleet/ostler/internal/store"
 	"github.com/ostler-fleet/ostler/internal/work/job"
+	"github.com/ostler-fleet/ostler/internal/work/lease"
 	"github.com/ostler-fleet/ostler/internal/work/secret"
 	"github.com/ostler-fleet/ostler/internal/work/service"
 	"github.com/ostler-fleet/ostler/internal/work/vm"
@@ -58,16 +60,26 @@ func Status(w *control.Writer, servers []api.Server, webhooks map[string]store.W
 		}
 		for _, c := range s.Classes() {
 			status.Classes = append(status.Classes, classOf(c, cells))
+			note(reimageConcern(c))
 			for _, n := range c.Nodes {
 				note(nodeConcern(n))
 			}
 		}
 		services, vms := service.List(s, now), vm.List(s)
-		for _, one := range services {
-			note(serviceConcern(one))
+		leases := lease.Forecast(s)
+		outlook := place.NewOutlook(s.Loads(), leases.Kept)
+		stuck, unlisted := stuckWork(s, leases, outlook)
+		status.MoreConcerns = unlisted
+		for _, c := range stuck {
+			note(c)
 		}
+		obstacles := service.FindStuck(s, outlook)
+		for _, one := range services {
+			note(serviceConcern(one, obstacles[one.Name]))
+		}
+		stranded := vm.Stranded(s, now)
 		for _, one := range vms {
-			note(vmConcern(one))
+			note(vmConcern(one, stranded[one.ID]))
 		}
 		status.Work = api.Work{Services: len(services), VMs: len(vms)}
 		status.Work.Jobs, status.Work.QueuedTasks, status.Work.RunningTasks = job.Count(s)
@@ -80,7 +92,8 @@ func Status(w *control.Writer, servers []api.Server, webhooks map[string]store.W
 		return cmp.Or(cmp.Compare(urgency(a), urgency(b)), b.Since.Compare(a.Since), fleet.CompareNames(a.Name, b.Name))
 	})
 	if more := len(status.Concerns) - maxConcerns; more > 0 {
-		status.Concerns, status.MoreConcerns = status.Concerns[:maxConcerns], more
+		status.Concerns = status.Concerns[:maxConcerns]
+		status.MoreConcerns += more
 	}
 	return status, err
 }
@@ -153,7 +166,7 @@ func deviceConcern(n *control.Node) (c api.Concern) {
 	return c
 }
 
-func serviceConcern(s api.Service) api.Concern {
+func serviceConcern(s api.Service, obstacle place.Obstacle) api.Concern {
 	c := api.Concern{About: api.AboutService, Name: s.Name, Reason: s.Message, NeedsPerson: s.State == api.ServiceFailed}
 	for _, role := range s.Roles {
 		for _, v := range role.Waiting {
@@ -165,13 +178,16 @@ func serviceConcern(s api.Service) api.Concern {
 			c.Reason, c.NeedsPerson = "role "+role.Name+" is paused: "+role.Paused, true
 		}
 	}
+	if !c.NeedsPerson && obstacle.Cause != "" {
+		return api.Concern{About: c.About, Name: c.Name, State: api.Stuck, Reason: obstacle.Cause, Remedy: obstacle.Remedy, NeedsPerson: true}
+	}
 	if c.NeedsPerson || s.State == api.ServiceDegraded {
 		c.State, c.Reason = s.State, cmp.Or(c.Reason, "some of its instances are not ready")
 	}
 	return c
 }
 
-func vmConcern(v api.VM) api.Concern {
+func vmConcern(v api.VM, stranded bool) api.Concern {
 	c := api.Concern{About: api.AboutVM, Name: v.Name, Reason: v.Fault, NeedsPerson: true}
 	switch op := v.Operation; {
 	case op != nil && op.Parked:
@@ -180,6 +196,10 @@ func vmConcern(v api.VM) api.Concern {
 		c.State = v.State
 	case v.PowerState == "CRASHED":
 		c.State = "crashed"
+	case stranded:
+		c.State = api.Stuck
+		c.Reason = v.Waiting
+		c.Remedy = "make room for it on another hypervisor, or end the drain with: ostler node up " + v.Node
 	}
 	return c
 }

@@ -153,7 +153,7 @@ func tone(state string) string {
 		return "busy"
 	case "suspect", "degraded", "expiring", "restoring", "parked", "rescued", "resized", "preempted":
 		return "warn"
-	case "down", "failed", "error", "crashed", "braked":
+	case "down", "failed", "error", "crashed", "braked", "stuck":
 		return "bad"
 	case "unreachable":
 		return "lost"

@@ -37,6 +37,11 @@ type candidate struct {
 
 func (c candidate) idle() bool { return c.out == "" && c.taken == "" && !c.running }
 
+// barred reports whether the node is out of service, and the request may not have it all the same.
+func (c candidate) barred(r Request) bool {
+	return c.out == serving || c.out == unconfirmed || c.out != "" && !slices.Contains(r.Down, c.Name)
+}
+
 func (r Request) matches(n *fleet.Node) bool {
 	if r.Classes != nil && !slices.Contains(r.Classes, n.ResourceClass) {
 		return false
@@ -73,7 +78,7 @@ func plan(requests []Request, nodes []candidate) (answers []answer, reserved map
 		for i := range nodes {
 			switch n := &nodes[i]; {
 			case !r.matches(n.Node):
-			case n.out == serving, n.out == unconfirmed, n.out != "" && !slices.Contains(r.Down, n.Name):
+			case n.barred(r):
 				hindered[n.out] = append(hindered[n.out], n.Name)
 			default:
 				usable = append(usable, n)
