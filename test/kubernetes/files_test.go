@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ostler-fleet/ostler/test/rig"
 )
@@ -53,4 +54,42 @@ func TestRealKubernetesFiles(t *testing.T) {
 		s.k.Await("Succeeded", "{.status.phase}", "pod", "ostler-"+r.ID)
 	}
 	s.k.Await("Failed", "{.status.phase}", "pod", "ostler-"+s.onlyRun(crashed).ID)
+}
+
+func TestRealKubernetesLosesNoFiles(t *testing.T) {
+	t.Parallel()
+	s := start(t, "executor", fmt.Sprintf("{files: {helperImage: %q, maxOutput: 1Ki}}", rig.Busybox))
+	if err := os.Mkdir(s.Path("in"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	edited := time.Unix(1_000_000, 200_000_000)
+	for name, at := range map[string]time.Time{"a.c": edited, "a.o": edited.Add(-time.Millisecond)} {
+		if err := os.Chtimes(s.Write("in/"+name, ""), at, at); err != nil {
+			t.Fatal(err)
+		}
+	}
+	linked := s.submit(sh("[ a.c -nt a.o ] && mkdir ckpt && echo 9 >ckpt/9 && ln -s ckpt/9 best.pt && ln -s $PWD/ckpt latest"),
+		"--input", "in", "--output-path", "best.pt", "--output-path", "latest/*", "--output-path", "a.c")
+	large := s.submit(sh("printf %02000d 0 >model.pt"), "--output-path", "model.pt")
+	hog := s.submit(sh("dd if=/dev/zero bs=200M count=1 | cat >/dev/null; sleep 2"), "--memory", "32Mi")
+
+	if r := s.onlyRun(linked); r.State != "succeeded" {
+		t.Errorf("the source is not newer than what was built from it: %+v", r)
+	}
+	s.OK("job", "fetch", linked, "--to", "got")
+	info, err := os.Stat(s.Path("got/a.c"))
+	if got := fmt.Sprint(s.Lines("got/best.pt"), s.Lines("got/latest/9")); got != "[9] [9]" || err != nil || info.ModTime().Unix() != edited.Unix() {
+		t.Errorf("the links brought %s, and a.c is %+v: %v", got, info, err)
+	}
+
+	if r := s.onlyRun(large); r.label() != "internal/output-incomplete" {
+		t.Errorf("%+v", r)
+	}
+	s.OK("job", "fetch", large, "--all", "--to", "rescued")
+	if got, _ := os.ReadFile(s.Path("rescued/model.pt")); len(got) != 2000 {
+		t.Errorf("the pod gave up %d bytes", len(got))
+	}
+	if r := s.onlyRun(hog); r.Category != "oom" {
+		t.Errorf("%+v", r)
+	}
 }

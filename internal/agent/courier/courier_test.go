@@ -157,3 +157,24 @@ func TestAnOutcomeWaitsForItsFiles(t *testing.T) {
 		}
 	})
 }
+
+func TestFilesThatTheServerWillNotTakeFailTheirRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t)
+		if err := os.WriteFile(b.Outputs+"/a", []byte("packed"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		b.failure = errors.New("no room")
+		close(b.gate)
+		b.Send(link.FromAgent{Outcomes: []fleet.Outcome{{Run: "a", Pod: "p", Kept: &fleet.Kept{Files: 1}}}})
+		b.Wait()
+		if o := b.messages[len(b.messages)-1].Outcomes[0].JudgeFiles(); o.Internal != fleet.OutputUndelivered {
+			t.Errorf("the outcome is %+v", o)
+		}
+		b.Apply(link.Orders{Ack: []link.Ack{{Run: "a"}}})
+		var got strings.Builder
+		if write := b.Undelivered("a"); write == nil || write(t.Context(), &got) != nil || got.String() != "packed" {
+			t.Errorf("the pod's files have not outlasted its acknowledgement: %q", got.String())
+		}
+	})
+}

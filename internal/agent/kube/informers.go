@@ -178,12 +178,15 @@ func trimPod(pod *core.Pod) {
 	names := func(containers []core.Container) []core.Container {
 		for i, c := range containers {
 			containers[i] = core.Container{Name: c.Name, RestartPolicy: c.RestartPolicy}
+			if limit, limited := c.Resources.Limits[core.ResourceMemory]; limited { // It tells whose fault a kill for memory is.
+				containers[i].Resources.Limits = core.ResourceList{core.ResourceMemory: limit}
+			}
 		}
 		return containers
 	}
 	s := pod.Spec
 	pod.ManagedFields, pod.Annotations, pod.Spec = nil, nil, core.PodSpec{
 		NodeName: s.NodeName, RestartPolicy: s.RestartPolicy, Containers: names(s.Containers), InitContainers: names(s.InitContainers),
-		ActiveDeadlineSeconds: s.ActiveDeadlineSeconds, TerminationGracePeriodSeconds: s.TerminationGracePeriodSeconds,
+		ActiveDeadlineSeconds: s.ActiveDeadlineSeconds, TerminationGracePeriodSeconds: s.TerminationGracePeriodSeconds, Resources: s.Resources,
 	}
 }

@@ -1,8 +1,10 @@
 package mask
 
 import (
+	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"pgregory.net/rapid"
 
@@ -61,4 +63,14 @@ func TestNoSplitShowsAValue(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestFindsAValueAcrossReads(t *testing.T) {
+	for text, want := range map[string]bool{"a hunter2 b": true, "hunter hunter": false, strings.Repeat("x", 64<<10+3) + "hunter2": true} {
+		for _, from := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+			if got, err := of("hunter2").Finds(from); got != want || err != nil {
+				t.Errorf("%.20q: got %v, %v", text, got, err)
+			}
+		}
+	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // pingEvery is how often a keeper is asked whether it is still carrying out its orders.
-const pingEvery = 2 * time.Second
+const pingEvery = 5 * time.Second
 
 // ErrResumed ends a Watch during which a keeper was stalled. Orders were not given meanwhile, so the link must begin again.
 var ErrResumed = errors.New("a keeper that was stalled is no longer so")

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -116,6 +117,9 @@ func projectsCredentials(v core.Volume) bool {
 	})
 }
 
+// runsSecret matches, as a JSON string, the name of the Secret in which an executor puts a run's secrets.
+var runsSecret = regexp.MustCompile(`"ostler-[0-9a-f]{16}"`)
+
 // privileges lists what only an admin may ask for: what baseline forbids, and what would let a pod act as or displace others.
 func privileges(spec *core.PodSpec) string {
 	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
@@ -132,6 +136,11 @@ func privileges(spec *core.PodSpec) string {
 	}
 	if strings.HasPrefix(spec.PriorityClassName, "system-") {
 		all = append(all, "the priority class "+spec.PriorityClassName)
+	}
+	// A spec can name a Secret in a dozen places, so the name is looked for anywhere in it.
+	text, _ := json.Marshal(spec) // It came as JSON.
+	if name := runsSecret.Find(text); name != nil {
+		all = append(all, "another run's Secret "+string(name))
 	}
 	return strings.Join(all, ", ")
 }

@@ -43,8 +43,11 @@ func TestCheckPod(t *testing.T) {
 func TestWhatNeedsAnAdmin(t *testing.T) {
 	for more, needs := range map[string]bool{
 		``: false,
-		`, "volumes": [{"name": "v", "emptyDir": {}}]`:            false,
-		`, "volumes": [{"name": "v", "hostPath": {"path": "/"}}]`: true,
+		`, "volumes": [{"name": "v", "emptyDir": {}}]`:                                                                            false,
+		`, "volumes": [{"name": "v", "hostPath": {"path": "/"}}]`:                                                                 true,
+		`, "volumes": [{"name": "v", "secret": {"secretName": "the-team"}}]`:                                                      false,
+		`, "volumes": [{"name": "v", "secret": {"secretName": "ostler-0123456789abcdef"}}]`:                                       true,
+		`, "initContainers": [{"name": "i", "image": "i", "envFrom": [{"secretRef": {"name": "\u006fstler-0123456789abcdef"}}]}]`: true,
 		`, "hostPID": true`: true,
 		`, "initContainers": [{"name": "i", "image": "i", "securityContext": {"privileged": true}}]`: true,
 		`, "serviceAccountName": "deployer"`:            true,

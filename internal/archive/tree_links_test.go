@@ -1,0 +1,51 @@
+package archive
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestWhatBecomesOfLinks(t *testing.T) {
+	entries := []string{"c/9", "best -> c/9", "alias -> best", "latest -> c", "loop/self -> .", "broken/x -> y", "a -> b", "b -> a", "out -> /etc/passwd"}
+	for _, tt := range []struct {
+		patterns, want, leftOut, unmatched string
+	}{
+		{patterns: "best", want: "best=c/9"},
+		{patterns: "alias", want: "alias=c/9"},
+		{patterns: "alias best c", want: "alias->best best->c/9 c/9=c/9"},
+		{patterns: "latest", want: "latest/9=c/9"},
+		{patterns: "latest/* none", want: "latest/9=c/9", unmatched: "none"},
+		{patterns: "**/9", want: "c/9=c/9"},
+		{patterns: "broken", want: "broken/x->y"},
+		{patterns: "broken/x", leftOut: "no file of the run"},
+		{patterns: "a", leftOut: "no file of the run"},
+		{patterns: "out", leftOut: "no file of the run"},
+		{patterns: "loop/self", leftOut: "too many links"},
+	} {
+		path := filepath.Join(t.TempDir(), "kept")
+		kept := must(KeepFolder(path, Source{Root: folderOf(t, entries...)}, strings.Fields(tt.patterns), Limit{size: 1 << 20, entries: 100_000}))
+		if tt.leftOut != "" {
+			if !strings.Contains(kept.LeftOut, tt.leftOut) {
+				t.Errorf("%s: %+v", tt.patterns, kept)
+			}
+			continue
+		}
+		to := folderOf(t)
+		var got []string
+		for _, name := range must(UnpackTree(bytes.NewReader(must(os.ReadFile(path))), to)) {
+			if target, err := to.Readlink(name); err == nil {
+				got = append(got, name+"->"+target)
+			} else {
+				got = append(got, name+"="+string(must(to.ReadFile(name))))
+			}
+		}
+		slices.Sort(got)
+		if strings.Join(got, " ") != tt.want || kept.LeftOut != "" || strings.Join(kept.Unmatched, " ") != tt.unmatched {
+			t.Errorf("%s: kept %q, %+v", tt.patterns, got, kept)
+		}
+	}
+}
