@@ -56,7 +56,7 @@ type Backend interface {
 	// Read returns a stretch of a run's output.
 	Read(ctx context.Context, read link.Read) link.Output
 	// Leftovers returns what packs the files that an ended run has left with the back end, or nil if it has none.
-	Leftovers(run string, withSent bool) func(context.Context, io.Writer) error
+	Leftovers(run string, request link.LeftoversRequest) func(context.Context, io.Writer) error
 	// Close leaves the runs going.
 	Close() error
 }

@@ -13,9 +13,9 @@ import (
 func (a *agent) sendLeftovers(ctx context.Context, conn *link.AgentConn, server *transport, read link.Read) {
 	pack := a.courier.Undelivered(read.Run)
 	if pack == nil {
-		pack = a.backend.Leftovers(read.Run, read.Leftovers.WithSent)
+		pack = a.backend.Leftovers(read.Run, *read.Leftovers)
 	}
-	conn.Send(link.FromAgent{Output: &link.Output{ID: read.ID, Sending: pack != nil}})
+	conn.Send(link.FromAgent{Output: &link.Output{ID: read.ID, Sending: pack != nil, NoLeftovers: pack == nil}})
 	if pack == nil {
 		return
 	}

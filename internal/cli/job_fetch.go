@@ -116,18 +116,23 @@ func (a *app) concludeFetch(j api.Job, runs []api.Run, f *fetcher, dir string) e
 		a.notef("job %s has not ended, and a run's files come only when the run has", short)
 	}
 	a.noteUnsuccessful(f)
-	leftOut := a.noteLeftOut(runs)
+	var leftOut int
 	if f.leftovers {
 		a.noteWithheld(runs)
-	} else if a.noteUnmatched(runs)+leftOut > 0 && len(f.files) > 0 {
-		a.noteLeftovers(j, runs)
+		leftOut = a.noteLeftOut(f.unrescued)
+	} else {
+		leftOut = a.noteLeftOut(runs)
+		unmatched := a.noteUnmatched(runs)
+		if unmatched+leftOut > 0 && len(f.files) > 0 {
+			a.noteLeftovers(j, runs)
+		}
 	}
 	switch {
 	case len(f.missing) > 0:
 		return f.failure()
 	case len(f.files) == 0:
 		return nothingFetched(j, runs, f.leftovers)
-	case leftOut > 0 && !f.leftovers:
+	case leftOut > 0:
 		return exitStatus(1)
 	}
 	return nil
@@ -142,6 +147,8 @@ func nothingFetched(j api.Job, runs []api.Run, triedLeftovers bool) error {
 		return fleet.Refuse(fleet.NotFound, "job %s has no files yet, since a run's come only when it has ended", short).Try("wait for it with: ostler job wait %s", short)
 	case triedLeftovers:
 		return fleet.Refuse(fleet.NotFound, "job %s has left no files that can be fetched", short).Try("see how its runs ended with: ostler job show %s", short)
+	case slices.ContainsFunc(runs, isIncomplete):
+		return fleet.Refuse(fleet.NotFound, "none of the files of job %s reached the server", short).Try("get them from the node soon, with: ostler job fetch %s --all --to DIR", short)
 	case left.Files > 0:
 		return fleet.Refuse(fleet.NotFound, "job %s has kept no files, and left %s on %s", short, count(left.Files, "file"), left.where).
 			Try("get those soon, with: ostler job fetch %s --all --to DIR", short)

@@ -42,6 +42,7 @@ type fetcher struct {
 
 	files        []string
 	unsuccessful []api.Run // the runs that had files, and did not succeed
+	unrescued    []api.Run // the runs whose files are not all on the server, and whose nodes had no more
 	missing      []error   // one lost archive is no reason to withhold the others
 }
 
@@ -85,16 +86,35 @@ func (f *fetcher) fetchArchives(ctx context.Context, runs []api.Run) error {
 	return nil
 }
 
-func (f *fetcher) fetchRun(ctx context.Context, run api.Run) error {
+// isIncomplete reports whether some of the files that a run was to keep have not reached the server.
+func isIncomplete(run api.Run) bool { return run.Kept != nil && run.Kept.LeftOut != "" }
+
+func (f *fetcher) fetchLeftovers(ctx context.Context, run api.Run) error {
 	listed := leftoversOf(run).Files
-	if f.leftovers && (listed > 0 || run.Kept != nil && run.Kept.LeftOut != "") {
-		n, err := f.fetchTree(ctx, run, f.client.Leftovers)
-		if err != nil {
+	expected := listed > 0 || isIncomplete(run)
+	// A run that died with its keeper has told of no files, and may have left some.
+	lost := run.Category == fleet.CategoryInternal && run.Subcategory == string(fleet.PodMissing)
+	if !expected && !lost {
+		return nil
+	}
+	n, err := f.fetchTree(ctx, run, f.client.Leftovers)
+	if err != nil {
+		return err
+	}
+	if 0 <= n && n < listed {
+		f.missing = append(f.missing, fleet.Refuse(fleet.NotFound, "node %s could not read %s that task %d left", run.Node, count(listed-n, "file"), run.Task).
+			Try("have the job leave its files readable, and its own"))
+	}
+	if isIncomplete(run) && n <= listed {
+		f.unrescued = append(f.unrescued, run)
+	}
+	return nil
+}
+
+func (f *fetcher) fetchRun(ctx context.Context, run api.Run) error {
+	if f.leftovers {
+		if err := f.fetchLeftovers(ctx, run); err != nil {
 			return err
-		}
-		if 0 <= n && n < listed {
-			f.missing = append(f.missing, fleet.Refuse(fleet.NotFound, "node %s could not read %s that task %d left", run.Node, count(listed-n, "file"), run.Task).
-				Try("have the job leave its files readable, and its own"))
 		}
 	}
 	if run.Kept == nil || run.Kept.Files == 0 {

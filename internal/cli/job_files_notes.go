@@ -45,7 +45,7 @@ const sampledRuns = 100
 
 // noteLeftOut tells of the runs whose files were not all kept, and returns how many those are.
 func (a *app) noteLeftOut(runs []api.Run) int {
-	runs = slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return r.Kept == nil || r.Kept.LeftOut == "" })
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return !isIncomplete(r) })
 	for _, run := range runs[:min(len(runs), shownLeftOut)] {
 		a.notef("task %d did not keep: %s", run.Task, line(run.Kept.LeftOut))
 	}
@@ -116,7 +116,7 @@ func sumLeftovers(runs []api.Run) leftoverSum {
 
 // wasDropped reports whether a run's leftovers were too large to stay. The budget does not apply to a folder that is retained.
 func wasDropped(run api.Run) bool {
-	retained := run.State == api.Failed || run.Kept != nil && run.Kept.LeftOut != ""
+	retained := run.State == api.Failed || isIncomplete(run)
 	return leftoversOf(run).OverBudget && !retained
 }
 

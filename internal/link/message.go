@@ -230,6 +230,10 @@ type LeftoversRequest struct {
 	Ticket string `json:"ticket"`
 	// WithSent adds the files that the job asked for, since the server does not have them all.
 	WithSent bool `json:"with_sent,omitempty"`
+	// Unlisted asks for all of the scratch folder of a run whose keeper died before it could list the files. The run had no secrets.
+	Unlisted bool `json:"unlisted,omitempty"`
+	// HadInput says, of such a run, that it worked in a copy of its job's input.
+	HadInput bool `json:"had_input,omitempty"`
 }
 
 // MaxOutputBytes bounds the data in one Output.
@@ -243,8 +247,9 @@ type Output struct {
 	Pieces  []Piece `json:"pieces,omitempty"`
 	Next    int64   `json:"next"`           // the offset to read from next
 	Done    bool    `json:"done,omitempty"` // the run has ended, and this is the last of its output
-	// Sending is set when the leftovers that were asked for are on their way.
-	Sending bool `json:"sending,omitempty"`
+	// Sending is set when the leftovers that were asked for are on their way, and NoLeftovers when the node has none.
+	Sending     bool `json:"sending,omitempty"`
+	NoLeftovers bool `json:"no_leftovers,omitempty"`
 	// Gone is set when the node has neither the run nor any output of it.
 	Gone  bool   `json:"gone,omitempty"`
 	Error string `json:"error,omitempty"`

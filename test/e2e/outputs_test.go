@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -220,4 +221,18 @@ func TestAStepFailsIfItsArchiveIsNotKept(t *testing.T) {
 	}
 	s.OK("job", "fetch", "unstored", "--all", "--to", "unstored")
 	holds(t, s.Path("unstored"), "left-by-command/archive/log=2")
+}
+
+func TestTheFilesOfARunThatDiedWithItsKeeperCanBeFetched(t *testing.T) {
+	s := oneNode(t, "")
+	s.OK("secret", "set", "token", "hunter2-hunter2")
+	plain := withFiles(s, "touch "+s.Path("a")+"; sleep 600")
+	secretive := withFiles(s, "echo $TOKEN >out/token; touch "+s.Path("b")+"; sleep 600", "--secret", "token")
+	rig.Eventually(t, "both have written", func() bool { return exists(s.Path("a")) && exists(s.Path("b")) })
+	if err := syscall.Kill(s.Keeper("n1"), syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	s.OK("job", "fetch", s.Ended(plain).ID, "--all", "--to", "got")
+	holds(t, s.Path("got"), "data=hello", "out/data=hello")
+	s.Refused("checked for its secrets", "job", "fetch", s.Ended(secretive).ID, "--all", "--to", "refused")
 }

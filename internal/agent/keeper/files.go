@@ -109,3 +109,16 @@ func (r *run) listLeftovers(kept *fleet.Kept, budget fleet.Bytes, secrets *mask.
 	kept.Leftovers = &summary
 	return kept
 }
+
+// ListLostRun lists all the files of a run whose keeper died, since which of them the run started with died with it.
+func ListLostRun(scratch string, a *Account, hadInput bool) leftovers.List {
+	search := leftovers.Search{Scratch: scratch, Ignored: terminationLog}
+	if a != nil {
+		search.Owner = &a.UID
+	}
+	if hadInput {
+		search.Workdir = workFolder
+	}
+	list, _ := search.Run()
+	return list
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/internal/archive"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
 )
 
 // podFiles reads what a job's patterns choose of a pod's working folder, through the helper that waits there.
@@ -85,7 +86,7 @@ func readTar(ctx context.Context, pack script, read func(io.Reader) error) (comp
 }
 
 // Leftovers implements agent.Backend. A pod has any only while it is kept for the files that did not reach the server.
-func (c *Cluster) Leftovers(id string, _ bool) func(context.Context, io.Writer) error {
+func (c *Cluster) Leftovers(id string, _ link.LeftoversRequest) func(context.Context, io.Writer) error {
 	e, isExecutor := c.role.(*executor)
 	if !isExecutor {
 		return nil

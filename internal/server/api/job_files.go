@@ -15,7 +15,9 @@ import (
 	"github.com/ostler-fleet/ostler/internal/archive"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/link"
 	"github.com/ostler-fleet/ostler/internal/store"
+	"github.com/ostler-fleet/ostler/internal/work/job"
 )
 
 const (
@@ -117,10 +119,21 @@ func (h *handler) sendLeftovers(w http.ResponseWriter, r *http.Request, token fl
 	if err != nil {
 		return err
 	}
-	if !run.Kept.HasLeftovers() && !run.Kept.Incomplete() {
+	request := link.LeftoversRequest{WithSent: run.Kept.Incomplete()}
+	if run.Kind == job.Kind && run.Step == "" && run.Pod == "" && run.Label.Category == fleet.CategoryInternal && run.Label.Subcategory == string(fleet.PodMissing) {
+		j, err := read(r.Context(), h, func(db store.Reader) (job.Job, error) { return job.Get(db, run.Work) })
+		if err != nil {
+			return err
+		}
+		if len(j.Spec.Secrets) > 0 {
+			return fleet.Refuse(fleet.Conflict, "run %s died before its files could be checked for its secrets", fleet.ShortID(run.ID)).Try("look in its scratch folder on node %s", run.Node)
+		}
+		request.Unlisted = true
+		request.HadInput = j.Spec.Files.HasInput()
+	} else if !run.Kept.HasLeftovers() && !run.Kept.Incomplete() {
 		return fleet.Refuse(fleet.NotFound, "run %s has left no files on its node", fleet.ShortID(run.ID)).Try("only a run that has ended, and wrote files that were not sent back, has any")
 	}
-	return h.Hub.Leftovers(r.Context(), run, func(tree io.Reader) {
+	return h.Hub.Leftovers(r.Context(), run, request, func(tree io.Reader) {
 		w.Header().Set("Content-Type", treeType)
 		_, _ = io.Copy(w, tree) // A reader finds a gzipped stream that was cut short.
 	})

@@ -22,7 +22,7 @@ type pickup struct {
 }
 
 // Leftovers asks a run's node for the files that the run has left there, and passes them to use as they come.
-func (h *Hub) Leftovers(ctx context.Context, run fleet.Run, use func(tree io.Reader)) error {
+func (h *Hub) Leftovers(ctx context.Context, run fleet.Run, request link.LeftoversRequest, use func(tree io.Reader)) error {
 	ticket := rand.Text()
 	p := &pickup{agent: run.Agent, tree: make(chan io.Reader), done: make(chan struct{})}
 	h.mu.Lock()
@@ -37,10 +37,13 @@ func (h *Hub) Leftovers(ctx context.Context, run fleet.Run, use func(tree io.Rea
 
 	short := fleet.ShortID(run.ID)
 	unreached := fleet.Refuse(fleet.Conflict, "the files that run %s left are on node %s, which cannot be reached", short, run.Node).Try("try again when the node is back")
-	request := &link.LeftoversRequest{Ticket: ticket, WithSent: run.Kept.Incomplete()}
-	answer, answered := h.Read(ctx, run.Agent, link.Read{Run: run.ID, Leftovers: request})
+	request.Ticket = ticket
+	answer, answered := h.Read(ctx, run.Agent, link.Read{Run: run.ID, Leftovers: &request})
 	if !answered {
 		return unreached
+	} else if !answer.Sending && !answer.NoLeftovers {
+		return fleet.Refuse(fleet.Conflict, "the agent of node %s is of a release that cannot send the files that run %s left", run.Node, short).
+			Try("copy them from the run's scratch folder on the node, and upgrade the agent")
 	} else if !answer.Sending {
 		return fleet.Refuse(fleet.NotFound, "node %s no longer has the files that run %s left", run.Node, short).
 			Try("name such files with --output-path; retention.scratch and retention.maxLeftovers say how long the rest stay")
