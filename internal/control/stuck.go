@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -15,16 +16,18 @@ type Line struct {
 	line  *line
 }
 
-// Lines returns the queue's lines in which anything waits, in no order.
-func (s *State) Lines() iter.Seq[Line] {
-	return func(yield func(Line) bool) {
-		for shape, l := range s.queue {
-			first := l.head()
-			if first != nil && !yield(Line{Shape: shape, First: first, line: l}) {
-				return
-			}
+// Lines returns the queue's lines in which anything waits. The oldest comes first,
+// so a caller that has time for only some of them takes the same ones each time.
+func (s *State) Lines() []Line {
+	var lines []Line
+	for shape, l := range s.queue {
+		first := l.head()
+		if first != nil {
+			lines = append(lines, Line{Shape: shape, First: first, line: l})
 		}
 	}
+	slices.SortFunc(lines, func(a, b Line) int { return cmp.Compare(a.line.waiting[0].order, b.line.waiting[0].order) })
+	return lines
 }
 
 // Waiters returns those that still wait, in their order.

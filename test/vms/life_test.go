@@ -3,6 +3,7 @@ package vms
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/internal/control"
@@ -72,6 +73,10 @@ func TestDrainingMigratesVMs(t *testing.T) {
 	c.do(func(tx *control.Tx) error { _, err := tx.MarkDown("h1", "admin", "repairs", true); return err })
 	if v := c.vm("running"); !strings.Contains(v.Waiting, "cannot move yet: no node can take") {
 		t.Errorf("with nowhere to go: %+v", v)
+	}
+	stranded := view(c, func(s *control.State) map[string]bool { return vm.Stranded(s, time.Now()) })
+	if len(stranded) != len(guests) {
+		t.Errorf("the status is told of these VMs: %v", stranded)
 	}
 	c.do(func(tx *control.Tx) error { _, err := tx.BringUp("h2", "admin"); return err })
 	for name, state := range map[string]string{"running": "active", "paused": "paused", "stopped": "stopped"} {

@@ -68,12 +68,12 @@ func Status(w *control.Writer, servers []api.Server, webhooks map[string]store.W
 		services, vms := service.List(s, now), vm.List(s)
 		leases := lease.Forecast(s)
 		outlook := place.NewOutlook(s.Loads(), leases.Kept)
+		obstacles := service.FindStuck(s, outlook)
 		stuck, unlisted := stuckWork(s, leases, outlook)
 		status.MoreConcerns = unlisted
 		for _, c := range stuck {
 			note(c)
 		}
-		obstacles := service.FindStuck(s, outlook)
 		for _, one := range services {
 			note(serviceConcern(one, obstacles[one.Name]))
 		}

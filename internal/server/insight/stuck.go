@@ -25,16 +25,19 @@ const (
 // stuckWork returns the jobs, leases and operations that wait for something that will not come
 // by itself, and counts the jobs that it leaves out. Work that only queues behind other work is none of them.
 func stuckWork(s *control.State, leases lease.Outlook, outlook *place.Outlook) (concerns []api.Concern, more int) {
-	jobs := job.FindStuck(s, outlook)
+	// The outlook judges only so many demands, so the few operations go before the many jobs.
+	operations := s.StuckOperations(outlook)
+	lines := s.Lines()
+	jobs := job.FindStuck(s, lines, outlook)
 	for _, wait := range leases.Waits {
 		if wait.Stuck && wait.Lease.For != nil {
 			wait.Cause = "its lease waits: " + wait.Cause
 			jobs = append(jobs, job.Stuck{Job: job.Unfinished(s, wait.Lease.For.ID), Obstacle: wait.Obstacle})
 		} else {
-			concerns = append(concerns, leaseConcern(s, wait))
+			concerns = append(concerns, leaseConcern(s, lines, wait))
 		}
 	}
-	for _, op := range s.StuckOperations(outlook) {
+	for _, op := range operations {
 		if op.Kind == job.Kind {
 			jobs = append(jobs, job.Stuck{Job: job.Unfinished(s, op.Work), Obstacle: op.Obstacle})
 		} else {
@@ -53,14 +56,14 @@ func stuckWork(s *control.State, leases lease.Outlook, outlook *place.Outlook) (
 }
 
 // leaseConcern returns a concern with no state for a lease that is not stuck, and whose idle nodes nothing else wants.
-func leaseConcern(s *control.State, wait lease.Wait) api.Concern {
+func leaseConcern(s *control.State, lines []control.Line, wait lease.Wait) api.Concern {
 	l := wait.Lease
 	c := api.Concern{
 		About: api.AboutLease, Name: fleet.ShortID(l.ID), Title: l.Owner + "'s " + cmp.Or(l.Description, "request"),
 		Reason: wait.Cause, Since: l.Asked, NeedsPerson: wait.OnPeople,
 	}
 	idle := wait.Idle[:min(len(wait.Idle), namedIdle)]
-	if wait.Hinders || anyWanted(s, idle) {
+	if wait.Hinders || anyWanted(s, lines, idle) {
 		c.State = "waiting"
 		c.Reason = fmt.Sprintf("it keeps %s idle while other work waits; %s", nameNodes(idle, len(wait.Idle)), c.Reason)
 	}
@@ -77,10 +80,10 @@ func leaseConcern(s *control.State, wait lease.Wait) api.Concern {
 }
 
 // anyWanted reports whether any waiting work could start now on one of some nodes, but for a lease.
-func anyWanted(s *control.State, nodes []*control.Node) bool {
+func anyWanted(s *control.State, lines []control.Line, nodes []*control.Node) bool {
 	for _, n := range nodes {
 		load := n.Load()
-		for line := range s.Lines() {
+		for _, line := range lines {
 			if load.Wanted(line.First.Demand(s)) {
 				return true
 			}

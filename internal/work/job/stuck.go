@@ -21,9 +21,9 @@ func Unfinished(s *control.State, id string) *Job {
 
 // FindStuck returns the stuck jobs among those that wait for slots. It looks at the
 // fleet once for each line of the queue, so its cost does not grow with the jobs that only queue.
-func FindStuck(s *control.State, outlook *place.Outlook) (stuck []Stuck) {
+func FindStuck(s *control.State, lines []control.Line, outlook *place.Outlook) (stuck []Stuck) {
 	listed := make(map[*liveJob]bool)
-	for line := range s.Lines() {
+	for _, line := range lines {
 		if jobOf(line.First) == nil {
 			continue
 		}
