@@ -152,11 +152,12 @@ func (tx *Tx) end(run *fleet.Run, o fleet.Outcome) {
 	tx.withdrawStuck(run, o)
 	tx.record(run, o)
 	tx.tasker(run).Ended(tx, run)
-	if verdict != nil {
+	switch {
+	case verdict != nil:
 		tx.convict(tx.nodes[run.Node], *verdict)
-	} else if fault != nil {
+	case fault != nil:
 		tx.BlameNode(fault.Runs)
-	} else if run.State == fleet.Failed {
+	case run.State == fleet.Failed:
 		tx.reportStreak(tx.Machine(run))
 	}
 }

@@ -301,7 +301,7 @@ func TestABadUpdateRollsBack(t *testing.T) {
 		name, command, within, why string
 		least                      int
 	}{
-		{"it crashes", "exit 1", "1m", "exit code 1", 2},
+		{"it crashes", "exit 1", "1m", "exited with code 1", 2},
 		{"it is never ready", "exec sleep 1000", "300ms", "was not ready within 300ms", 2},
 		{"it may lose no instance", "exit 0", "1m", "exited with code 0", 3},
 	} {

@@ -70,7 +70,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 		case strings.HasSuffix(path, "/output"), strings.HasSuffix(path, "/archive"), method != http.MethodGet && (path == "/apply" || strings.HasPrefix(path, "/jobs") || strings.HasPrefix(path, "/leases") || strings.HasPrefix(path, "/services")),
 			method != http.MethodGet && (strings.HasPrefix(path, "/vms") || strings.HasPrefix(path, "/images") || strings.HasPrefix(path, "/volumes") || path == "/files"), strings.HasSuffix(path, "/console"),
 			method != http.MethodGet && strings.HasPrefix(path, "/secrets/"),
-			strings.HasPrefix(path, "/inputs"), path == "/runs/{run}/files",
+			strings.HasPrefix(path, "/inputs"), path == "/runs/{run}/files", path == "/runs/{run}/leftovers",
 			strings.HasSuffix(path, "/power"), strings.HasSuffix(path, "/reimage"):
 			return []string{"user", "admin"}
 		case method == http.MethodGet, path == "/rules/trial", path == "/sign-in-links":

@@ -80,12 +80,13 @@ func (f Folder) Attach(ctx context.Context, stalled func(why string)) (*Conn, He
 	defer f.Await(stalled)()
 	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
 		socket, err := f.dial()
-		if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist):
 			return nil, Hello{}, ErrGone
-		} else if errors.Is(err, syscall.EAGAIN) { // Its backlog is full of earlier agents, which it has yet to accept.
+		case errors.Is(err, syscall.EAGAIN): // Its backlog is full of earlier agents, which it has yet to accept.
 			time.Sleep(retryAfter)
 			continue
-		} else if err != nil {
+		case err != nil:
 			return nil, Hello{}, err
 		}
 		stop := context.AfterFunc(ctx, func() { socket.Close() })

@@ -4,7 +4,8 @@ package keeper
 func (k *keeper) makeGroup(r *run) error {
 	limit := r.launch.Request.Memory
 	// To make a cgroup takes about as long as a very short task does, so such a task has one only for a limit.
-	if k.noCgroups != nil || limit == 0 && r.ahead {
+	wanted := k.noCgroups == nil && (limit > 0 || !r.ahead)
+	if !wanted {
 		return nil
 	}
 	group, err := k.cgroups.Make(r.id, limit)

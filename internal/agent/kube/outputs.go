@@ -79,10 +79,11 @@ func readTar(ctx context.Context, pack script, read func(io.Reader) error) (comp
 	err = read(from)
 	from.Close()
 	cancel()
-	if failure := <-packed; err == nil && failure != nil {
-		return failure.Error(), nil
+	failure := <-packed
+	if failure != nil {
+		complaint = failure.Error()
 	}
-	return "", err
+	return complaint, err
 }
 
 // Leftovers implements agent.Backend. A pod has any only while it is kept for the files that did not reach the server.

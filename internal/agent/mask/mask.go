@@ -71,11 +71,12 @@ func (s *Set) Finds(from io.Reader) (bool, error) {
 	for held := 0; ; {
 		n, err := from.Read(buffer[held:])
 		data := buffer[:held+n]
-		if slices.ContainsFunc(s.texts, func(t []byte) bool { return bytes.Contains(data, t) }) {
+		switch {
+		case slices.ContainsFunc(s.texts, func(t []byte) bool { return bytes.Contains(data, t) }):
 			return true, nil
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return false, nil
-		} else if err != nil {
+		case err != nil:
 			return false, err
 		}
 		held = copy(buffer, data[max(len(data)-longest, 0):]) // A text may lie across two reads.
