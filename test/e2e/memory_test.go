@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,8 +32,8 @@ func TestAChildThatIsKilledForMemoryEndsItsRun(t *testing.T) {
 	}
 }
 
-// A cgroup around the agent stands in for the node, so that the machine itself is never short.
-func TestARunThatIsKilledForItsNodesMemoryIsNotToBlame(t *testing.T) {
+// shortNode starts a site whose one node has 250 MiB. A cgroup around the agent stands in for the node, so that the machine itself is never short.
+func shortNode(t *testing.T) *rig.Site {
 	t.Parallel()
 	own, err := cgroup.Find("ostler-test-" + rand.Text())
 	rig.Require(t, err == nil && own.Version == cgroup.V1, "cgroups of version 1")
@@ -45,7 +46,7 @@ func TestARunThatIsKilledForItsNodesMemoryIsNotToBlame(t *testing.T) {
 	})
 	s := rig.New(t)
 	s.Server("")
-	agent := s.Command("agent", "--dir", s.Path("n1"), "--name", "n1", "--run-as", rig.Me(t), "--join", s.Token("agent", ""))
+	agent := s.Command("agent", "--dir", s.Path("n1"), "--name", "n1", "--slots", "1", "--run-as", rig.Me(t), "--join", s.Token("agent", ""))
 	agent.Args = slices.Concat([]string{"sh", "-c", `echo $$ >"$0"/cgroup.procs && exec "$@"`, node}, agent.Args)
 	agent.Path = "/bin/sh"
 	rig.Launch(t, agent, "agent").Ready()
@@ -54,7 +55,11 @@ func TestARunThatIsKilledForItsNodesMemoryIsNotToBlame(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = cgroups.WriteFile(node, "memory.memsw.limit_in_bytes", "250M") // It is there only if the kernel counts swap.
+	return s
+}
 
+func TestARunThatIsKilledForItsNodesMemoryIsNotToBlame(t *testing.T) {
+	s := shortNode(t)
 	for _, tt := range []struct {
 		script   string
 		flags    []string
@@ -69,5 +74,20 @@ func TestARunThatIsKilledForItsNodesMemoryIsNotToBlame(t *testing.T) {
 		if run.Category != tt.category || (run.Blame == "job") != (tt.category == "oom") {
 			t.Errorf("%s with %v: %+v", tt.script, tt.flags, run)
 		}
+	}
+}
+
+// Most of these tasks are assigned ahead, and so have no cgroup of their own.
+func TestAVeryShortTaskIsToldOfItsNodesMemoryToo(t *testing.T) {
+	s := shortNode(t)
+	j := s.Ended(s.Submit("case $OSTLER_TASK in 50) exec dd if=/dev/zero of=/dev/null bs=400M count=1;; 99) kill -KILL $$;; esac", "--array", "100"))
+	categories := make(map[int]string)
+	for _, run := range j.Runs {
+		if run.Category != "" {
+			categories[run.Task] = run.Category
+		}
+	}
+	if want := map[int]string{50: "node_memory", 99: "killed"}; !maps.Equal(categories, want) {
+		t.Errorf("the tasks failed as %v, want %v", categories, want)
 	}
 }

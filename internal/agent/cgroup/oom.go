@@ -66,6 +66,16 @@ func (g *Group) kills() uint64 {
 	return kills
 }
 
+// Kills counts the processes that the kernel has killed for want of memory in the owner's own
+// cgroup, which is where its runs are if they have no group. It is 0 if that cannot be known.
+func (p Parent) Kills() uint64 {
+	own := Group{version: p.Version, dir: p.Dir}
+	if inLeaf := filepath.Join(p.Dir, leaf); p.Version == V2 && cgroups.PathExists(inLeaf) {
+		own.dir = inLeaf
+	}
+	return own.kills()
+}
+
 const (
 	// Version 1 raises its alarm before it chooses whom to kill, so the kill is looked for soon and then ever less often.
 	firstLook = time.Millisecond

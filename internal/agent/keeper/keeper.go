@@ -27,6 +27,7 @@ import (
 	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -46,7 +47,9 @@ type keeper struct {
 	listener  *net.UnixListener
 	cgroups   cgroup.Parent
 	noCgroups error
-	workers   sync.WaitGroup
+	// kills is how many processes the kernel had killed for memory in the keeper's own cgroup, when that was last read.
+	kills   atomic.Uint64
+	workers sync.WaitGroup
 
 	mu       sync.Mutex
 	agent    *conn[Orders, News] // nil while none is attached

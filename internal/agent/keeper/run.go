@@ -47,12 +47,13 @@ type run struct {
 	errand    bool    // it is a command on an instance's behalf, of which the agent hears nothing
 
 	// What prepare has made.
-	scratch string
-	secrets string   // the folder of those that are files
-	workdir *os.Root // if it keeps files
-	group   *cgroup.Group
-	given   leftovers.Baseline // the files that it started with
-	pipes   *output.Pipes
+	scratch     string
+	secrets     string   // the folder of those that are files
+	workdir     *os.Root // if it keeps files
+	group       *cgroup.Group
+	killsBefore uint64             // the keeper's count of kills as it started
+	given       leftovers.Baseline // the files that it started with
+	pipes       *output.Pipes
 
 	stored  atomic.Int64 // the offset up to which its output can be read
 	awaited atomic.Bool  // the agent wants to hear when that grows
@@ -103,7 +104,7 @@ func (k *keeper) supervise(ctx context.Context, r *run) {
 			f = r.fate
 			settings = k.settings
 		})
-		f.shortage = r.group.Shortage()
+		f.shortage = k.shortage(r, f)
 		f.message = secrets.Text(r.terminationMessage())
 		ended = time.Now()
 		kept = r.keepOutputs(settings.Files.FileLimits, secrets)
