@@ -9,11 +9,12 @@ type FileLimits struct {
 
 // Kept sums up what was kept of the files that a run left.
 type Kept struct {
-	Files     int        `json:"files"`
-	Bytes     int64      `json:"bytes"`
-	LeftOut   string     `json:"left_out,omitempty" doc:"What was to be kept and was not, and why."`
-	Unmatched []string   `json:"unmatched,omitempty" doc:"The job's output paths that matched no file."`
-	Leftovers *Leftovers `json:"leftovers,omitempty" doc:"What it left on its node besides."`
+	Files        int        `json:"files"`
+	Bytes        int64      `json:"bytes"`
+	LeftOut      string     `json:"left_out,omitempty" doc:"What was to be kept and was not, and why."`
+	Unmatched    []string   `json:"unmatched,omitempty" doc:"The job's output paths that matched no file."`
+	SkippedLinks string     `json:"skipped_links,omitempty" doc:"The links in the kept folders that were left out, since they lead outside the run."`
+	Leftovers    *Leftovers `json:"leftovers,omitempty" doc:"What it left on its node besides."`
 }
 
 // Leftovers sums up the new or changed files that a run left on its node, and that were not sent back.

@@ -70,14 +70,14 @@ func PackTar(to io.Writer, from io.Reader, follow Follower, patterns Patterns) e
 }
 
 func (w *treeWriter) fillFromTar(from io.Reader, follow Follower) error {
-	if err := w.copyTar(from, func(at string) string { return at }); err != nil {
+	if err := w.copyTar(from, func(at string, _ bool) (string, bool) { return at, true }); err != nil {
 		return err
 	}
 	return w.settleLinks(func(l link) error { return w.followInTar(follow, l) })
 }
 
-// copyTar packs what the patterns choose of a plain tar. rename gives each of its paths a name in the tree.
-func (w *treeWriter) copyTar(from io.Reader, rename func(at string) string) error {
+// copyTar packs what the patterns choose of a plain tar. rename gives each of its paths a name in the tree, or leaves it out.
+func (w *treeWriter) copyTar(from io.Reader, rename func(at string, isFolder bool) (name string, wanted bool)) error {
 	for r := tar.NewReader(from); ; {
 		h, err := r.Next()
 		if errors.Is(err, io.EOF) {
@@ -87,14 +87,19 @@ func (w *treeWriter) copyTar(from io.Reader, rename func(at string) string) erro
 			return err
 		}
 		at := path.Clean(h.Name)
-		h.Name = rename(at)
+		name, wanted := rename(at, h.Typeflag == tar.TypeDir)
+		if !wanted {
+			continue
+		}
+		h.Name = name
 		switch chosen := w.patterns.Choose(h.Name); {
 		case h.Typeflag == tar.TypeSymlink && (chosen || w.patterns.passThrough(h.Name)):
 			w.links = append(w.links, link{name: h.Name, target: h.Linkname, at: at})
 		case h.Name == "." || !chosen || h.Typeflag == tar.TypeFifo:
 		case h.Typeflag == tar.TypeLink:
 			// The file's data has gone by under its first name, so this becomes a symbolic link to that.
-			target, _ := filepath.Rel(path.Dir(h.Name), rename(path.Clean(h.Linkname)))
+			first, _ := rename(path.Clean(h.Linkname), false)
+			target, _ := filepath.Rel(path.Dir(h.Name), first)
 			w.links = append(w.links, link{name: h.Name, target: target, at: at})
 		default:
 			err = w.add(*h, r)
@@ -126,5 +131,5 @@ func keep(to string, patterns Patterns, limit Limit, fill func(*treeWriter) erro
 	if err != nil || w.files == 0 {
 		_ = os.Remove(to)
 	}
-	return &fleet.Kept{Files: w.files, Size: w.size, LeftOut: leftOut.String(), Unmatched: w.unmatched}, err
+	return &fleet.Kept{Files: w.files, Size: w.size, LeftOut: leftOut.String(), Unmatched: w.unmatched, SkippedLinks: w.skippedLinks.String()}, err
 }

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"strings"
 )
 
-// maxLinkDepth bounds how many links to folders are followed, one within another. It is what ends a cycle.
+// maxLinkDepth bounds how many links to folders are followed, one within another.
 const maxLinkDepth = 8
 
 // A link is a symbolic link that the patterns choose, or that they pass through.
@@ -65,16 +66,42 @@ func (w *treeWriter) hasTarget(l link, waiting map[string]bool) bool {
 	return StaysWithin(l.name, l.target) && w.patterns.Choose(target) && (packed || waiting[target] || target == ".")
 }
 
-// addBrokenLink keeps a link that leads nowhere only as part of a folder that was asked for as a whole.
+// addBrokenLink deals with a link that leads to nothing of the run's. One that only lies
+// in a folder that was asked for, as in a virtual environment, holds no data and is no loss.
 func (w *treeWriter) addBrokenLink(l link) error {
+	broken := &EntryError{l.name, fmt.Sprintf("is a link to %.200q, which is no file of the run", l.target)}
+	inChosenFolder := w.patterns.Choose(path.Dir(l.name))
 	switch {
 	case !w.patterns.Choose(l.name):
 		return nil
-	case w.patterns.Choose(path.Dir(l.name)) && StaysWithin(l.name, l.target) && w.patterns.Choose(path.Join(path.Dir(l.name), l.target)):
+	case inChosenFolder && StaysWithin(l.name, l.target) && w.patterns.Choose(path.Join(path.Dir(l.name), l.target)):
 		return w.addLink(l.name, l.target)
+	case inChosenFolder:
+		w.matched(l.name)
+		w.skippedLinks.add(broken.Error())
+		return nil
 	}
 	w.matched(l.name)
-	return w.refused(&EntryError{l.name, fmt.Sprintf("is a link to %.200q, which is no file of the run", l.target)})
+	return w.refused(broken)
+}
+
+// copyOf returns the name under which a link's target folder is already in the tree, if it is.
+// Otherwise it notes that the link is about to bring the folder, so that no cycle or further link brings it again.
+func (w *treeWriter) copyOf(folder string, l link) (name string, copied bool) {
+	if !w.patterns.Choose(l.name) { // Only some of the folder is wanted.
+		return "", false
+	}
+	name, copied = w.copies[folder]
+	if !copied {
+		w.copies[folder] = l.name
+	}
+	return name, copied
+}
+
+// linkToCopy packs a link as one to the copy of its target.
+func (w *treeWriter) linkToCopy(l link, copied string) error {
+	target, _ := filepath.Rel(path.Dir(l.name), copied) // Both are relative to the top of the tree.
+	return w.addLink(l.name, target)
 }
 
 func (w *treeWriter) followInFolder(from Source, l link) error {
@@ -88,6 +115,9 @@ func (w *treeWriter) followInFolder(from Source, l link) error {
 		switch {
 		case !found:
 		case kind.IsDir():
+			if name, copied := w.copyOf(path.Join(root.Name(), target), l); copied {
+				return w.linkToCopy(l, name)
+			}
 			return w.walk(context.Background(), source, target, l.name)
 		case w.patterns.Choose(l.name):
 			return w.take(source, target, l.name, kind)
@@ -119,19 +149,25 @@ func (s Source) resolve(link string) (target string, kind fs.FileMode, found boo
 }
 
 func (w *treeWriter) followInTar(follow Follower, l link) error {
-	var top string
-	rename := func(at string) string {
-		if top == "" {
-			top = at
+	var top, copied string
+	rename := func(at string, isFolder bool) (string, bool) {
+		if top == "" && isFolder {
+			copied, _ = w.copyOf(at, l)
 		}
+		top = cmp.Or(top, at)
 		if at == top {
-			return l.name
+			return l.name, copied == ""
 		}
-		return path.Join(l.name, strings.TrimPrefix(at, top+"/"))
+		return path.Join(l.name, strings.TrimPrefix(at, top+"/")), copied == ""
 	}
 	err := follow(l.at, func(from io.Reader) error { return w.copyTar(from, rename) })
-	if err == nil && top == "" {
+	switch {
+	case err != nil:
+		return err
+	case top == "":
 		return errNoTarget
+	case copied != "":
+		return w.linkToCopy(l, copied)
 	}
-	return err
+	return nil
 }

@@ -10,7 +10,8 @@ import (
 )
 
 func TestWhatBecomesOfLinks(t *testing.T) {
-	entries := []string{"c/9", "best -> c/9", "alias -> best", "latest -> c", "loop/self -> .", "broken/x -> y", "a -> b", "b -> a", "out -> /etc/passwd"}
+	entries := []string{"c/9", "best -> c/9", "alias -> best", "latest -> c", "loop/self -> .", "broken/x -> y", "a -> b", "b -> a", "out -> /etc/passwd",
+		"venv/cfg", "venv/python -> /bin/sh", "twice/one -> ../c", "twice/two -> ../c"}
 	for _, tt := range []struct {
 		patterns, want, leftOut, unmatched string
 	}{
@@ -24,7 +25,9 @@ func TestWhatBecomesOfLinks(t *testing.T) {
 		{patterns: "broken/x", leftOut: "no file of the run"},
 		{patterns: "a", leftOut: "no file of the run"},
 		{patterns: "out", leftOut: "no file of the run"},
-		{patterns: "loop/self", leftOut: "too many links"},
+		{patterns: "loop/self", want: "loop/self/self->."},
+		{patterns: "venv", want: "venv/cfg=venv/cfg"},
+		{patterns: "twice", want: "twice/one/9=c/9 twice/two->one"},
 	} {
 		path := filepath.Join(t.TempDir(), "kept")
 		kept := must(KeepFolder(path, Source{Root: folderOf(t, entries...)}, strings.Fields(tt.patterns), Limit{size: 1 << 20, entries: 100_000}))

@@ -28,11 +28,15 @@ type treeWriter struct {
 	// With followsLinks, links wait in links until it is known whether their targets are in the tree.
 	followsLinks bool
 	links        []link
+	// copies has the folders that links have brought, each with its name in the tree.
+	copies map[string]string
+	// skippedLinks are the links within chosen folders that lead to nothing of the run's.
+	skippedLinks omissions
 }
 
 func newTreeWriter(to io.Writer, patterns Patterns, limit Limit) *treeWriter {
 	zip, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
-	return &treeWriter{ledger: newLedger(limit), patterns: patterns, unmatched: slices.Clone(patterns), zip: zip, tar: tar.NewWriter(zip)}
+	return &treeWriter{ledger: newLedger(limit), patterns: patterns, unmatched: slices.Clone(patterns), copies: make(map[string]string), zip: zip, tar: tar.NewWriter(zip)}
 }
 
 func (w *treeWriter) add(h tar.Header, data io.Reader) error {

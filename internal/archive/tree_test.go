@@ -134,7 +134,7 @@ func TestWhatIsKept(t *testing.T) {
 			if data, missing := os.ReadFile(path); missing == nil && err == nil {
 				names, err = UnpackTree(bytes.NewReader(data), folderOf(t))
 			}
-			if err != nil || strings.Join(names, " ") != tt.want || kept.Files != len(names) || !strings.Contains(kept.LeftOut, tt.leftOut) || (tt.leftOut == "") != (kept.LeftOut == "") {
+			if err != nil || strings.Join(names, " ") != tt.want || kept.Files != len(names) || !strings.Contains(kept.LeftOut+kept.SkippedLinks, tt.leftOut) || (tt.leftOut == "") != (kept.LeftOut+kept.SkippedLinks == "") {
 				t.Errorf("%q kept %q, %+v, %v", tt.patterns, names, kept, err)
 			}
 		}

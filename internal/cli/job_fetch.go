@@ -116,6 +116,7 @@ func (a *app) concludeFetch(j api.Job, runs []api.Run, f *fetcher, dir string) e
 		a.notef("job %s has not ended, and a run's files come only when the run has", short)
 	}
 	a.noteUnsuccessful(f)
+	skipped := a.noteSkippedLinks(runs)
 	var leftOut int
 	if f.leftovers {
 		a.noteWithheld(runs)
@@ -132,7 +133,7 @@ func (a *app) concludeFetch(j api.Job, runs []api.Run, f *fetcher, dir string) e
 		return f.failure()
 	case len(f.files) == 0:
 		return nothingFetched(j, runs, f.leftovers)
-	case leftOut > 0:
+	case leftOut+skipped > 0:
 		return exitStatus(1)
 	}
 	return nil

@@ -18,6 +18,7 @@ import (
 	"github.com/ostler-fleet/ostler/client"
 	"github.com/ostler-fleet/ostler/internal/archive"
 	"github.com/ostler-fleet/ostler/internal/fleet"
+	"github.com/ostler-fleet/ostler/internal/work/machine"
 )
 
 // shownLeftOut is how many runs are named, of those whose files were not all kept.
@@ -37,8 +38,9 @@ func oneForEachTask(runs []api.Run, attempt int) (chosen []api.Run) {
 type fetcher struct {
 	client    *client.Client
 	root      *os.Root
-	apart     bool // each task has a folder of its own
-	leftovers bool // the files that stayed on the nodes are wanted too
+	apart     bool      // each task has a folder of its own
+	leftovers bool      // the files that stayed on the nodes are wanted too
+	earlier   []api.Run // the steps of a whole-node job from before it started again
 
 	files        []string
 	unsuccessful []api.Run // the runs that had files, and did not succeed
@@ -47,9 +49,14 @@ type fetcher struct {
 }
 
 func (f *fetcher) fetch(ctx context.Context, runs []api.Run) error {
-	if err := f.fetchArchives(ctx, runs); err != nil {
+	earlier, latest := splitAtLastStart(runs)
+	if err := f.fetchArchives(ctx, latest, "."); err != nil {
 		return err
 	}
+	if err := f.fetchArchives(ctx, earlier, failedFolder); err != nil {
+		return err
+	}
+	f.earlier = earlier
 	for _, run := range runs {
 		before := len(f.files)
 		if err := f.fetchRun(ctx, run); err != nil {
@@ -65,11 +72,40 @@ func (f *fetcher) fetch(ctx context.Context, runs []api.Run) error {
 	return nil
 }
 
-// fetchArchives unpacks the archives of a whole-node job's steps. The latest comes first, so that its files keep their names.
-func (f *fetcher) fetchArchives(ctx context.Context, runs []api.Run) error {
+// failedFolder has the files of the attempts that a whole-node job made before its last.
+const failedFolder = "failed"
+
+// splitAtLastStart parts a whole-node job's steps into those from before it last started again, and the rest.
+func splitAtLastStart(runs []api.Run) (earlier, latest []api.Run) {
+	for i := len(runs) - 2; i >= 0; i-- {
+		if isJobsOwnStep(runs[i]) && runs[i].State == api.Failed {
+			return runs[:i+1], runs[i+1:]
+		}
+	}
+	return nil, runs
+}
+
+// isJobsOwnStep reports whether a run is a whole-node job's playbook or command.
+func isJobsOwnStep(run api.Run) bool {
+	return run.Step == machine.StepPlaybook || run.Step == machine.StepCommand
+}
+
+// fetchArchives unpacks the archives of a whole-node job's steps into a folder. The latest comes first, so that its files keep their names.
+func (f *fetcher) fetchArchives(ctx context.Context, runs []api.Run, dir string) error {
 	runs = slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return !r.Archived })
+	if len(runs) == 0 {
+		return nil
+	}
 	slices.SortStableFunc(runs, func(a, b api.Run) int { return a.AssignedAt.Compare(b.AssignedAt) })
-	u := archive.NewUnpacker(f.root)
+	if err := archive.MakeFolder(f.root, dir); err != nil {
+		return cannotUnpack(runs[0], err)
+	}
+	root, err := f.root.OpenRoot(dir)
+	if err != nil {
+		return cannotUnpack(runs[0], err)
+	}
+	defer root.Close()
+	u := archive.NewUnpacker(root)
 	for _, run := range slices.Backward(runs) {
 		data, err := f.client.Archive(ctx, run.ID)
 		if isNotFound(err) {
@@ -82,7 +118,9 @@ func (f *fetcher) fetchArchives(ctx context.Context, runs []api.Run) error {
 			return cannotUnpack(run, err)
 		}
 	}
-	f.files = u.Files()
+	for _, name := range u.Files() {
+		f.files = append(f.files, path.Join(dir, name))
+	}
 	return nil
 }
 
@@ -128,6 +166,8 @@ func (f *fetcher) fetchRun(ctx context.Context, run api.Run) error {
 func (f *fetcher) foldersOf(run api.Run) []string {
 	task := fmt.Sprintf("task-%d", run.Task)
 	switch {
+	case slices.ContainsFunc(f.earlier, func(r api.Run) bool { return r.ID == run.ID }):
+		return []string{failedFolder, "left-by-" + run.Step}
 	case run.Step != "":
 		return []string{"left-by-" + run.Step}
 	case !f.apart:

@@ -34,8 +34,10 @@ func (a *app) noteFiles(ctx context.Context, c *client.Client, j api.Job) error 
 		return r.Subcategory == string(fleet.OutputIncomplete) || r.Subcategory == string(fleet.OutputUndelivered)
 	})
 	a.noteLeftOut(unexplained)
+	a.noteSkippedLinks(runs)
 	if a.noteUnmatched(runs) > 0 || !asked {
 		a.noteLeftovers(j, runs)
+		a.noteWithheld(runs)
 	}
 	return nil
 }
@@ -140,8 +142,20 @@ func pronounFor(files int) string {
 
 func (a *app) noteWithheld(runs []api.Run) {
 	if n := sumLeftovers(runs).Withheld; n > 0 {
-		a.notef("withheld %s in which one of the job's secrets appears", count(n, "file"))
+		a.notef("withheld %s in which one of the job's secrets may appear", count(n, "file"))
 	}
+}
+
+// noteSkippedLinks tells of the first run that left links out, and returns how many runs did.
+func (a *app) noteSkippedLinks(runs []api.Run) int {
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r api.Run) bool { return r.Kept == nil || r.Kept.SkippedLinks == "" })
+	if len(runs) > 0 {
+		a.notef("task %d did not keep: %s", runs[0].Task, line(runs[0].Kept.SkippedLinks))
+	}
+	if len(runs) > 1 {
+		a.notef("and %s likewise", count(len(runs)-1, "other task"))
+	}
+	return len(runs)
 }
 
 // noteUnsuccessful warns of fetched files that may be half written.

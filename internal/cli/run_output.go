@@ -6,9 +6,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"hash"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/ostler-fleet/ostler/api"
@@ -165,9 +167,7 @@ func (r *relay) finish(ctx context.Context, last api.Run) error {
 	if err := r.replay(ctx, last, r.out); err != nil {
 		return err
 	}
-	short := fleet.ShortID(r.job.ID)
-	return incompleteOutput{fleet.Refuse(fleet.Conflict, "job %s ran more than once, so standard output has an earlier attempt's output before the last one's", short).
-		Try("get the last attempt's alone with: ostler job logs %s; or next time send it to a file of its own, which can be rewritten", short)}
+	return joinedOutput(r.job, "get the last attempt's alone with: ostler job logs "+fleet.ShortID(r.job.ID)+"; or next time send it to a file of its own, which can be rewritten")
 }
 
 func (r *relay) replay(ctx context.Context, run api.Run, to io.Writer) error {
@@ -180,13 +180,45 @@ func (r *relay) replay(ctx context.Context, run api.Run, to io.Writer) error {
 // An incompleteOutput says that standard output is not exactly what a run printed.
 type incompleteOutput struct{ *fleet.Refusal }
 
+func joinedOutput(j api.Job, remedy string) incompleteOutput {
+	return incompleteOutput{fleet.Refuse(fleet.Conflict, "job %s ran more than once, so standard output has an earlier attempt's output before the last one's", fleet.ShortID(j.ID)).Try("%s", remedy)}
+}
+
+// followSteps shows the output of a job that takes one whole node, and fails if it has that of two attempts.
+func (a *app) followSteps(ctx context.Context, c *client.Client, j api.Job, opts logOptions) (api.Job, error) {
+	printed := make(map[string]bool)
+	opts.stdoutOf = func(run api.Run) io.Writer {
+		return writerFunc(func(p []byte) (int, error) {
+			printed[run.ID] = true
+			return a.stdout.Write(p)
+		})
+	}
+	j, err := a.printLogs(ctx, c, j, opts)
+	if err != nil || j.Tasks.Retried == 0 {
+		return j, err
+	}
+	runs, err := client.Collect(c.Runs(ctx, j.ID, client.RunFilter{}))
+	if err != nil {
+		return j, err
+	}
+	earlier, _ := splitAtLastStart(runs)
+	if slices.ContainsFunc(earlier, func(run api.Run) bool { return printed[run.ID] && isJobsOwnStep(run) }) {
+		last := runs[len(runs)-1]
+		return j, joinedOutput(j, fmt.Sprintf("get the last step's alone with: ostler job logs %s --attempt %d", fleet.ShortID(j.ID), last.Attempt))
+	}
+	return j, nil
+}
+
 // followTask shows the output of a job of one task, and returns the job once it has ended.
 // The error is an incompleteOutput if a program that reads standard output has been given the wrong bytes.
 func (a *app) followTask(ctx context.Context, c *client.Client, j api.Job) (api.Job, error) {
 	ctx = client.Patient(ctx)
 	opts := logOptions{follow: true, attempt: everyAttempt, stdout: a.forLines(), stderr: a.stderr}
 	opts.exact = a.format == formatTable && !isTerminal(a.stdout)
-	if !opts.exact || j.Spec.Nodes != nil {
+	switch {
+	case opts.exact && j.Spec.Nodes != nil && *j.Spec.Nodes == 1:
+		return a.followSteps(ctx, c, j, opts)
+	case !opts.exact || j.Spec.Nodes != nil:
 		return a.printLogs(ctx, c, j, opts)
 	}
 

@@ -39,7 +39,7 @@ blame:
 retry:
   enabled: true # false forbids every second run: lost runs, second opinions, runs that a node killed, and policies
   secondOpinions: auto # try a failure of unknown blame on another node: auto if something points at its node, true always, false never
-  nodeCategories: [gpu_lost, disk_full, io_error, node_memory, node, admission, internal/job-creation-failed] # the failures that point at their node
+  nodeCategories: [gpu_lost, disk_full, io_error, node_memory, node, admission] # the failures that point at their node
   patience: 30s # how long a task waits for another node, or for a verdict on one
   maxRetries: 5 # the most that any retry policy grants a task; 0 stops them all
   defaultPolicy: '' # for jobs that name none; if empty, the policy named default, if there is one

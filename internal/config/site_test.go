@@ -76,7 +76,7 @@ func TestSettings(t *testing.T) {
 				Brake:     blame.Brake{Nodes: 2, Percent: 20},
 				Probation: blame.Probation{CoolDown: time.Minute, Relapses: 6},
 			}
-			want.Retry = Retry{Enabled: true, SecondOpinions: retry.WhenSuspected, NodeCategories: retry.Categories{"gpu_lost", "disk_full", "io_error", "node_memory", "node", "admission", "internal/job-creation-failed"}, Patience: 30 * time.Second, MaxRetries: 5}
+			want.Retry = Retry{Enabled: true, SecondOpinions: retry.WhenSuspected, NodeCategories: retry.Categories{"gpu_lost", "disk_full", "io_error", "node_memory", "node", "admission"}, Patience: 30 * time.Second, MaxRetries: 5}
 			want.Lab = Lab{
 				Patterns: map[string]ansible.Patterns{}, Reimage: map[string]Reimage{},
 				ReimageFailures: 10, ReimageAttempts: 10, Keep: day, MaxArchive: 32 * fleet.MiB, PowerTimeout: 2 * time.Minute,

@@ -218,6 +218,8 @@ func (tx *Tx) conclude(run *fleet.Run, o fleet.Outcome) {
 	if run.Label.Action == fleet.Retain {
 		run.Scratch = o.Scratch
 	} else if o.Kept.HasLeftovers() { // They go with the folder.
-		run.Kept = &fleet.Kept{Files: o.Kept.Files, Size: o.Kept.Size, Unmatched: o.Kept.Unmatched}
+		kept := *o.Kept
+		kept.Leftovers = nil
+		run.Kept = &kept
 	}
 }

@@ -24,14 +24,17 @@ type Suspicion struct {
 	Since time.Time
 }
 
+// beforeVerdict is how long a node that fails only some of its runs may have been doing so before it is convicted.
+const beforeVerdict = time.Hour
+
 // KnownFault returns the suspicion of a node that has been convicted, or that fails its health check.
 func (s *State) KnownFault(name string) Suspicion {
 	switch n := s.nodes[name]; {
 	case n == nil:
 	case n.standing.Phase != "":
-		return Suspicion{Reason: "has been convicted"}
-	case n.HeldBy(fleet.HeldByHealth):
-		return Suspicion{Reason: "fails its health check"}
+		return Suspicion{Reason: "has been convicted", Since: n.standing.Verdict.At.Add(-beforeVerdict)}
+	case n.HeldBy(fleet.HeldByHealth) && n.standing.Pace.Streak > 0:
+		return Suspicion{Reason: "fails its health check", Since: n.standing.Pace.Since}
 	}
 	return Suspicion{}
 }

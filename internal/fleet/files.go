@@ -39,6 +39,8 @@ type Kept struct {
 	Undelivered bool `json:"undelivered,omitempty"`
 	// Unmatched are the job's patterns that chose no file.
 	Unmatched []string `json:"unmatched,omitempty"`
+	// SkippedLinks names the links that lay in a chosen folder, and led to nothing of the run's.
+	SkippedLinks string `json:"skipped_links,omitempty"`
 	// Leftovers is set if the run left new or changed files that the server does not have.
 	Leftovers *Leftovers `json:"leftovers,omitempty"`
 }

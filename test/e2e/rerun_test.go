@@ -29,6 +29,7 @@ func TestOnlyAMachinesFaultEarnsASecondRun(t *testing.T) {
 	}{
 		{"a program's own error", "echo KeyError" + mendsItself, nil, "failed"},
 		{"a crash", "kill -SEGV $$", nil, "failed"},
+		{"a mistyped working folder", "true", []string{"--workdir", "/no/such/folder"}, "failed"},
 		{"a lost GPU", "echo GPU is lost" + mendsItself, nil, "failed, succeeded second-opinion"},
 		{"an I/O error", "echo Input/output error" + mendsItself, nil, "failed, succeeded second-opinion"},
 		{"a full disk", "echo No space left on device; exit 1", nil, "failed, failed second-opinion"},
@@ -91,5 +92,18 @@ func TestAWholeNodeJobGoesAgainOnlyForAMachinesFault(t *testing.T) {
 		if named := strings.Contains(s.Run("job", "wait", j.ID).Stdout, "Passed only on a retry"); named != (tt.commands > 1) {
 			t.Errorf("%s: the summary names a retry: %t", tt.name, named)
 		}
+	}
+}
+
+func TestTheAttemptsOfAWholeNodeJobAreKeptApart(t *testing.T) {
+	s, _, _ := startLab(t, 1, "true", "")
+	const script = `if mkdir tried; then echo I/O error; touch $OSTLER_ARCHIVE/partial; exit 1; fi; touch $OSTLER_ARCHIVE/whole`
+	r := s.Run("run", "--name", "j", "--nodes", "1", "--resource-class", "trial", "--workdir", s.Dir, "--", "sh", "-c", script)
+	if r.Status != 1 || !strings.Contains(r.Stderr, "ran more than once") || s.Job("j").State != api.Succeeded {
+		t.Errorf("%+v", r)
+	}
+	s.OK("job", "fetch", "j", "--to", "got")
+	if !exists(s.Path("got/whole")) || !exists(s.Path("got/failed/partial")) || exists(s.Path("got/partial")) {
+		t.Error("the failed attempt's file is not set apart")
 	}
 }

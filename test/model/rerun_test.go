@@ -24,9 +24,17 @@ func TestABlackHoleCostsNoTask(t *testing.T) {
 		"a small array":            func(w *world) { w.add(0, job.Spec{Array: 7}) },
 		"a few separate jobs":      func(w *world) { w.trickle(7, 0, ownCommand(100*time.Millisecond)) },
 		"instant jobs, one by one": func(w *world) { w.trickle(tasks, 30*time.Millisecond, ownCommand(time.Millisecond)) },
-		"a slow trickle":           func(w *world) { w.trickle(60, 200*time.Millisecond, ownCommand(100*time.Millisecond)) },
+		"a slow trickle":           func(w *world) { w.trickle(60, 400*time.Millisecond, ownCommand(100*time.Millisecond)) },
 		"jobs of a few seconds":    func(w *world) { w.trickle(tasks, 20*time.Millisecond, ownCommand(3*time.Second)) },
-		"long jobs":                func(w *world) { w.trickle(40, 0, ownCommand(10*time.Minute)) },
+		"jobs that are slow to fail": func(w *world) {
+			w.slowFailures = true
+			w.trickle(40, 0, ownCommand(20*time.Second))
+		},
+		"long tasks that are slow to fail": func(w *world) {
+			w.slowFailures = true
+			w.add(0, job.Spec{Array: 40, Command: []string{"10m"}})
+		},
+		"long jobs": func(w *world) { w.trickle(40, 0, ownCommand(10*time.Minute)) },
 	} {
 		for _, bad := range []string{"node1", "node4"} {
 			t.Run(name+" "+bad, func(t *testing.T) {
@@ -39,6 +47,26 @@ func TestABlackHoleCostsNoTask(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+// Where a broken node is given too few runs to show what it is, its first failures are final.
+func TestABlackHoleThatIsSeldomUsedCostsAtMostTwoTasks(t *testing.T) {
+	for _, submit := range []func(*world){
+		func(w *world) { w.add(0, job.Spec{Array: 5}) },
+		func(w *world) { w.trickle(40, 3*time.Second, ownCommand(100*time.Millisecond)) },
+		func(w *world) {
+			w.slowFailures = true
+			w.trickle(40, 0, ownCommand(10*time.Minute))
+		},
+	} {
+		play(t, 1, 4, func(w *world) {
+			w.fails = holes("node1")
+			submit(w)
+			if r := w.finish(); r.lost > 2 {
+				w.t.Errorf("%+v", r)
+			}
+		})
 	}
 }
 

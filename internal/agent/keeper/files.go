@@ -64,6 +64,7 @@ func (r *run) keepOutputs(limits fleet.FileLimits, secrets *mask.Set) *fleet.Kep
 		kept = fleet.NoneKept(fmt.Errorf("they could not be packed: %w", err))
 	}
 	kept.LeftOut = secrets.Text(kept.LeftOut)
+	kept.SkippedLinks = secrets.Text(kept.SkippedLinks)
 	return kept
 }
 
@@ -83,6 +84,7 @@ func (r *run) listLeftovers(kept *fleet.Kept, budget fleet.Bytes, secrets *mask.
 	search := leftovers.Search{Scratch: r.scratch, Given: r.given, Ignored: terminationLog, Owner: r.owner()}
 	if len(r.launch.Secrets) > 0 {
 		search.Secrets = secrets
+		search.MaxScanned = max(budget, fleet.GiB) // A failed run's folder is kept even where there is no budget.
 	}
 	switch {
 	case r.launch.MaxArchive > 0:

@@ -175,6 +175,7 @@ func (s *step) collect(pod *core.Pod, started bool, patience time.Duration) (boo
 	if set := s.run.mask.Load(); set != nil {
 		masked := *r.Kept
 		masked.LeftOut = set.Text(masked.LeftOut)
+		masked.SkippedLinks = set.Text(masked.SkippedLinks)
 		r.Kept = &masked
 	}
 	return true, s.commit()

@@ -1,6 +1,7 @@
 package leftovers
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -42,6 +43,11 @@ func Survey(scratch string) Baseline {
 // entries returns what is in a folder, or nothing if that cannot be read. It does not wait for a pipe in the folder's place.
 func entries(root *os.Root, dir string) []fs.DirEntry {
 	folder, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrPermission) {
+		// A run may lock its own folder, and what is not listed would be deleted.
+		_ = root.Chmod(dir, 0o700)
+		folder, err = root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	}
 	if err != nil {
 		return nil
 	}
@@ -74,9 +80,11 @@ type Search struct {
 	Owner   *uint32          // as in a List
 	Asked   archive.Patterns // what is sent, relative to Workdir
 	Secrets *mask.Set        // nil if the run had none
+	// MaxScanned bounds the bytes that are searched for secrets, since the run keeps its slot meanwhile. Further files are withheld unread.
+	MaxScanned fleet.Bytes
 }
 
-// Run returns the files, and how many more there are that hold a secret.
+// Run returns the files, and how many more there are that may hold a secret.
 func (s Search) Run() (list List, withheld int) {
 	list = List{Workdir: s.Workdir, Owner: s.Owner}
 	if isEmpty(s.Scratch) {
@@ -87,6 +95,7 @@ func (s Search) Run() (list List, withheld int) {
 		return list, 0
 	}
 	defer root.Close()
+	var scanned fleet.Bytes
 	walk(root, ".", func(at string, info fs.FileInfo) {
 		if at == s.Ignored || s.Given[at] == stampOf(info) {
 			return
@@ -101,9 +110,16 @@ func (s Search) Run() (list List, withheld int) {
 				return
 			}
 		}
-		if !f.Sent && s.Secrets != nil && s.reveals(root, at, target) {
-			withheld++
-			return
+		if !f.Sent && s.Secrets != nil {
+			if f.Size > s.MaxScanned-scanned {
+				withheld++
+				return
+			}
+			scanned += f.Size
+			if s.reveals(root, at, target) {
+				withheld++
+				return
+			}
 		}
 		list.Files = append(list.Files, f)
 	})

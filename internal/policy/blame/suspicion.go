@@ -13,12 +13,14 @@ const (
 	// A task that can wait no longer is tried elsewhere if its node has failed suspectStreak runs in a row.
 	// While more runs are coming it takes provenStreak, since flaky work often fails three times in a row.
 	suspectStreak, provenStreak = slowStreak, slowStreak + 1
-	// A run that outlasts the node's last failure twice over, within these bounds, is not failing in that way.
-	shortestTrial, LongestWait = time.Second, 5 * time.Second
+	// A run that has lasted half as long again as the node's last failure, and at least shortestTrial, is not failing in that way.
+	shortestTrial = time.Second
+	// LongestWait bounds the wait for a run that the node has yet to be given.
+	LongestWait = 5 * time.Second
 	// NextArrival is how long a stream of submissions may pause and still be a stream.
 	NextArrival = time.Second
 	// firstArrival is how long a script takes to submit its second job.
-	firstArrival = 250 * time.Millisecond
+	firstArrival = 500 * time.Millisecond
 )
 
 // An Outlook is the work that may yet test a node that has been failing.
@@ -31,11 +33,14 @@ type Outlook struct {
 	Queued bool
 	// Attended is set if the submitter waits for the result, and so is not about to submit more.
 	Attended bool
+	// Since is when the failed work began to wait. Patience bounds that wait, from then or from the latest failure that may prove the node broken.
+	Since    time.Time
+	Patience time.Duration
 }
 
 // trialEnd returns when a run that began at the given time has outlasted the node's failures.
 func (p Pace) trialEnd(began time.Time) time.Time {
-	return began.Add(min(max(2*p.Took, shortestTrial), LongestWait))
+	return began.Add(max(p.Took+p.Took/2, shortestTrial))
 }
 
 // AwaitUntil returns until when work that failed on the node should wait to see how the node's next runs end.
@@ -55,7 +60,11 @@ func (p Pace) AwaitUntil(work fleet.Workload, o Outlook) (until time.Time) {
 	if o.Queued && p.Pauses > 0 && p.Streak < provenStreak {
 		until = later(until, p.Until.Add(shortestTrial))
 	}
-	return until
+	from := o.Since
+	if p.Streak <= provenStreak {
+		from = later(from, p.LastFailure)
+	}
+	return earlier(until, from.Add(o.Patience))
 }
 
 // Suspect reports whether the node is failing run after run, as far as can be told now.

@@ -89,10 +89,9 @@ func TestOpinion(t *testing.T) {
 		{"the job asks", "a:unknown", OpinionTerms{Asked: true}, false, true},
 		{"the site asks", "a:unknown", OpinionTerms{Mode: Always}, false, true},
 		{"the site forbids", "a:unknown", OpinionTerms{Mode: Never, Asked: true, Suspicion: "is failing"}, false, false},
-		{"its category", "a:unknown", OpinionTerms{NodeCategories: Categories{"c"}}, true, true},
-		{"another subcategory", "a:unknown", OpinionTerms{NodeCategories: Categories{"c/other"}}, false, false},
-		{"its category, which a rule blames on the job", "a:Job", OpinionTerms{NodeCategories: Categories{"c"}}, false, false},
-		{"its category, on a second node", "a:unknown b:unknown", OpinionTerms{NodeCategories: Categories{"c"}}, false, false},
+		{"its category", "a:unknown", OpinionTerms{NodeCategory: true}, true, true},
+		{"its category, which a rule blames on the job", "a:Job", OpinionTerms{NodeCategory: true}, false, false},
+		{"its category, on a second node", "a:unknown b:unknown", OpinionTerms{NodeCategory: true}, false, false},
 		{"its node", "a:unknown", OpinionTerms{Suspicion: "is failing"}, false, true},
 		{"its node, with a backlog", "a:unknown", OpinionTerms{Suspicion: "is failing", Backlog: true}, true, true},
 		{"its second node", "a:unknown b:unknown", OpinionTerms{Suspicion: "is failing"}, false, true},
@@ -122,9 +121,11 @@ func TestLossOf(t *testing.T) {
 		{"a pod that a person deleted", fleet.Run{Label: fleet.ExternallyDeleted.Label(), Pod: "p", Reported: true}, NotLost},
 		{"a pod whose node was drained", fleet.Run{Label: fleet.ExternallyDeleted.Label(), Pod: "p", Reported: true, Disrupted: true}, Dead},
 		{"a pod whose node shut down", fleet.Run{Label: shutdown}, Dead},
+		{"another subcategory", fleet.Run{Label: fleet.Label{Category: "admission", Subcategory: "other", Blame: fleet.BlamePlatform}}, NotLost},
+		{"a named subcategory", fleet.Run{Label: fleet.Label{Category: "admission", Subcategory: "device", Blame: fleet.BlamePlatform}}, Dead},
 		{"an evicted pod", fleet.Run{Label: fleet.Label{Category: "node", Blame: fleet.BlameUnknown}}, NotLost},
 	} {
-		if got := LossOf(tt.run, Categories{"node"}); got != tt.want {
+		if got := LossOf(tt.run, Categories{"node", "admission/device"}); got != tt.want {
 			t.Errorf("%s: %d, want %d", tt.name, got, tt.want)
 		}
 	}

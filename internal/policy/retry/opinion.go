@@ -29,9 +29,10 @@ func (c Categories) Match(l fleet.Label) bool {
 
 // OpinionTerms are what decides whether a failure of unknown blame is tried on a second node.
 type OpinionTerms struct {
-	Mode           OpinionMode
-	Asked          bool // Asked is set if the job wants an opinion on every such failure.
-	NodeCategories Categories
+	Mode  OpinionMode
+	Asked bool // Asked is set if the job wants an opinion on every such failure.
+	// NodeCategory is set if the category of the last failure points at the machine.
+	NodeCategory bool
 	// Suspicion says what is known against the node of the last run, if anything is.
 	Suspicion string
 	// Backlog is set if other work is waiting for a node.
@@ -48,7 +49,7 @@ func Opinion(runs []fleet.Run, t OpinionTerms) Plan {
 	}
 	plan := Plan{Cause: fleet.SecondOpinion, Request: last.Request}
 	switch failedNodes := len(openNodes(runs)); {
-	case failedNodes == 1 && t.NodeCategories.Match(last.Label):
+	case failedNodes == 1 && t.NodeCategory:
 		plan.Reason = "its category points at the machine"
 		plan.Patient = true
 	// An opinion can itself land on a broken node, which settles nothing.

@@ -143,7 +143,7 @@ func presentKept(k *fleet.Kept) *api.Kept {
 	if k == nil {
 		return nil
 	}
-	shown := &api.Kept{Files: k.Files, Bytes: int64(k.Size), LeftOut: k.LeftOut, Unmatched: k.Unmatched}
+	shown := &api.Kept{Files: k.Files, Bytes: int64(k.Size), LeftOut: k.LeftOut, Unmatched: k.Unmatched, SkippedLinks: k.SkippedLinks}
 	if left := k.Leftovers; left != nil {
 		shown.Leftovers = &api.Leftovers{Files: left.Files, Bytes: int64(left.Size), Withheld: left.Withheld, OverBudget: left.OverBudget}
 	}

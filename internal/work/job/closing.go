@@ -57,21 +57,14 @@ func (b *book) noteArrival(j *liveJob) {
 
 // awaited returns a node whose next runs a closing job waits for, and until when; or "".
 func (j *liveJob) awaited(s *control.State, now time.Time) (node string, until time.Time) {
-	limit := j.closingSince.Add(s.Site().Retry.Patience)
-	if !now.Before(limit) {
-		return "", time.Time{}
-	}
-	outlook := blame.Outlook{Attended: j.Spec.Attached}
+	outlook := blame.Outlook{Attended: j.Spec.Attached, Since: j.closingSince, Patience: s.Site().Retry.Patience}
 	if j.inStream || j.book.lastArrival.After(j.Submitted) {
 		outlook.Arrival = j.book.lastArrival
 	}
 	demand := j.Spec.demand(j.Spec.Request)
 	demand.Work = j.workload
 	for _, node := range j.doubted {
-		until := s.InQuestion(node, demand, outlook, now)
-		if until.After(limit) {
-			return node, limit
-		} else if !until.IsZero() {
+		if until := s.InQuestion(node, demand, outlook, now); !until.IsZero() {
 			return node, until
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ostler-fleet/ostler/internal/config"
 	"github.com/ostler-fleet/ostler/internal/control"
 	"github.com/ostler-fleet/ostler/internal/fleet"
 	"github.com/ostler-fleet/ostler/internal/policy/retry"
@@ -26,6 +27,16 @@ func (j *liveJob) allowsRetry(s *control.State) bool {
 }
 
 func (j *liveJob) mayRetry(s *control.State) bool { return j.allowsRetry(s) && !j.Streamed }
+
+// pointsAtMachine reports whether a failed run's category is among the site's retry.nodeCategories.
+func pointsAtMachine(site *config.Site, run fleet.Run) bool {
+	label := run.Label
+	// Only its error tells whether a run that could not be set up met a full disk or a mistyped working folder.
+	if label.Category == fleet.CategoryInternal && label.Subcategory == string(fleet.JobCreationFailed) {
+		label = site.Classifier.Classify(fleet.Evidence{Output: []byte(run.Message)})
+	}
+	return site.Retry.NodeCategories.Match(label)
+}
 
 // wasLost reports whether a run was lost with its machine, and its task is safe to start again.
 func (j *liveJob) wasLost(tx *control.Tx, run fleet.Run) bool {
@@ -91,7 +102,7 @@ func (j *liveJob) planAnotherRun(tx *control.Tx, runs []fleet.Run, suspicion str
 		GiveBack: !j.failsEverywhere() || slices.ContainsFunc(runs, func(r fleet.Run) bool { return r.BlamedBy == fleet.ByVerdict }),
 		Lost:     lost,
 		Opinion: retry.OpinionTerms{
-			Mode: site.Retry.SecondOpinions, Asked: j.Spec.Retry, NodeCategories: site.Retry.NodeCategories, Suspicion: suspicion,
+			Mode: site.Retry.SecondOpinions, Asked: j.Spec.Retry, NodeCategory: pointsAtMachine(site, last), Suspicion: suspicion,
 			Backlog:   suspicion != "" && tx.WorkWaits(),
 			Available: placed && elsewhere(last.Request, tried) && !j.failsEverywhere(),
 		},

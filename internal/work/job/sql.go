@@ -83,10 +83,13 @@ func doubtedNodes(r store.Reader, id string) ([]string, error) {
 		id, fleet.ByRule, fleet.ByVerdict)
 }
 
-// failuresOn returns a job's runs that failed on a node, and that were assigned at or after a time. Each has only its id, task and node.
+// maxReopened bounds how many of one node's failures a job takes up again in one commit. It is the most slots that a node has.
+const maxReopened = 1024
+
+// failuresOn returns the latest of a job's runs that failed on a node, and that were assigned at or after a time. Each has only its id, task and node.
 func failuresOn(r store.Reader, id, node string, since time.Time) ([]fleet.Run, error) {
 	return store.Select(r, func(run *fleet.Run) []any { return []any{&run.ID, &run.Task, &run.Node} },
-		`SELECT id, task, node FROM runs WHERE work = $1 AND state = 'failed' AND node || '' = $2 AND assigned_at >= $3 ORDER BY task`, id, node, since)
+		`SELECT id, task, node FROM runs WHERE work = $1 AND state = 'failed' AND node || '' = $2 AND assigned_at >= $3 ORDER BY assigned_at DESC LIMIT $4`, id, node, since, maxReopened)
 }
 
 // attemptsOf returns a job's tasks that succeeded, in order, and its highest attempt.

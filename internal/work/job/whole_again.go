@@ -23,8 +23,7 @@ func (j *liveJob) planStint(tx *control.Tx, run fleet.Run) retry.Plan {
 	case j.Spec.Retry && run.Label.Blame == fleet.BlameNode:
 		return retry.Plan{Cause: fleet.SecondOpinion, Reason: "one of its nodes was at fault"}
 	}
-	site := tx.Site().Retry
-	terms := retry.OpinionTerms{Mode: site.SecondOpinions, Asked: j.Spec.Retry, NodeCategories: site.NodeCategories, Available: true}
+	terms := retry.OpinionTerms{Mode: tx.Site().Retry.SecondOpinions, Asked: j.Spec.Retry, NodeCategory: pointsAtMachine(tx.Site(), run), Available: true}
 	if terms.Mode == retry.Always {
 		terms.Mode = retry.WhenSuspected // Reimaging costs so much that only the job itself can ask for it on every failure.
 	}
