@@ -19,8 +19,9 @@ type Kept struct {
 
 // Leftovers sums up the new or changed files that a run left on its node, and that were not sent back.
 type Leftovers struct {
-	Files      int   `json:"files"`
-	Bytes      int64 `json:"bytes"`
-	Withheld   int   `json:"withheld,omitempty" doc:"How many further files hold one of the run's secrets, and cannot be fetched."`
-	OverBudget bool  `json:"over_budget,omitempty" doc:"They are more than retention.maxLeftovers, so they stay only if the run failed."`
+	Files       int   `json:"files"`
+	Bytes       int64 `json:"bytes"`
+	Withheld    int   `json:"withheld,omitempty" doc:"How many further files hold one of the run's secrets, and cannot be fetched."`
+	ExcessFiles int   `json:"excess_files,omitempty" doc:"How many of the files are beyond retention.maxLeftovers, and so stay only if the run failed."`
+	ExcessBytes int64 `json:"excess_bytes,omitempty"`
 }

@@ -141,6 +141,14 @@ func (s Source) resolve(link string) (target string, kind fs.FileMode, found boo
 	if err != nil || !filepath.IsLocal(target) || s.Skip.Choose(target) {
 		return "", 0, false
 	}
+	// A link must not lead past a folder that a walk would not have entered.
+	for dir := filepath.Dir(target); dir != "."; dir = filepath.Dir(dir) {
+		folder, _, err := s.open(dir, fs.ModeDir)
+		if err != nil {
+			return "", 0, false
+		}
+		folder.Close()
+	}
 	info, err := s.Root.Lstat(target)
 	if err != nil {
 		return "", 0, false

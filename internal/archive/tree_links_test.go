@@ -52,3 +52,19 @@ func TestWhatBecomesOfLinks(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherAccountsFolderIsListedOnlyIfItIsPublic(t *testing.T) {
+	root := folderOf(t, "public/a", "private/inner/b", "link -> private/inner")
+	for name, mode := range map[string]os.FileMode{".": 0o777, "public": 0o755, "private": 0o700, "private/inner": 0o755} {
+		if err := root.Chmod(name, mode); err != nil {
+			t.Fatal(err)
+		}
+	}
+	other := uint32(os.Getuid() + 1)
+	for pattern, want := range map[string]string{"public": `"public/a" cannot be read`, "private": `"private" cannot be read`, "link": `"link" is a link`} {
+		kept := must(KeepFolder(filepath.Join(t.TempDir(), "kept"), Source{Root: root, Owner: &other}, Patterns{pattern}, roomy))
+		if kept.Files != 0 || !strings.HasPrefix(kept.LeftOut, want) {
+			t.Errorf("%s: %+v", pattern, kept)
+		}
+	}
+}

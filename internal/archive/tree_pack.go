@@ -73,7 +73,7 @@ func (w *treeWriter) close() error { return errors.Join(w.tar.Close(), w.zip.Clo
 // A Source is a folder that somebody else may be changing.
 type Source struct {
 	Root *os.Root
-	// Owner, unless nil, is the only account whose files and folders are read. A reader that is root needs one.
+	// Owner, unless nil, is the only account whose files and private folders are read. A reader that is root needs one.
 	Owner *uint32
 	// Skip chooses what is left out, without a word.
 	Skip Patterns
@@ -98,13 +98,19 @@ func (s Source) open(name string, kind fs.FileMode) (*os.File, fs.FileInfo, erro
 	case err != nil:
 	case info.Mode().Type() != kind:
 		err = errors.New("it has just been replaced")
-	case s.Owner != nil && info.Sys().(*syscall.Stat_t).Uid != *s.Owner:
+	case s.Owner != nil && info.Sys().(*syscall.Stat_t).Uid != *s.Owner && !isPublicFolder(info):
 		err = errors.New("it belongs to another account")
 	default:
 		return file, info, nil
 	}
 	file.Close()
 	return nil, nil, err
+}
+
+// isPublicFolder reports whether any account may list a folder, as in one that a team shares. Its files are still checked one by one.
+func isPublicFolder(info fs.FileInfo) bool {
+	const othersMayList = 0o005
+	return info.IsDir() && info.Mode().Perm()&othersMayList == othersMayList
 }
 
 func (w *treeWriter) unreadable(name string, err error) error {

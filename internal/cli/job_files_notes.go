@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
@@ -82,18 +83,25 @@ func (a *app) noteUnmatched(runs []api.Run) int {
 	return len(patterns)
 }
 
+// leftoversOf returns the leftovers that a run's node keeps, and as excess those that it has removed.
 func leftoversOf(run api.Run) api.Leftovers {
 	if run.Kept == nil || run.Kept.Leftovers == nil {
 		return api.Leftovers{}
 	}
-	return *run.Kept.Leftovers
+	left := *run.Kept.Leftovers
+	if run.State == api.Failed || isIncomplete(run) { // The budget does not apply to a folder that is retained.
+		left.ExcessFiles = 0
+		left.ExcessBytes = 0
+	}
+	left.Files -= left.ExcessFiles
+	left.Bytes -= left.ExcessBytes
+	return left
 }
 
 // A leftoverSum adds up what some runs have left on their nodes.
 type leftoverSum struct {
 	api.Leftovers
-	where   string // a node's name, or "their nodes"
-	dropped int    // the files that were over a node's budget, and are not counted
+	where string // a node's name, or "their nodes"
 }
 
 func sumLeftovers(runs []api.Run) leftoverSum {
@@ -101,8 +109,8 @@ func sumLeftovers(runs []api.Run) leftoverSum {
 	for _, run := range runs {
 		left := leftoversOf(run)
 		sum.Withheld += left.Withheld
-		if left.Files == 0 || wasDropped(run) {
-			sum.dropped += left.Files
+		sum.ExcessFiles += left.ExcessFiles
+		if left.Files == 0 {
 			continue
 		}
 		sum.Files += left.Files
@@ -116,20 +124,14 @@ func sumLeftovers(runs []api.Run) leftoverSum {
 	return sum
 }
 
-// wasDropped reports whether a run's leftovers were too large to stay. The budget does not apply to a folder that is retained.
-func wasDropped(run api.Run) bool {
-	retained := run.State == api.Failed || isIncomplete(run)
-	return leftoversOf(run).OverBudget && !retained
-}
-
 func (a *app) noteLeftovers(j api.Job, runs []api.Run) {
 	left := sumLeftovers(runs)
 	if left.Files > 0 {
 		a.notef("left %s (%sB) on %s; get %s soon, with: ostler job fetch %s --all --to DIR",
 			count(left.Files, "file"), fleet.Bytes(left.Bytes), left.where, pronounFor(left.Files), fleet.ShortID(j.ID))
 	}
-	if left.dropped > 0 {
-		a.notef("removed %s that no --output-path named, as more than a node keeps (retention.maxLeftovers)", count(left.dropped, "file"))
+	if left.ExcessFiles > 0 {
+		a.notef("removed %s that no --output-path named, as more than a node keeps (retention.maxLeftovers)", count(left.ExcessFiles, "file"))
 	}
 }
 
@@ -189,12 +191,12 @@ func describeKept(k *api.Kept) string {
 // describeLeftovers returns what job show says of the files that a run left on its node.
 func describeLeftovers(run api.Run) string {
 	left := leftoversOf(run)
-	if left.Files == 0 {
-		return ""
+	var parts []string
+	if left.Files > 0 {
+		parts = append(parts, fmt.Sprintf("%s, %sB, for job fetch --all until retention removes them", count(left.Files, "file"), fleet.Bytes(left.Bytes)))
 	}
-	text := fmt.Sprintf("%s, %sB", count(left.Files, "file"), fleet.Bytes(left.Bytes))
-	if wasDropped(run) {
-		return text + ", removed as more than retention.maxLeftovers"
+	if left.ExcessFiles > 0 {
+		parts = append(parts, fmt.Sprintf("%s, %sB, removed as more than retention.maxLeftovers", count(left.ExcessFiles, "file"), fleet.Bytes(left.ExcessBytes)))
 	}
-	return text + ", for job fetch --all until retention removes them"
+	return strings.Join(parts, "; ")
 }

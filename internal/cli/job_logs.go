@@ -36,6 +36,8 @@ type logOptions struct {
 	earlier []api.Run
 }
 
+var errUnwritable = errors.New("write the output")
+
 // nodeReturn is how long a follower waits for the node of a run that has ended, to read the rest of its output.
 const nodeReturn = 30 * time.Second
 
@@ -83,10 +85,15 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 	var gone []error
 	// incomplete is about the latest attempt at a task, since nobody needs the output of those that it replaced.
 	incomplete := make(map[int]error)
+	joined := false
+	wrote := make(map[int]bool) // by task
 	for tell := a.teller(); ; {
 		runs, err := client.Collect(c.Runs(ctx, j.ID, client.RunFilter{Task: opts.task}))
 		if err != nil {
 			return j, err
+		}
+		if opts.attempt == 0 {
+			_, runs = splitAtLastStart(runs)
 		}
 		runs = slices.Concat(opts.earlier, runs)
 		slices.SortStableFunc(runs, func(a, b api.Run) int { return cmp.Compare(a.Task, b.Task) })
@@ -107,6 +114,15 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 			runOpts := opts
 			if opts.stdoutOf != nil {
 				runOpts.stdout = opts.stdoutOf(run)
+			}
+			if opts.strict && opts.exact && a.format == formatTable && run.Step == "" {
+				earlier := wrote[run.Task]
+				runOpts.stdout = writerFunc(func(p []byte) (int, error) {
+					wrote[run.Task] = true
+					joined = joined || earlier
+					return opts.stdout.Write(p)
+				})
+				runOpts.stderr = runOpts.stdout
 			}
 			err := a.printWholeOutput(ctx, c, run, runOpts)
 			gap, hasGap := errors.AsType[incompleteOutput](err)
@@ -138,6 +154,9 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, j api.Job, opts l
 		return j, gone[0]
 	case len(gone) > 0:
 		a.notef("%s", gone[0])
+	}
+	if joined {
+		return j, joinedOutput(j, "get the last attempt's alone with: ostler job logs "+fleet.ShortID(j.ID))
 	}
 	if len(incomplete) > 0 {
 		return j, incomplete[slices.Min(slices.Collect(maps.Keys(incomplete)))]
@@ -219,7 +238,7 @@ func (a *app) printOutput(ctx context.Context, c *client.Client, run api.Run, op
 				_, err = opts.stdout.Write(piece.Data)
 			}
 			if err != nil {
-				return dropped, fmt.Errorf("write the output: %w", err)
+				return dropped, fmt.Errorf("%w: %w", errUnwritable, err)
 			}
 		}
 		if output.Done || !opts.follow && output.Next == offset {

@@ -190,6 +190,12 @@ func (a *app) attend(ctx context.Context, c *client.Client, j api.Job) (err erro
 	switch {
 	case ctx.Err() != nil || errors.Is(err, syscall.EPIPE):
 		return a.abandon(ctx, c, j)
+	case errors.Is(err, errUnwritable): // Nobody is left to see the job, or to get its output.
+		a.report(err)
+		if err := a.abandon(ctx, c, j); !errors.Is(err, exitInterrupted) {
+			return err
+		}
+		return exitStatus(1)
 	case err != nil:
 		return err
 	case j.Tasks.Total > 1:
@@ -252,7 +258,10 @@ func writeVerdict(w io.Writer, d jobDetail) {
 	if d.Category != "" {
 		verdict += ": " + categoryName(d.Category, d.Subcategory)
 	}
-	if len(d.Runs) > 1 && d.Runs[len(d.Runs)-1].Cause != "" {
+	if before, _ := splitAtLastStart(d.Runs); len(before) > 0 {
+		failed := before[len(before)-1]
+		verdict += fmt.Sprintf(", on a retry after its %s step failed as %s", failed.Step, categoryName(failed.Category, failed.Subcategory))
+	} else if len(d.Runs) > 1 && d.Runs[len(d.Runs)-1].Cause != "" {
 		earlier := d.Runs[len(d.Runs)-2]
 		if earlier.State == api.Preempted {
 			verdict += ", on a retry after it was preempted on " + earlier.Node

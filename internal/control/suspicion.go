@@ -40,14 +40,16 @@ func (s *State) KnownFault(name string) Suspicion {
 }
 
 // FailingStreak returns the suspicion of a node that fails run after run, while another that could meet the demand does not.
-func (s *State) FailingStreak(name string, d place.Demand, now time.Time) Suspicion {
+// alone is as for blame.Pace.Suspect.
+func (s *State) FailingStreak(name string, d place.Demand, alone bool, now time.Time) Suspicion {
 	n := s.nodes[name]
-	if n == nil || !n.standing.Pace.Suspect(n.latestTrial(), now) {
+	if n == nil || !n.standing.Pace.Suspect(n.latestTrial(), now, alone) {
 		return Suspicion{}
 	}
 	pace := n.standing.Pace
 	isSound := func(other *Node) bool {
-		working := other.standing.Pace.Streak == 0 || other.succeeded.After(pace.Since)
+		// Someone who tries a broken command over and over on the only free node must not wait for the busy ones.
+		working := other.succeeded.After(pace.Since) || other.standing.Pace.Streak == 0 && !d.Solitary
 		return other != n && working && other.Load().InService() && other.Load().Suits(d)
 	}
 	if !s.anyNode(isSound) {
@@ -126,8 +128,21 @@ func (s *State) pauseIsPointless(d place.Demand) bool {
 	if len(s.paused) == 0 || d.Service != "" || d.VM {
 		return false
 	}
-	return d.On != "" || !s.anyNode(func(n *Node) bool {
-		pausedForIt := n.paused && n.standing.Pace.Failed.Covers(d.Work)
-		return !pausedForIt && len(n.Holds) == 0 && n.tenant == nil && n.Load().Suits(d) && !n.Load().Filled()
+	if d.On != "" {
+		return true
+	}
+	var pausedSince time.Time
+	for n := range s.paused {
+		if since := n.standing.Pace.Since; pausedSince.IsZero() || since.Before(pausedSince) {
+			pausedSince = since
+		}
+	}
+	return !s.anyNode(func(n *Node) bool {
+		load := n.Load()
+		if n.paused && n.standing.Pace.Failed.Covers(d.Work) || len(n.Holds) > 0 || n.tenant != nil || !load.Suits(d) || load.Filled() {
+			return false
+		}
+		// A solitary job is no queue to protect, so it does not wait for nodes that are deep in other work.
+		return !d.Solitary || load.HasRoom(d) || n.succeeded.After(pausedSince)
 	})
 }

@@ -51,8 +51,9 @@ type Leftovers struct {
 	Size  Bytes `json:"size,omitempty"`
 	// Withheld counts the further files that hold one of the run's secrets, and cannot be fetched.
 	Withheld int `json:"withheld,omitempty"`
-	// OverBudget is set when they are more than the node keeps of all its runs' leftovers together.
-	OverBudget bool `json:"over_budget,omitempty"`
+	// ExcessFiles and ExcessSize are the part of Files and Size that is beyond the node's budget, and stays only in a folder that is retained.
+	ExcessFiles int   `json:"excess_files,omitempty"`
+	ExcessSize  Bytes `json:"excess_size,omitempty"`
 }
 
 // NoneKept is the Kept of a run whose files could not be moved to the server.

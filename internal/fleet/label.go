@@ -78,7 +78,7 @@ func (i Internal) Label() Label {
 	}
 	label := Label{Category: CategoryInternal, Subcategory: string(i), Action: Retain, Blame: blame}
 	if i == OutputIncomplete || i == OutputUndelivered {
-		label.Hint = "Its files stay on its node for a time. Get them with: ostler job fetch JOB --all --to DIR"
+		label.Hint = "Its files are still on its node. Unless they are in its own workdir, get them soon with: ostler job fetch JOB --all --to DIR"
 	}
 	return label
 }

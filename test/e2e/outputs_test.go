@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -157,6 +158,18 @@ func TestLeftoversHaveABudget(t *testing.T) {
 	}
 	if !exists(failed) || !exists(older) || !exists(newest) || !strings.Contains(s.OK("job", "show", "job-300"), "retention.maxLeftovers") {
 		t.Error("what fits in the budget has gone, or job show does not say what did not")
+	}
+
+	const mixed = "head -c 300K /dev/zero >large; echo precious >small"
+	s.OK("run", "--name", "mixed", "--", "sh", "-c", mixed)
+	s.OK("job", "fetch", "mixed", "--all", "--to", "mixed")
+	if !slices.Equal(s.Lines("mixed/small"), []string{"precious"}) {
+		t.Error("a file that fits has gone with one that does not")
+	}
+	s.Refused("matched no file, and the run left more", "run", "--name", "mistyped", "--output-path", "lrage", "--", "sh", "-c", mixed)
+	s.Run("job", "fetch", "mistyped", "--all", "--to", "mistyped")
+	if !exists(s.Path("mistyped/large")) {
+		t.Error("the file that a mistyped pattern was meant for has gone")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/test/rig"
 )
 
@@ -96,5 +97,24 @@ func TestLogsOfARetriedJobHaveEveryTask(t *testing.T) {
 	}
 	if got := s.OK("job", "logs", "sweep", "--task", "2", "--follow"); got != "task 2" {
 		t.Errorf("the log of a task that had succeeded is %q", got)
+	}
+}
+
+func TestFollowingTwoAttemptsIntoAPipeFails(t *testing.T) {
+	s, _ := startFleet(t, "", 2)
+	id := s.Submit(`echo attempt $OSTLER_ATTEMPT; [ $OSTLER_ATTEMPT = 2 ] || sleep 600`)
+	follower := s.Start("job", "logs", "--follow", id)
+	rig.Eventually(t, "the first line has been passed on", func() bool { return follower.Stdout() != "" })
+	_ = syscall.Kill(s.Keeper("node1"), syscall.SIGKILL)
+	if r := follower.Wait(); r.Status != 1 || !strings.Contains(r.Stderr, "ran more than once") || s.OK("job", "logs", id) != "attempt 2" {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestAJobIsCancelledWhenItsOutputCannotBeWritten(t *testing.T) {
+	s, _ := startFleet(t, "", 1)
+	r := inShell(t, s, `ostler run --name j -- sh -c 'echo x; sleep 600' > /dev/full`).Wait()
+	if r.Status != 1 || !strings.Contains(r.Stderr, "no space left") || s.Ended("j").State != api.Cancelled {
+		t.Errorf("%+v", r)
 	}
 }

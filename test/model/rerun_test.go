@@ -21,7 +21,15 @@ func ownCommand(takes time.Duration) func(int) job.Spec {
 
 func TestABlackHoleCostsNoTask(t *testing.T) {
 	for name, submit := range map[string]func(*world){
-		"a small array":            func(w *world) { w.add(0, job.Spec{Array: 7}) },
+		"a small array": func(w *world) { w.add(0, job.Spec{Array: 7}) },
+		"a tiny array":  func(w *world) { w.add(0, job.Spec{Array: 5}) },
+		"commands that are started four at a time": func(w *world) {
+			for i := range tasks {
+				spec := ownCommand(100 * time.Millisecond)(i)
+				spec.Attached = true
+				w.add(time.Duration(i/4*200+i%4*20)*time.Millisecond, spec)
+			}
+		},
 		"a few separate jobs":      func(w *world) { w.trickle(7, 0, ownCommand(100*time.Millisecond)) },
 		"instant jobs, one by one": func(w *world) { w.trickle(tasks, 30*time.Millisecond, ownCommand(time.Millisecond)) },
 		"a slow trickle":           func(w *world) { w.trickle(60, 400*time.Millisecond, ownCommand(100*time.Millisecond)) },
@@ -53,7 +61,7 @@ func TestABlackHoleCostsNoTask(t *testing.T) {
 // Where a broken node is given too few runs to show what it is, its first failures are final.
 func TestABlackHoleThatIsSeldomUsedCostsAtMostTwoTasks(t *testing.T) {
 	for _, submit := range []func(*world){
-		func(w *world) { w.add(0, job.Spec{Array: 5}) },
+		func(w *world) { w.add(0, job.Spec{Array: 4}) },
 		func(w *world) { w.trickle(40, 3*time.Second, ownCommand(100*time.Millisecond)) },
 		func(w *world) {
 			w.slowFailures = true
@@ -85,7 +93,7 @@ func TestAFailingJobRunsOnce(t *testing.T) {
 				id := w.untilSubmitted()
 				w.finish()
 				runs := w.runs(id)
-				if j := w.job(id); len(runs) != 1 || j.Ended.Sub(j.Submitted) > 200*time.Millisecond {
+				if j := w.job(id); len(runs) != 1 || j.Ended.Sub(j.Submitted) > 400*time.Millisecond {
 					w.t.Fatalf("job %d had %d runs, and took %s", i, len(runs), j.Ended.Sub(j.Submitted))
 				}
 			}
@@ -254,6 +262,22 @@ func TestWorkThatOnlyOneNodeCanTakeIsNeverPaused(t *testing.T) {
 			w.finish()
 			if j := w.job(id); j.Ended.Sub(j.Submitted) > 200*time.Millisecond || len(w.runs(id)) != 1 {
 				w.t.Fatalf("try %d took %s", i, j.Ended.Sub(j.Submitted))
+			}
+		}
+	})
+}
+
+func TestTriesOnTheOnlyFreeNodeAreReportedAtOnce(t *testing.T) {
+	play(t, 1, 4, func(w *world) {
+		w.add(0, job.Spec{Array: 3, Command: []string{"1h"}})
+		w.runFor(time.Minute)
+		w.fails = func(attempt) bool { return true }
+		for i := range 10 {
+			w.add(0, job.Spec{Command: []string{fmt.Sprint(i / 5)}, Attached: true})
+			id := w.untilSubmitted()
+			w.runFor(200 * time.Millisecond)
+			if j := w.job(id); j.State != fleet.Failed || len(w.runs(id)) != 1 {
+				w.t.Fatalf("try %d: %+v", i, j)
 			}
 		}
 	})

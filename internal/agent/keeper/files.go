@@ -96,19 +96,24 @@ func (r *run) listLeftovers(kept *fleet.Kept, budget fleet.Bytes, secrets *mask.
 		search.Asked = r.launch.Cargo.Outputs
 	}
 	list, withheld := search.Run()
+	list.Fit(budget)
 	if len(list.Files) > 0 {
 		if err := leftovers.ListsBeside(r.host.Output).Write(r.id, list); err != nil {
 			slog.Warn("cannot list the files that a run left", "run", r.id, "error", err)
 			return kept
 		}
 	}
-	summary := list.Summary(budget)
+	summary := list.Summary()
 	summary.Withheld = withheld
 	if summary.Files+summary.Withheld == 0 {
 		return kept
 	}
 	kept = cmp.Or(kept, &fleet.Kept{})
 	kept.Leftovers = &summary
+	// The files that a mistyped pattern was meant for may be among those that cannot stay. Failing the run retains its folder.
+	if budget > 0 && summary.ExcessFiles > 0 && len(kept.Unmatched) > 0 && kept.LeftOut == "" {
+		kept.LeftOut = fmt.Sprintf("%.200q matched no file, and the run left more than its node keeps (retention.maxLeftovers)", kept.Unmatched[0])
+	}
 	return kept
 }
 

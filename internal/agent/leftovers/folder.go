@@ -55,7 +55,7 @@ func (ls Lists) Prune(scratch string) (List, error) {
 	spared := make(map[string]bool)
 	var files []File
 	for _, f := range list.Files {
-		if f.Sent {
+		if f.Sent || f.Excess {
 			continue
 		}
 		files = append(files, f)

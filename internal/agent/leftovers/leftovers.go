@@ -5,9 +5,11 @@
 package leftovers
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -16,6 +18,9 @@ import (
 
 // block is about the least room that a file or a folder takes, so that a budget in bytes bounds their number too.
 const block = 4 * fleet.KiB
+
+// statBlock is the unit in which stat counts a file's blocks.
+const statBlock = 512
 
 // A List is the new or changed files and links of one scratch folder.
 type List struct {
@@ -30,29 +35,50 @@ type List struct {
 
 // A File is one of a run's files or links.
 type File struct {
-	Path []byte      `json:"path"` // It is not a string, which JSON would spoil unless it is UTF-8.
-	Size fleet.Bytes `json:"size"`
-	Sent bool        `json:"sent,omitempty"` // It was asked for, and so goes to the server.
+	Path   []byte      `json:"path"` // It is not a string, which JSON would spoil unless it is UTF-8.
+	Size   fleet.Bytes `json:"size"`
+	Room   fleet.Bytes `json:"room"`             // Room is what it takes on the disk, which for a sparse file is less than its size.
+	Excess bool        `json:"excess,omitempty"` // It does not fit in the budget, and so stays only in a folder that is retained.
+	Sent   bool        `json:"sent,omitempty"`   // It was asked for, and so goes to the server.
 }
 
-// Summary sums up the files that were not sent, for a node with a budget.
-func (l List) Summary(budget fleet.Bytes) fleet.Leftovers {
-	summary := fleet.Leftovers{OverBudget: l.Room() > budget}
+// Fit marks the largest of the files that were not sent as excess, until the rest fit in a node's budget.
+func (l List) Fit(budget fleet.Bytes) {
+	room := l.Room()
+	if room <= budget {
+		return
+	}
+	slices.SortStableFunc(l.Files, func(a, b File) int { return cmp.Compare(b.Room, a.Room) })
+	for i := range l.Files {
+		if f := &l.Files[i]; !f.Sent && room > budget {
+			f.Excess = true
+			room -= f.Room
+		}
+	}
+}
+
+// Summary sums up the files that were not sent.
+func (l List) Summary() fleet.Leftovers {
+	var summary fleet.Leftovers
 	for _, f := range l.Files {
 		if !f.Sent {
 			summary.Files++
 			summary.Size += f.Size
 		}
+		if f.Excess {
+			summary.ExcessFiles++
+			summary.ExcessSize += f.Size
+		}
 	}
 	return summary
 }
 
-// Room returns how much of the node's budget the files take that were not sent.
+// Room returns how much of the node's budget the files take that are to stay.
 func (l List) Room() fleet.Bytes {
 	room := block
 	for _, f := range l.Files {
-		if !f.Sent {
-			room += max(f.Size, block)
+		if !f.Sent && !f.Excess {
+			room += f.Room
 		}
 	}
 	return room

@@ -102,6 +102,7 @@ func (s Search) Run() (list List, withheld int) {
 		}
 		name, inWorkdir := list.nameOf(at)
 		f := File{Path: []byte(at), Size: fleet.Bytes(info.Size()), Sent: inWorkdir && s.Asked.Choose(name)}
+		f.Room = max(fleet.Bytes(info.Sys().(*syscall.Stat_t).Blocks)*statBlock, block)
 		var target string
 		if !info.Mode().IsRegular() {
 			f.Size = 0

@@ -29,7 +29,7 @@ func (s *shelf) keepLeftovers(run string) {
 			continue
 		}
 		list, err := s.lists.Prune(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || err == nil && len(list.Files) == 0 {
 			s.remove(path)
 			continue
 		} else if err != nil {

@@ -11,8 +11,8 @@ import (
 
 const (
 	// A task that can wait no longer is tried elsewhere if its node has failed suspectStreak runs in a row.
-	// While more runs are coming it takes provenStreak, since flaky work often fails three times in a row.
-	suspectStreak, provenStreak = slowStreak, slowStreak + 1
+	// While more runs are coming it takes provenStreak, since flaky work often fails three or four times in a row.
+	suspectStreak, provenStreak = slowStreak, slowStreak + 2
 	// A run that has lasted half as long again as the node's last failure, and at least shortestTrial, is not failing in that way.
 	shortestTrial = time.Second
 	// LongestWait bounds the wait for a run that the node has yet to be given.
@@ -21,6 +21,8 @@ const (
 	NextArrival = time.Second
 	// firstArrival is how long a script takes to submit its second job.
 	firstArrival = 500 * time.Millisecond
+	// firstCompanion is how long after the first of several commands that were started together the others submit their jobs.
+	firstCompanion = 150 * time.Millisecond
 )
 
 // An Outlook is the work that may yet test a node that has been failing.
@@ -48,8 +50,9 @@ func (p Pace) AwaitUntil(work fleet.Workload, o Outlook) (until time.Time) {
 	if !p.Failed.Covers(work) {
 		return time.Time{}
 	}
-	if !o.Attended {
-		until = p.LastFailure.Add(firstArrival)
+	until = p.LastFailure.Add(firstArrival)
+	if o.Attended {
+		until = p.LastFailure.Add(firstCompanion)
 	}
 	if !o.Trial.IsZero() {
 		until = later(until, p.trialEnd(o.Trial))
@@ -68,10 +71,11 @@ func (p Pace) AwaitUntil(work fleet.Workload, o Outlook) (until time.Time) {
 }
 
 // Suspect reports whether the node is failing run after run, as far as can be told now.
-// trial is as in an Outlook.
-func (p Pace) Suspect(trial, now time.Time) bool {
+// trial is as in an Outlook. alone says that the same job has succeeded on other nodes and failed on none, so that two failures are enough.
+func (p Pace) Suspect(trial, now time.Time, alone bool) bool {
+	enough := p.Streak >= suspectStreak || alone && p.Streak > 1
 	goingWell := !trial.IsZero() && !now.Before(p.trialEnd(trial))
-	return p.Streak >= suspectStreak && now.Before(p.SlowedUntil()) && !goingWell
+	return enough && now.Before(p.SlowedUntil()) && !goingWell
 }
 
 // Proven reports whether the node is so plainly failing that its tasks need wait for no more evidence.

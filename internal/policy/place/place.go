@@ -140,6 +140,8 @@ type Demand struct {
 	Witness  bool // only a witness will do
 	// Unpaced work goes to a paused or slowed node too, since the question is whether it fails anywhere.
 	Unpaced bool
+	// Solitary is set for a single task whose submitter waits for it, with no other work arriving and none like it running.
+	Solitary bool
 	// Ahead is set if its runs may be assigned before they have a slot.
 	Ahead bool
 

@@ -145,7 +145,7 @@ func presentKept(k *fleet.Kept) *api.Kept {
 	}
 	shown := &api.Kept{Files: k.Files, Bytes: int64(k.Size), LeftOut: k.LeftOut, Unmatched: k.Unmatched, SkippedLinks: k.SkippedLinks}
 	if left := k.Leftovers; left != nil {
-		shown.Leftovers = &api.Leftovers{Files: left.Files, Bytes: int64(left.Size), Withheld: left.Withheld, OverBudget: left.OverBudget}
+		shown.Leftovers = &api.Leftovers{Files: left.Files, Bytes: int64(left.Size), Withheld: left.Withheld, ExcessFiles: left.ExcessFiles, ExcessBytes: int64(left.ExcessSize)}
 	}
 	return shown
 }

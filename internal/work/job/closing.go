@@ -50,9 +50,19 @@ func (j *liveJob) close(tx *control.Tx) {
 
 // noteArrival records that a job has been submitted. It is called before the job is in the book.
 func (b *book) noteArrival(j *liveJob) {
-	// A submitter who waits for each job in turn finds the book empty, and sends no more until this job has ended.
-	j.inStream = j.Submitted.Sub(b.lastArrival) < blame.NextArrival && (!j.Spec.Attached || len(b.jobs) > 0)
+	closeBehind := j.Submitted.Sub(b.lastArrival) < blame.NextArrival
+	if closeBehind && b.jobs[b.lastJob] != nil {
+		b.lastOverlap = j.Submitted
+	}
+	// A submitter who waits for each job in turn overlaps none, and sends no more until this one has ended.
+	j.inStream = closeBehind && (!j.Spec.Attached || j.Submitted.Sub(b.lastOverlap) < blame.NextArrival)
+	b.lastJob = j.ID
 	b.lastArrival = j.Submitted
+}
+
+// solitary reports whether the job's submitter waits for it, and no other job comes with it or runs the same work.
+func (j *liveJob) solitary() bool {
+	return j.Spec.Attached && !j.inStream && j.book.lastJob == j.ID && len(j.book.running[j.workload]) == 0
 }
 
 // awaited returns a node whose next runs a closing job waits for, and until when; or "".

@@ -19,8 +19,11 @@ type book struct {
 	// closing are the jobs whose tasks have all ended, and that a verdict could still give one back to.
 	closing map[*liveJob]struct{}
 	running map[fleet.Workload]map[*fleet.Run]struct{}
-	// lastArrival is when the newest job was submitted.
+	// lastJob is the id of the newest job, and lastArrival is when that was submitted.
+	lastJob     string
 	lastArrival time.Time
+	// lastOverlap is when a job last came close behind one that had not ended.
+	lastOverlap time.Time
 	held        map[*liveJob]struct{} // since a restore
 }
 
@@ -112,6 +115,7 @@ func (j *liveJob) Demand(s *control.State) place.Demand {
 	d := j.Spec.demand(j.Spec.Request)
 	d.Claim, d.Work, d.Final, d.Unpaced = j.ID, j.workload, j.Spec.NoRetry && s.Site().Retry.Enabled, j.failsEverywhere()
 	d.Ahead = j.mayGoAhead(s)
+	d.Solitary = j.solitary()
 	return d
 }
 

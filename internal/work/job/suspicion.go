@@ -70,7 +70,10 @@ func (j *liveJob) suspicionOf(tx *control.Tx, node string) control.Suspicion {
 	if j.Tasks.Succeeded == 0 && j.streak.severalNodes && j.Tasks.Total > 1 && !j.runsOnSoundNode(tx.State) {
 		return control.Suspicion{}
 	}
-	return tx.FailingStreak(node, j.Spec.demand(j.Spec.Request), tx.Now)
+	demand := j.Spec.demand(j.Spec.Request)
+	demand.Solitary = j.solitary()
+	alone := len(j.doubted) == 1 && j.Tasks.Failed > 1 && j.Tasks.Succeeded > j.Tasks.Failed
+	return tx.FailingStreak(node, demand, alone, tx.Now)
 }
 
 // askAnotherNode gives a second opinion to the task of a failed run, if that run is the task's last.

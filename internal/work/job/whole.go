@@ -88,7 +88,7 @@ func (j *liveJob) steps(tx *control.Tx, l *lease.Lease) (steps []control.Step) {
 		}
 	}
 	add := func(stage int, name string, command []string) {
-		launch := j.launch(&fleet.Run{Attempt: j.Spec.firstAttempt(), Request: j.Spec.Request}, 0)
+		launch := j.launch(&fleet.Run{Attempt: j.Spec.firstAttempt() + j.Stint.restarts(), Request: j.Spec.Request}, 0)
 		launch.Command, launch.Env = command, append(launch.Env, "OSTLER_LEASE="+l.ID)
 		step := machine.Against(lab, name, launch, workload(j.User, command), nodes)
 		step.Stage = stage
@@ -117,7 +117,7 @@ func (b *book) OperationEnded(tx *control.Tx, op *control.Operation) {
 	switch op.State {
 	case fleet.Succeeded:
 		j.Tasks.Succeeded++
-		if j.Stint.Lost > 0 || j.Stint.SecondOpinion {
+		if j.Stint.restarts() > 0 {
 			j.Tasks.Retried++
 		}
 	case fleet.Cancelled:

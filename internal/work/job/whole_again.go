@@ -10,6 +10,14 @@ import (
 	"github.com/ostler-fleet/ostler/internal/work/lease"
 )
 
+// restarts counts the times that the job has started again after its playbook or its command had begun.
+func (s *Stint) restarts() int {
+	if s.SecondOpinion {
+		return s.Lost + 1
+	}
+	return s.Lost
+}
+
 // planStint decides whether a whole-node job starts again after its playbook or its command has failed.
 func (j *liveJob) planStint(tx *control.Tx, run fleet.Run) retry.Plan {
 	switch {
