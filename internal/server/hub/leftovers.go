@@ -39,12 +39,13 @@ func (h *Hub) Leftovers(ctx context.Context, run fleet.Run, request link.Leftove
 	unreached := fleet.Refuse(fleet.Conflict, "the files that run %s left are on node %s, which cannot be reached", short, run.Node).Try("try again when the node is back")
 	request.Ticket = ticket
 	answer, answered := h.Read(ctx, run.Agent, link.Read{Run: run.ID, Leftovers: &request})
-	if !answered {
+	switch {
+	case !answered:
 		return unreached
-	} else if !answer.Sending && !answer.NoLeftovers {
+	case !answer.Sending && !answer.NoLeftovers:
 		return fleet.Refuse(fleet.Conflict, "the agent of node %s is of a release that cannot send the files that run %s left", run.Node, short).
 			Try("copy them from the run's scratch folder on the node, and upgrade the agent")
-	} else if !answer.Sending {
+	case !answer.Sending:
 		return fleet.Refuse(fleet.NotFound, "node %s no longer has the files that run %s left", run.Node, short).
 			Try("name such files with --output-path; retention.scratch and retention.maxLeftovers say how long the rest stay")
 	}
