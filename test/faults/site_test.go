@@ -130,6 +130,7 @@ func (s *site) makeFolders() {
 	must(s.t, err)
 	s.t.Cleanup(func() {
 		_ = rig.Sweep(s.dir, true) // keepers and instances are meant to outlive their agents
+		rig.BuryKeepers(s.dir)
 		must(s.t, os.RemoveAll(s.dir))
 		if s.t.Failed() || *keepFlag {
 			s.t.Logf("the logs and the history are in %s", s.logs)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/ostler-fleet/ostler/api"
 	"github.com/ostler-fleet/ostler/client"
+	"github.com/ostler-fleet/ostler/internal/agent/keeper"
 	"github.com/ostler-fleet/ostler/internal/cli"
 	"github.com/ostler-fleet/ostler/internal/store/storetest"
 )
@@ -315,6 +317,17 @@ func Sweep(dir string, failed bool) error {
 		return len(found) == 0
 	})
 	return errors.Join(left...)
+}
+
+// BuryKeepers does for the killed keepers in a folder what their next agent would, so that their runs' cgroups are removed.
+func BuryKeepers(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
+		if err != nil || !e.IsDir() || filepath.Base(filepath.Dir(path)) != "keepers" {
+			return nil //nolint:nilerr // A folder that cannot be read has no keeper of the test's.
+		}
+		_ = keeper.Folder(path).Bury()
+		return fs.SkipDir
+	})
 }
 
 // Keeper returns the process id of a node's keeper.
