@@ -166,7 +166,7 @@ type Launch struct {
 
 	// Attached is set if a command is passing its output on, so that none of it should be dropped.
 	Attached bool `json:"attached,omitempty"`
-	// Lodging is set for a service's instance, and needs a node whose Facts have Services.
+	// Lodging is set for a service's instance.
 	Lodging *Lodging `json:"lodging,omitempty"`
 
 	// Pod is set for a run on Kubernetes.

@@ -152,8 +152,8 @@ func (a *again) Demand(s *control.State) place.Demand {
 	d := a.job.Demand(s)
 	d.Claim = fmt.Sprint(d.Claim, "/", a.task)
 	d.Request, d.Avoid, d.Witness = a.plan.Request, a.plan.Avoid, a.witness || a.expectsNode()
-	// Only a policy may grant a further run after this one.
 	d.Solitary = false
+	// Only a policy may grant a further run after this one.
 	d.Final, d.Ahead = a.plan.Cause != fleet.ByPolicy, false
 	d.Unpaced = d.Unpaced || !d.Witness && a.plan.Cause == fleet.SecondOpinion
 	return d
